@@ -1,0 +1,1 @@
+"""An unattended loop that turns bug reports into proven, promoted commits."""

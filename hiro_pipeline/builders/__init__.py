@@ -1,0 +1,1 @@
+"""Builders propose patches. Nothing they say is trusted."""

@@ -1,0 +1,1 @@
+"""Frozen records, the policy and the table of state moves."""

@@ -1,0 +1,25 @@
+"""What can go wrong around a candidate. A bad candidate itself is data, never an exception."""
+
+
+class HiroError(Exception):
+    """A fault whose message is enough for a person: it is shown without a traceback."""
+
+
+class InputError(HiroError):
+    """Bad usage, configuration or input."""
+
+
+class Outage(HiroError):
+    """Something the work needs is unavailable. It spends no attempt."""
+
+
+class Tampering(HiroError):
+    """A stored packet or event is not what was written."""
+
+
+class Refusal(HiroError):
+    """A step was asked for that the ledger does not allow now. Nothing was changed."""
+
+
+class Unqualified(Refusal):
+    """The pipeline has no current qualification."""

@@ -1,0 +1,45 @@
+"""The evidence that a patch breaks nothing. It names no held-out case and no hidden peer."""
+
+from typing import Literal
+
+from hiro_pipeline.domain.record import Record
+from hiro_pipeline.domain.verdicts import GateResult
+
+Side = Literal["baseline", "candidate"]
+
+
+class SuiteRun(Record):
+    id: str
+    side: Side
+    score: float
+    p95_ms: float
+
+
+class Aggregate(Record):
+    score: float
+    """The weighted share of cases that held, from 0 to 1."""
+    categories: dict[str, float]
+    p95_ms: float
+
+
+class Measurement(Record):
+    suite: Literal["public", "held_out"]
+    cases: int
+    runs: tuple[SuiteRun, ...]
+    """In the order they ran."""
+    baseline: Aggregate
+    candidate: Aggregate
+
+
+class Evaluation(Record):
+    gates: tuple[GateResult, ...]
+    excused: tuple[str, ...] = ()
+    """Tests of the base that the patch breaks and also rewrites, skips or deletes."""
+    flaky: tuple[str, ...] = ()
+    measurements: tuple[Measurement, ...] = ()
+
+
+class Checkpoint(Record):
+    gates: tuple[GateResult, ...]
+    missed_peers: tuple[int, ...] = ()
+    """Positions in the idea's peers."""

@@ -1,0 +1,141 @@
+"""The policy: everything that hiro.toml can say."""
+
+from itertools import pairwise
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from hiro_pipeline.domain.record import Record
+
+POLICY_FILE = "hiro.toml"
+
+
+def _inside_the_target(text: str) -> str:
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError(f"{text!r} must be a relative path inside the repository")
+    return str(path)
+
+
+TreePath = Annotated[str, AfterValidator(_inside_the_target)]
+Command = Annotated[tuple[str, ...], Field(min_length=1)]
+Minutes = Annotated[float, Field(ge=0, le=525_600)]
+Seconds = Annotated[float, Field(gt=0, le=604_800)]
+Hazard = Literal["process", "network", "eval", "exit", "harness"]
+
+
+class TargetPolicy(Record):
+    editable: tuple[str, ...] = Field(min_length=1)
+    branch: str | None = None
+    python: str | None = None
+    import_paths: tuple[TreePath, ...] | None = None
+    tests: TreePath = "tests"
+    carry: tuple[TreePath, ...] = ()
+
+
+class SuitesPolicy(Record):
+    regression: tuple[str, ...] | None = None
+    security: tuple[str, ...] = ()
+    public: str | None = None
+    held_out: str | None = None
+    timeout_seconds: Seconds = 900
+    case_timeout_seconds: Seconds = 20
+    commands: dict[str, Command] = Field(default_factory=dict)
+    ready: Command | None = None
+
+
+class BuilderPolicy(Record):
+    kind: Literal["templates", "model", "command"] = "templates"
+    base_url: str | None = None
+    model: str | None = None
+    daily_tokens: int | None = Field(default=None, ge=1)
+    format: Command | None = None
+    tries: int = Field(default=5, ge=1, le=20)
+    timeout_seconds: Seconds = 900
+
+
+class EvidencePolicy(Record):
+    crashes: bool = True
+    category_drop: float = Field(default=0.03, ge=0, le=1)
+    latency_ratio: float = Field(default=1.10, ge=1)
+    latency_floor_ms: float = Field(default=5, ge=0)
+    further_samples: int = Field(default=30, ge=10, le=1000)
+    max_patch_lines: int = Field(default=1000, ge=1)
+    allow: tuple[Hazard, ...] = ()
+
+
+class CanaryPolicy(Record):
+    minutes: tuple[Minutes, ...] = Field(default=(0, 5, 15, 60), min_length=1)
+    tests: tuple[str, ...] | None = None
+    mechanisms: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+    @field_validator("minutes")
+    @classmethod
+    def _in_order(cls, minutes: tuple[float, ...]) -> tuple[float, ...]:
+        if any(later < earlier for earlier, later in pairwise(minutes)):
+            raise ValueError("checkpoints must be in rising order")
+        return minutes
+
+
+class PromotionPolicy(Record):
+    mode: Literal["approve", "auto"] = "approve"
+    publish: Command | None = None
+    after: Command | None = None
+    health: Command | None = None
+    watch_minutes: Minutes = 15
+
+
+class SandboxPolicy(Record):
+    isolation: Literal["auto", "bubblewrap", "process"] = "auto"
+    network: bool = False
+    pass_env: tuple[str, ...] = ()
+    memory_mb: int = Field(default=4096, ge=64)
+    output_mb: int = Field(default=256, ge=1)
+
+
+class DiscoveryPolicy(Record):
+    cron: str = "*/15 * * * *"
+    logs: tuple[str, ...] = ()
+    command: Command | None = None
+
+
+class SupervisorPolicy(Record):
+    cooldown_minutes: Minutes = 5
+
+
+class QualificationPolicy(Record):
+    cycles: int = Field(default=5, ge=1, le=100)
+
+
+class Policy(Record):
+    target: TargetPolicy
+    suites: SuitesPolicy = Field(default_factory=SuitesPolicy)
+    builder: BuilderPolicy = Field(default_factory=BuilderPolicy)
+    evidence: EvidencePolicy = Field(default_factory=EvidencePolicy)
+    canary: CanaryPolicy = Field(default_factory=CanaryPolicy)
+    promotion: PromotionPolicy = Field(default_factory=PromotionPolicy)
+    sandbox: SandboxPolicy = Field(default_factory=SandboxPolicy)
+    discovery: DiscoveryPolicy = Field(default_factory=DiscoveryPolicy)
+    supervisor: SupervisorPolicy = Field(default_factory=SupervisorPolicy)
+    qualification: QualificationPolicy = Field(default_factory=QualificationPolicy)
+
+    @model_validator(mode="after")
+    def _suites_are_apart(self) -> Self:
+        if self.suites.held_out is not None and self.suites.held_out == self.suites.public:
+            raise ValueError("suites.held_out must not be the public suite, which builders can read")
+        return self
+
+    @property
+    def regression(self) -> tuple[str, ...]:
+        """The pytest arguments of the regression suite."""
+        return (self.target.tests,) if self.suites.regression is None else self.suites.regression
+
+    @property
+    def hang_seconds(self) -> float:
+        """How long one call may take. It is well inside a suite's limit, so that a hang can be named."""
+        return min(self.suites.case_timeout_seconds, self.suites.timeout_seconds / 3)
+
+    def canary_tests(self, mechanism: str | None) -> tuple[str, ...]:
+        default = self.regression if self.canary.tests is None else self.canary.tests
+        return self.canary.mechanisms.get(mechanism or "", default)

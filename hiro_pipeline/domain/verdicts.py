@@ -1,0 +1,144 @@
+"""The gates, their answers, and why an attempt can fail."""
+
+from collections.abc import Iterable
+from enum import StrEnum, auto
+
+from hiro_pipeline.domain.record import Record
+from hiro_pipeline.domain.text import clip
+
+
+class Outcome(StrEnum):
+    PASS = auto()
+    FAIL = auto()
+    INCONCLUSIVE = auto()
+    ERROR = auto()
+    NOT_CONFIGURED = auto()
+
+
+class Category(StrEnum):
+    """How an idea ended."""
+
+    IMPLEMENTED = auto()
+    CONSTRUCTION_FAILURE = auto()
+    EVALUATION_REJECTION = auto()
+    SAFETY_REJECTION = auto()
+    OPERATOR_REJECTION = auto()
+    INFRASTRUCTURE_BLOCKED = auto()
+    HYPOTHESIS_DISPROVEN = auto()
+    SUPERSEDED = auto()
+    ROLLED_BACK = auto()
+
+
+class Obstacle(StrEnum):
+    """What stood between an idea and a candidate that could be measured."""
+
+    STALE_ANCHOR = auto()
+    DUPLICATE_CREATION = auto()
+    EMPTY_PLAN = auto()
+    MALFORMED_PLAN = auto()
+    CONTEXT_OVERFLOW = auto()
+    CUT_OFF = auto()
+    BUILDER_TIMEOUT = auto()
+    BUILDER_FAILED = auto()
+    REPEATED_PATCH = auto()
+    GAVE_UP = auto()
+    PATCH_APPLICATION = auto()
+    SCOPE = auto()
+    SYNTAX = auto()
+    NOT_FIXED = auto()
+    NO_CONTRAST = auto()
+    HOLLOW_PROOF = auto()
+    BROKEN_TESTS = auto()
+    FAILED_COMMAND = auto()
+    NO_EVIDENCE = auto()
+    CANARY_MISS = auto()
+
+
+class Gate(StrEnum):
+    INCIDENT_REPRODUCES = auto()
+    PATCH_PROPOSED = auto()
+    PATCH_APPLIES = auto()
+    SCOPE = auto()
+    SAFETY = auto()
+    COMPILES = auto()
+    REPLAY = auto()
+    CONTRAST = auto()
+    BEHAVIOUR = auto()
+    GENERALITY = auto()
+
+    COMMANDS = auto()
+    SECURITY = auto()
+    REGRESSION = auto()
+    OWN_TESTS = auto()
+    PROMISES = auto()
+    PUBLIC_SCORE = auto()
+    PUBLIC_CATEGORIES = auto()
+    PUBLIC_INVARIANTS = auto()
+    HELD_OUT_SCORE = auto()
+    HELD_OUT_CATEGORIES = auto()
+    HELD_OUT_INVARIANTS = auto()
+    LATENCY = auto()
+    SUPERIORITY = auto()
+
+    CANARY_TESTS = auto()
+    CANARY_REPLAY = auto()
+    CANARY_PEERS = auto()
+    CAUSAL_TRIAL = auto()
+
+    FULL_SUITE = auto()
+
+    def passed(self, reason: str) -> "GateResult":
+        return self.answer(Outcome.PASS, reason)
+
+    def failed(self, reason: str, detail: str = "") -> "GateResult":
+        return self.answer(Outcome.FAIL, reason, detail)
+
+    def not_configured(self, reason: str) -> "GateResult":
+        return self.answer(Outcome.NOT_CONFIGURED, reason)
+
+    def answer(self, outcome: Outcome, reason: str, detail: str = "") -> "GateResult":
+        return GateResult(name=self, outcome=outcome, reason=clip(reason, 600), detail=clip(detail, 4000))
+
+    def within(self, measured: float, limit: float, reason: str, detail: str = "") -> "GateResult":
+        # Sums of weights carry rounding error, which must not turn "at the limit" into "over it".
+        outcome = Outcome.PASS if measured <= limit + 1e-9 else Outcome.FAIL
+        return self.answer(outcome, reason, detail).model_copy(update={"measured": measured, "limit": limit})
+
+
+class GateResult(Record):
+    """Builders read `reason` and `detail`, so neither may hold a held-out case or a hidden peer."""
+
+    name: Gate
+    outcome: Outcome
+    reason: str
+    detail: str = ""
+    measured: float | None = None
+    limit: float | None = None
+
+    @property
+    def clear(self) -> bool:
+        return self.outcome in (Outcome.PASS, Outcome.NOT_CONFIGURED)
+
+    @property
+    def blocks(self) -> bool:
+        """A changed promise does not stop a candidate: it only takes promotion out of our hands."""
+        return not self.clear and self.name is not Gate.PROMISES
+
+
+def all_clear(gates: Iterable[GateResult]) -> bool:
+    return not any(gate.blocks for gate in gates)
+
+
+def changes_a_promise(gates: Iterable[GateResult]) -> bool:
+    return any(gate.name is Gate.PROMISES and not gate.clear for gate in gates)
+
+
+def _span(first: Gate, last: Gate) -> tuple[Gate, ...]:
+    gates = list(Gate)
+    return tuple(gates[gates.index(first) : gates.index(last) + 1])
+
+
+CONSTRUCTION_GATES = _span(Gate.INCIDENT_REPRODUCES, Gate.GENERALITY)
+EVALUATION_GATES = _span(Gate.COMMANDS, Gate.SUPERIORITY)
+MEASURED_GATES = _span(Gate.PUBLIC_SCORE, Gate.SUPERIORITY)
+CANARY_GATES = _span(Gate.CANARY_TESTS, Gate.CAUSAL_TRIAL)

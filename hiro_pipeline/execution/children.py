@@ -1,0 +1,66 @@
+"""Running one child within limits."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+_WARDEN = Path(__file__).with_name("warden.py")
+_KEPT_OUTPUT_BYTES = 64_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    memory_mb: int = -1
+    """Negative for no limit."""
+    output_mb: int = -1
+    """For its output, and for any one file that it writes."""
+
+
+@dataclass(frozen=True)
+class Child:
+    exit_code: int
+    output: str
+    """The end of its standard output and error."""
+    seconds: float
+    timed_out: bool
+
+    @property
+    def ending(self) -> str:
+        if self.timed_out:
+            return f"was stopped after {self.seconds:.0f} s"
+        return f"exited with {self.exit_code}"
+
+
+def run_child(command: Sequence[str], folder: Path, environment: Mapping[str, str], limits: Limits) -> Child:
+    sizes = [str(max(megabytes * 2**20, -1)) for megabytes in (limits.memory_mb, limits.output_mb)]
+    started = time.monotonic()
+    # A file, not a pipe: a grandchild that kept a pipe open would keep us reading.
+    with (
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(
+            [sys.executable, "-I", str(_WARDEN), *sizes, *command],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        ) as warden,
+    ):
+        assert warden.stdin
+        timer = threading.Timer(limits.seconds, warden.stdin.close)
+        timer.start()
+        try:
+            warden.wait()
+        finally:
+            timer.cancel()
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
+        text = output.read(_KEPT_OUTPUT_BYTES).decode(errors="replace")
+        return Child(warden.returncode, text, time.monotonic() - started, timed_out=warden.stdin.closed)

@@ -1,0 +1,60 @@
+"""Finding and questioning the target's Python."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.domain.record import Record
+from hiro_pipeline.domain.text import clip, one_line
+
+_PROBE = Path(__file__).with_name("inside") / "probe.py"
+_REMEDY = "set target.python in hiro.toml to a Python 3.9 or later that has pytest 7 or later"
+
+
+class BadInterpreter(Outage):
+    """Bad configuration to a command that is starting, and an outage to a loop that is running."""
+
+
+class Interpreter(Record):
+    executable: str
+    version: tuple[int, int, int]
+    pytest: int | None
+    """Its major version."""
+    folders: tuple[str, ...]
+    """Where it and its packages are installed."""
+    packages: tuple[str, ...]
+
+
+def locate(configured: str | None, root: Path) -> Path:
+    """Links are left alone: a virtual environment is known by the path that it is called by."""
+    if configured is None:
+        own = root / ".venv/bin/python"
+        return own if own.exists() else Path(sys.executable)
+    return Path(("/" not in configured and shutil.which(configured)) or root / Path(configured).expanduser())
+
+
+def question(python: Path) -> Interpreter:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    try:
+        probe = subprocess.run(
+            [python, "-I", _PROBE], env=environment, input=b"", capture_output=True, timeout=120, check=False
+        )
+        interpreter = Interpreter.model_validate_json(probe.stdout.strip().rpartition(b"\n")[2])
+    except (OSError, subprocess.TimeoutExpired) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it does not answer"
+        raise BadInterpreter(f"cannot run the interpreter {python} ({cause}): {_REMEDY}") from None
+    except ValidationError:
+        said = clip(one_line(probe.stderr.decode(errors="replace")), 200) or "it said nothing"
+        raise BadInterpreter(
+            f"the interpreter {python} is not a working Python ({said}): {_REMEDY}"
+        ) from None
+    if interpreter.version < (3, 9):
+        raise BadInterpreter(f"the interpreter {python} is older than Python 3.9: {_REMEDY}")
+    if (interpreter.pytest or 0) < 7:
+        raise BadInterpreter(f"the interpreter {python} has no pytest 7 or later: install it, or {_REMEDY}")
+    return interpreter

@@ -1,0 +1,97 @@
+"""The target's tests, cases and tools, run under its policy."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from hiro_pipeline.domain.cases import Call, Case
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.layout import Layout
+from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.domain.runs import CaseResult, CaseRun, Observation, TestRun
+from hiro_pipeline.execution.case_runs import Observations, Request, observe
+from hiro_pipeline.execution.children import Child
+from hiro_pipeline.execution.pytest_runs import Selection, run_tests
+from hiro_pipeline.execution.sandbox import Sandbox
+from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.gates.expectations import complaint_about, summarise
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Lab:
+    policy: Policy
+    sandbox: Sandbox
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.policy)
+
+    def tests(self, tree: Tree, selection: Selection) -> TestRun:
+        with self.sandbox.room(tree) as room:
+            return run_tests(room, self.layout, selection, self.policy.suites.timeout_seconds)
+
+    def tool(self, tree: Tree, command: Sequence[str]) -> Child:
+        with self.sandbox.room(tree) as room:
+            return room.run_tool(command, self.policy.suites.timeout_seconds)
+
+    def cases(self, tree: Tree, cases: Sequence[Case], *, times: int = 1) -> CaseRun:
+        """Call each case `times` times in one process, or as often as its `samples` say; judge it here."""
+        requests = [Request(case.inputs(), case.samples or times, bool(case.samples)) for case in cases]
+        seen = self._observe(self._without_answers(tree), requests)
+        complaints = [
+            [complaint_about(observation, case.expect) for observation in observations]
+            for case, observations in zip(cases, seen.by_request, strict=True)
+        ]
+        judge_fault = self._ask_judges(Tree(tree.export), cases, seen.by_request, complaints)
+        results = map(summarise, cases, seen.by_request, complaints)
+        run_id = uuid.uuid4().hex[:12]
+        return CaseRun(
+            id=run_id, results=tuple(map(self._redacted, results)), fault=seen.fault or judge_fault
+        )
+
+    def side_by_side(self, first: Callable[[], T], second: Callable[[], T]) -> tuple[T, T]:
+        """Run two untimed things at once, where they cannot meet on a port."""
+        if self.sandbox.isolation == "process" or self.policy.sandbox.network:
+            return first(), second()
+        with ThreadPoolExecutor(max_workers=1) as pool:
+            other = pool.submit(second)
+            return first(), other.result()
+
+    def _observe(self, tree: Tree, requests: Sequence[Request]) -> Observations:
+        each, total = self.policy.hang_seconds, self.policy.suites.timeout_seconds
+        return observe(self.sandbox, self.layout, tree, requests, each=each, total=total)
+
+    def _without_answers(self, tree: Tree) -> Tree:
+        public = self.policy.suites.public
+        is_inside = public and (tree.export / public).resolve().is_relative_to(tree.export)
+        return tree.changed([FileChange(public, b"", None)]) if public and is_inside else tree
+
+    def _ask_judges(
+        self, base: Tree, cases: Sequence[Case], seen: list[list[Observation]], complaints: list[list[str]]
+    ) -> str | None:
+        """Add the judges' complaints. They run on the base, in a process that no candidate code enters."""
+        asked = [
+            (
+                row,
+                column,
+                Call(call=case.expect.judge, args=(observation.value, case.model_dump(mode="json"))),
+            )
+            for row, case in enumerate(cases)
+            for column, observation in enumerate(seen[row])
+            if case.expect.judge and not complaints[row][column]
+        ]
+        rulings = self._observe(base, [Request(call, is_judge=True) for _, _, call in asked])
+        for (row, column, call), (ruling, *_) in zip(asked, rulings.by_request, strict=True):
+            if ruling.raised and not ruling.ran:
+                return f"the judge {call.call} cannot be loaded: {ruling.raised}"
+            if ruling.raised or not ruling.value:
+                complaints[row][column] = f"gave a result that the judge {call.call} refused"
+        return rulings.fault
+
+    def _redacted(self, result: CaseResult) -> CaseResult:
+        return result.model_copy(update={"complaint": self.sandbox.redact(result.complaint)})

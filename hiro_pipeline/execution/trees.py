@@ -1,0 +1,44 @@
+"""The files that a run gets."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from hiro_pipeline.domain.changes import EXECUTABLE, FileChange
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A pristine export, which nothing ever runs in, and the changes to lay over a copy of it."""
+
+    export: Path
+    changes: tuple[FileChange, ...] = ()
+
+    def changed(self, changes: Iterable[FileChange]) -> "Tree":
+        return Tree(self.export, (*self.changes, *changes))
+
+    def copy_to(self, folder: Path) -> None:
+        # File times are not copied, so they cannot tell the changed files from the rest.
+        shutil.copytree(self.export, folder, symlinks=True, copy_function=shutil.copy)
+        for change in self.changes:
+            if change.after is None:
+                _remove(folder, change.path)
+        for change in self.changes:
+            if change.after is not None:
+                file = folder / change.path
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(change.after)
+                file.chmod(0o755 if change.mode_after == EXECUTABLE else 0o644)
+
+
+def files_in(folder: Path) -> list[str]:
+    return sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+
+
+def _remove(folder: Path, path: str) -> None:
+    """As in git, a folder goes with its last file; left behind, it would import as a package."""
+    (folder / path).unlink(missing_ok=True)
+    for parent in (folder / parent for parent in Path(path).parents[:-1]):
+        if parent.is_dir() and not any(parent.iterdir()):
+            parent.rmdir()

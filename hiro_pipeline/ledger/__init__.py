@@ -1,0 +1,1 @@
+"""The append-only record: events in DuckDB, packets on disk."""

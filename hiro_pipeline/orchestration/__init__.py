@@ -1,0 +1,1 @@
+"""The lifecycle as Dagster assets, checks and sensors."""

@@ -1,0 +1,1 @@
+"""Proof that the pipeline works, on this revision, before it may promote."""

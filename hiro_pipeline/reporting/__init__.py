@@ -1,0 +1,1 @@
+"""The ledger, told for people and programs."""

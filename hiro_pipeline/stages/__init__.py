@@ -1,0 +1,1 @@
+"""One module for each step: read the ledger, do the work, append."""

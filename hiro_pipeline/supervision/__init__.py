@@ -1,0 +1,1 @@
+"""Pure decisions about what happens next."""
