@@ -43,16 +43,22 @@ class Lab:
         """Call each case `times` times in one process, or as often as its `samples` say; judge it here."""
         requests = [Request(case.inputs(), case.samples or times, bool(case.samples)) for case in cases]
         seen = self._observe(self._without_answers(tree), requests)
-        complaints = [
-            [complaint_about(observation, case.expect) for observation in observations]
-            for case, observations in zip(cases, seen.by_request, strict=True)
-        ]
-        judge_fault = self._ask_judges(Tree(tree.export), cases, seen.by_request, complaints)
+        complaints, judge_fault = self.complaints(tree, cases, seen.by_request)
         results = map(summarise, cases, seen.by_request, complaints)
         run_id = uuid.uuid4().hex[:12]
         return CaseRun(
             id=run_id, results=tuple(map(self._redacted, results)), fault=seen.fault or judge_fault
         )
+
+    def complaints(
+        self, tree: Tree, cases: Sequence[Case], seen: list[list[Observation]]
+    ) -> tuple[list[list[str]], str | None]:
+        """What is wrong with each observation of each case, and any fault of the judges."""
+        complaints = [
+            [complaint_about(observation, case.expect) for observation in observations]
+            for case, observations in zip(cases, seen, strict=True)
+        ]
+        return complaints, self._ask_judges(Tree(tree.export), cases, seen, complaints)
 
     def side_by_side(self, first: Callable[[], T], second: Callable[[], T]) -> tuple[T, T]:
         """Run two untimed things at once, where they cannot meet on a port."""
