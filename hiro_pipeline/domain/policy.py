@@ -4,7 +4,7 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, HttpUrl, JsonValue, field_validator, model_validator
 
 from hiro_pipeline.domain.record import Record
 
@@ -49,10 +49,39 @@ class BuilderPolicy(Record):
     kind: Literal["templates", "model", "command"] = "templates"
     base_url: str | None = None
     model: str | None = None
+    api_key_env: str | None = None
+    context_tokens: int | None = Field(default=None, ge=2048)
+    answer_tokens: int = Field(default=8192, ge=16)
+    body: dict[str, JsonValue] = Field(default_factory=dict)
+    """Further fields for each request, such as `temperature`."""
+    command: Command | None = None
     daily_tokens: int | None = Field(default=None, ge=1)
     format: Command | None = None
     tries: int = Field(default=5, ge=1, le=20)
     timeout_seconds: Seconds = 900
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_an_address(cls, url: str | None) -> str | None:
+        if url is not None and ((parts := HttpUrl(url)).username or parts.password):
+            raise ValueError("the policy is stored, so keep keys out of the address and use api_key_env")
+        return url
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_name(cls, name: str | None) -> str | None:
+        if name is not None and not name.isidentifier():
+            raise ValueError("give the name of an environment variable, not the key")
+        return name
+
+    @model_validator(mode="after")
+    def _has_what_its_kind_needs(self) -> Self:
+        needs = {"templates": (), "model": ("base_url", "model"), "command": ("command",)}[self.kind]
+        if missing := [name for name in needs if not getattr(self, name)]:
+            raise ValueError(f'kind = "{self.kind}" needs {" and ".join(missing)}')
+        if taken := sorted({"model", "messages", "stream", "max_tokens"} & set(self.body)):
+            raise ValueError(f"body must not set {', '.join(taken)}, which the builder decides")
+        return self
 
 
 class EvidencePolicy(Record):

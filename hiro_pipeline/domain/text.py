@@ -1,6 +1,8 @@
 """Small helpers for the sentences that gates and commands write."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+_SHORTEST_SECRET = 8
 
 
 def clip(text: str, limit: int) -> str:
@@ -31,3 +33,11 @@ def printable(text: str) -> str:
         char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1]
         for char in text.replace("\r\n", "\n")
     )
+
+
+def redact(text: str, secrets: Mapping[str, str]) -> str:
+    """Put each secret's name in its place. A short value is a placeholder, and may be a common word."""
+    for name, value in secrets.items():
+        if len(value) >= _SHORTEST_SECRET:
+            text = text.replace(value, f"[{name}]")
+    return text
