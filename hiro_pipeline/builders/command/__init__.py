@@ -1,0 +1,1 @@
+"""The builder that runs a coding agent."""

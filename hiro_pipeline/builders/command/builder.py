@@ -1,0 +1,130 @@
+"""One try: give a coding agent the task and a private repository, and see what it leaves."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from hiro_pipeline.builders.command.droppings import snapshot, sweep
+from hiro_pipeline.builders.command.private_repository import private_repository
+from hiro_pipeline.builders.interface import Workshop
+from hiro_pipeline.builders.model.client import Client
+from hiro_pipeline.builders.model.server import api_key
+from hiro_pipeline.builders.prompts.dossier import Dossier
+from hiro_pipeline.domain.building import Brief, Exchange, Proposal
+from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.domain.policy import BuilderPolicy
+from hiro_pipeline.domain.text import clip, name_some, one_line, redact
+from hiro_pipeline.domain.verdicts import Obstacle
+from hiro_pipeline.execution.children import Child, Limits, run_child
+from hiro_pipeline.execution.scratch import scratch
+
+_PROMPT_BYTES = 40_000
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# The shell's codes for a program that cannot be started.
+_OUTAGE_CODES = (os.EX_TEMPFAIL, 126, 127)
+
+
+class CommandBuilder:
+    def __init__(self, policy: BuilderPolicy) -> None:
+        self._policy = policy
+        self._dossier: Dossier | None = None
+
+    def propose(self, brief: Brief, workshop: Workshop) -> Proposal:
+        command = ready_command(self._policy, workshop.lab.sandbox.checkout)
+        secrets = {name: value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
+        secrets |= api_key(self._policy)
+        prompt = redact(self._prompt(brief, workshop), secrets)
+        before = snapshot(workshop.folder)
+        child = self._run(command, prompt, workshop.folder)
+        child = replace(child, output=redact(_COLOUR.sub("", child.output), secrets))
+        if child.exit_code in _OUTAGE_CODES:
+            raise Outage(f"{command[0]} {child.ending}: {_last_words(child)}")
+        dropped = sweep(workshop.folder, before, workshop.lab.layout)
+        after = snapshot(workshop.folder)
+        touched = [path for path in after if after[path] != before.get(path)]
+        leaks = [path for path in touched if _scrub(workshop, path, secrets)]
+        note = f"\n[left out of the patch: {name_some(dropped, 10)}]" if dropped else ""
+        exchange = Exchange(prompt=prompt, answer=child.output + note, seconds=child.seconds)
+        has_edits = after.keys() != before.keys() or bool(set(touched) - {".gitignore"})
+        obstacle, summary = _outcome(child, prompt, leaks, has_edits=has_edits)
+        if obstacle:
+            # The agent's server may have gone down while it worked.
+            ready_command(self._policy, workshop.lab.sandbox.checkout)
+        return Proposal(summary=summary or brief.title, obstacle=obstacle, exchanges=(exchange,))
+
+    def _prompt(self, brief: Brief, workshop: Workshop) -> str:
+        self._dossier = dossier = self._dossier or Dossier.of(brief, workshop)
+        sandbox = workshop.lab.sandbox
+        tests = [f"PYTHONPATH={os.pathsep.join(sandbox.import_paths)}", sandbox.interpreter.executable]
+        test_command = shlex.join([*tests, "-m", "pytest", *dossier.policy.regression])
+        return dossier.render(
+            "agent", brief, _PROMPT_BYTES, hints=dossier.hints(brief), test_command=test_command
+        )
+
+    def _run(self, command: list[str], prompt: str, folder: Path) -> Child:
+        # These would lead the agent back to the user's repository, or to the pipeline's state.
+        inherited = {name: os.environ[name] for name in os.environ if not re.match("GIT_|HIRO_|OLDPWD", name)}
+        with scratch() as outside, private_repository(folder):
+            file = outside / "prompt.md"
+            file.write_text(prompt, encoding="utf-8")
+            values = {"{prompt_file}": str(file), "{prompt}": prompt.replace("\0", "")}
+            filled = [re.sub(r"\{prompt(_file)?\}", lambda name: values[name[0]], word) for word in command]
+            environment = {**inherited, "PWD": str(folder), "HIRO_PROMPT_FILE": str(file)}
+            limits = Limits(self._policy.timeout_seconds, output_mb=1024)
+            return run_child(filled, folder, environment, limits)
+
+
+def ready_command(policy: BuilderPolicy, root: Path) -> list[str]:
+    """The command with its program found, once its key is set and any server that is named for it answers."""
+    name, *arguments = policy.command or ()
+    program = shutil.which(root / Path(name).expanduser() if "/" in name else name)
+    if program is None:
+        raise Outage(f"the command {name} is not installed; install it, or correct builder.command")
+    api_key(policy)
+    if policy.base_url:
+        Client(policy).greet()
+    return [str(program), *arguments]
+
+
+def _outcome(child: Child, prompt: str, leaks: list[str], *, has_edits: bool) -> tuple[Obstacle | None, str]:
+    if leaks:
+        return (
+            Obstacle.BUILDER_FAILED,
+            f"The agent wrote a secret from its environment into {name_some(leaks)}.",
+        )
+    if child.timed_out:
+        return Obstacle.BUILDER_TIMEOUT, f"The agent {child.ending}."
+    if has_edits:
+        return None, _said("SUMMARY", child, prompt)
+    if reason := _said("GIVE_UP", child, prompt):
+        return Obstacle.GAVE_UP, reason
+    if child.exit_code:
+        return Obstacle.BUILDER_FAILED, f"The agent {child.ending}: {_last_words(child)}"
+    return Obstacle.EMPTY_PLAN, "The agent changed nothing that a patch may hold."
+
+
+def _said(label: str, child: Child, prompt: str) -> str:
+    """Agents echo their prompt, so what stands in that does not count."""
+    lines = re.findall(rf"^[ \t*#>]*{label}:\**(.+)", child.output, re.MULTILINE)
+    return next((clip(one_line(line), 600) for line in reversed(lines) if line.strip() not in prompt), "")
+
+
+def _last_words(child: Child) -> str:
+    return one_line(child.output[-300:])
+
+
+def _scrub(workshop: Workshop, path: str, secrets: Mapping[str, str]) -> bool:
+    """Take out of a file any secret that the base did not have there, and say whether there was one."""
+    file, original = workshop.folder / path, workshop.base.export / path
+    # Latin-1 reads any bytes, and writes the same ones back.
+    text, old = (one.read_bytes().decode("latin-1") if one.is_file() else "" for one in (file, original))
+    clean = redact(text, {name: value for name, value in secrets.items() if value not in old})
+    if clean != text:
+        file.unlink()
+        file.write_bytes(clean.encode("latin-1"))
+    return clean != text

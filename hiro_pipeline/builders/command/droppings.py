@@ -1,0 +1,35 @@
+"""Telling an agent's patch from the logs, caches and scratch files that it leaves beside it."""
+
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from hiro_pipeline.domain.layout import Layout, Role
+from hiro_pipeline.execution.trees import files_in
+
+_LITTER = GitIgnoreSpec.from_lines(
+    [
+        *(".*", "!/.hiro/", "!/.github/", "__pycache__/", "*.pyc", "*.egg-info/", "/venv/", "node_modules/"),
+        *("*.log", "*.orig", "*.rej", "*.bak", "*.tmp", "*~", "*.traj.json", "*.lock"),
+    ]
+)
+
+
+def snapshot(folder: Path) -> dict[str, int]:
+    """When each file was last touched in any way."""
+    return {path: (folder / path).lstat().st_ctime_ns for path in files_in(folder)}
+
+
+def sweep(folder: Path, before: Mapping[str, int], layout: Layout) -> list[str]:
+    """Remove and name the new files that are no part of a patch. Old files are left to the gates."""
+    droppings = [path for path in files_in(folder) if path not in before and _is_dropping(path, layout)]
+    for path in droppings:
+        (folder / path).unlink()
+    return droppings
+
+
+def _is_dropping(path: str, layout: Layout) -> bool:
+    role = layout.role(path)
+    is_a_note = role is Role.PROSE and len(PurePosixPath(path).parts) == 1
+    return role is Role.OUTSIDE or is_a_note or _LITTER.match_file(path)

@@ -1,0 +1,1 @@
+"""Choosing the little of a repository that fits in a prompt."""

@@ -1,0 +1,114 @@
+"""Sharing a prompt's room among code, tests and the names of what was left out."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from hiro_pipeline.builders.context.excerpts import Excerpt, Excerpts
+from hiro_pipeline.builders.context.index import Index
+from hiro_pipeline.builders.context.passages import Kind, Passage
+from hiro_pipeline.builders.context.ranking import Clues, Scores, in_order, likeness, rank
+from hiro_pipeline.builders.context.words import identifiers, words
+from hiro_pipeline.domain.text import clip
+
+_LEADERS = 2
+# Code that scores under this share of the best is a distraction, even where there is room for it.
+_RELEVANT = 0.15
+
+
+@dataclass(frozen=True)
+class Context:
+    excerpts: Sequence[Excerpt] = ()
+    signatures: Sequence[str] = ()
+    files: Sequence[str] = ()
+    further_files: int = 0
+
+
+def select(index: Index, clues: Clues, wanted: Sequence[Passage], room: int, *, test_share: float) -> Context:
+    """`wanted` comes before all else. `test_share` of the room may go to tests that serve as examples."""
+    code = rank(index.code, clues)
+    tests = _rank_tests(index.tests, clues, code)
+    excerpts = Excerpts(room * 88 // 100)
+    for passage in [*wanted, *_named_tests(index.tests, clues)]:
+        if excerpts.room > room // 4:
+            _add_somehow(excerpts, passage, clues, excerpts.room - room // 6)
+
+    kept_for_tests = int(room * test_share) if tests else 0
+    best = next(iter(code.values()), 0)
+    relevant = [passage for passage, score in code.items() if score >= best * _RELEVANT]
+    for passage in relevant[:_LEADERS]:
+        _add_somehow(excerpts, passage, clues, (excerpts.room - kept_for_tests) * 3 // 4)
+    _add_imports(excerpts, index.code, relevant[:1], room // 12)
+    _add_examples(excerpts, index.tests, list(tests)[:3], clues, kept_for_tests)
+    for passage in relevant[_LEADERS:]:
+        excerpts.add(passage, excerpts.room, briefly=True)
+
+    left_out = [passage for passage in code if passage.signature and not excerpts.holds(passage)]
+    signatures = (clip(passage.place + passage.signature, 160) for passage in left_out)
+    files = list(dict.fromkeys(passage.path for passage in [*islice(tests, 3), *code, *tests]))
+    listed = sorted(_within(files, room * 4 // 100))
+    return Context(
+        excerpts.by_file(), list(_within(signatures, room * 8 // 100)), listed, len(files) - len(listed)
+    )
+
+
+def _rank_tests(tests: Sequence[Passage], clues: Clues, code: Scores) -> Scores:
+    """The best example is a test of the very code that is suspected."""
+    suspects = list(islice(code, _LEADERS))
+    names = {step for passage in suspects for step in passage.name.split(".")} & set(identifiers(clues.text))
+    functions = [one for one in tests if one.kind is Kind.FUNCTION and one.short_name.startswith("test")]
+    scores = likeness(functions, " ".join([clues.text, *(passage.place for passage in suspects)]))
+    return in_order({test: score + len(names & test.uses) / 2 for test, score in scores.items()})
+
+
+def _named_tests(tests: Sequence[Passage], clues: Clues) -> list[Passage]:
+    """Those that an earlier edit broke. They may hold the old behaviour, and need changing."""
+    ids = set(re.findall(r"[^\s,'\"(]+\.py::[\w:]*\w", clues.feedback))
+    named = [test for test in tests if f"{test.path}::{test.name.replace('.', '::')}" in ids]
+    return [test for test in tests if test in named or clues.frames_in(test)][:4]
+
+
+def _add_examples(
+    excerpts: Excerpts, tests: Sequence[Passage], examples: Sequence[Passage], clues: Clues, limit: int
+) -> None:
+    if not examples or not limit:
+        return
+    floor = excerpts.room - limit
+    first, *others = examples
+    _add_somehow(excerpts, first, clues, limit * 3 // 5)
+    _add_imports(excerpts, tests, [first], (excerpts.room - floor) * 2 // 3)
+    same_file = [passage for passage in tests if passage.path == first.path]
+    helpers = [
+        passage
+        for passage in same_file
+        if passage.owner in ("", first.owner) and passage.short_name in {"setUp", "setup_method", *first.uses}
+    ]
+    for passage in [*helpers, *(other for other in others if other.path == first.path)]:
+        excerpts.add(passage, excerpts.room - floor, briefly=True)
+
+
+def _add_somehow(excerpts: Excerpts, passage: Passage, clues: Clues, limit: int) -> None:
+    if not excerpts.add(passage, limit):
+        asked = set(words(clues.text))
+        code = [line for line in passage.lines if line not in passage.docstring]
+        likeliest = max(code, key=lambda line: len(asked.intersection(words(passage.source.lines[line]))))
+        excerpts.add_around(passage, clues.frames_in(passage) or [likeliest], limit)
+
+
+def _add_imports(
+    excerpts: Excerpts, passages: Sequence[Passage], users: Sequence[Passage], limit: int
+) -> None:
+    floor = excerpts.room - limit
+    for user in users:
+        imports = [one for one in passages if one.kind is Kind.IMPORT and one.path == user.path]
+        for passage in sorted(imports, key=lambda one: not one.uses & user.uses):
+            excerpts.add(passage, excerpts.room - floor)
+
+
+def _within(lines: Iterable[str], room: int) -> Iterator[str]:
+    for line in lines:
+        room -= len(line.encode()) + 2
+        if room < 0:
+            return
+        yield line

@@ -1,0 +1,1 @@
+"""The builder that asks an OpenAI-compatible server."""

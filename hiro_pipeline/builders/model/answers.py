@@ -1,0 +1,109 @@
+"""The plain-text format in which a model answers: reading it, and writing it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hiro_pipeline.builders.edits.edit import Edit, Operation
+from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.domain.text import clip, one_line
+from hiro_pipeline.domain.verdicts import Obstacle
+
+_ONE_LINERS = ("summary", "show", "give_up")
+_MARKER = re.compile(r"\s*(@{3,}) *([A-Za-z_]+)\b:?(.*)")
+
+
+@dataclass(frozen=True)
+class Answer:
+    summary: str = ""
+    edits: tuple[Edit, ...] = ()
+    wanted: tuple[str, ...] = ()
+    """Code that the model asks to see before it edits."""
+
+
+@dataclass
+class _Block:
+    fence: str
+    word: str
+    argument: str
+    sections: list[list[str]] = field(default_factory=lambda: [[]])
+
+
+def parse_answer(text: str) -> Answer:
+    """An answer with edits or wishes. Whatever stands outside the markers is ignored."""
+    if not text.strip():
+        raise Unusable(Obstacle.EMPTY_PLAN, "The answer was empty.")
+    blocks = list(_blocks(text))
+    said = {word: [block.argument for block in blocks if block.word == word] for word in _ONE_LINERS}
+    # A model that loops gives the same block again and again.
+    edits = tuple(dict.fromkeys(_edit(block) for block in blocks if block.word not in _ONE_LINERS))
+    if said["give_up"] and not edits:
+        raise Unusable(Obstacle.GAVE_UP, clip(one_line(said["give_up"][-1]), 600) or "No reason was given.")
+    wanted = tuple(filter(None, map(_bare, said["show"])))
+    if not edits and not wanted:
+        raise _malformed("The answer held no edit. Code and diffs count only between the @@@ lines.")
+    return Answer(clip(one_line("".join(said["summary"][-1:])), 600), edits, wanted)
+
+
+def write_answer(summary: str, *edits: Edit) -> str:
+    """The text that `parse_answer` reads back as these edits."""
+    lines = [f"@@@ summary {summary}"]
+    for edit in edits:
+        fence = "@" + max(["@@", *re.findall(r"@+", f"{edit.anchor} {edit.text}")], key=len)
+        anchor = [edit.anchor, f"{fence} with"] if edit.anchor else []
+        lines += [f"{fence} {edit.operation} {edit.place}", *anchor, edit.text, f"{fence} end"]
+    return "\n".join(lines)
+
+
+def _blocks(text: str) -> Iterator[_Block]:
+    """Inside a block only markers of its own length count, so that its text may hold shorter ones."""
+    block: _Block | None = None
+    for line in re.split(r"\r\n|\r|\n", text):
+        fence, word, argument = marker.groups() if (marker := _MARKER.match(line)) else ("", "", "")
+        word = word.lower()
+        if block and fence != block.fence:
+            block.sections[-1].append(line)
+        elif block and word == "with":
+            block.sections.append([])
+        elif fence:
+            if word not in (*Operation, *_ONE_LINERS, "end"):
+                raise _malformed(f"The line {clip(line.strip(), 80)!r} does not begin any of the operations.")
+            yield from [block] if block else []
+            block = _Block(fence, word, argument.strip()) if word in list(Operation) else None
+            yield from [_Block(fence, word, argument.strip())] if word in _ONE_LINERS else []
+    if block:
+        raise _malformed(f"The {block.word} block was never closed by a line '{block.fence} end'.")
+
+
+def _edit(block: _Block) -> Edit:
+    operation = Operation(block.word)
+    path, _, symbol = (part.strip() for part in _bare(block.argument).partition("::"))
+    *anchors, text = (_body(section, path) for section in block.sections)
+    anchor = "".join(anchors)
+    takes_anchor = operation in (Operation.MODIFY, Operation.INSERT_BEFORE)
+    faults = {
+        "needs a path": not path,
+        "has one '@@@ with' too many": len(anchors) > takes_anchor,
+        "needs the old lines, then '@@@ with', then the new lines": not anchor
+        and (operation is Operation.MODIFY or (takes_anchor and not symbol)),
+        "needs PATH::NAME": operation is Operation.REPLACE_SYMBOL and not symbol,
+    }
+    if fault := next((fault for fault, is_so in faults.items() if is_so), None):
+        raise _malformed(f"The block '{operation} {clip(block.argument, 200)}' {fault}.")
+    return Edit(operation, path, text, anchor, symbol.replace("::", "."))
+
+
+def _body(lines: list[str], path: str) -> str:
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    lines = lines[filled[0] : filled[-1] + 1] if filled else []
+    is_fenced = len(lines) > 1 and lines[0].startswith("```") and lines[-1].strip() == "```"
+    # In other files, a fence may well be the text itself.
+    return _body(lines[1:-1], "") if is_fenced and path.endswith(".py") else "\n".join(lines)
+
+
+def _bare(argument: str) -> str:
+    return argument.strip("`'\" ").removesuffix("()")
+
+
+def _malformed(message: str) -> Unusable:
+    return Unusable(Obstacle.MALFORMED_PLAN, message)

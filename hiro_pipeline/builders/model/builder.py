@@ -1,0 +1,76 @@
+"""One try: ask for edits, apply them, and write them if they all apply."""
+
+from dataclasses import replace
+
+from hiro_pipeline.builders.context.index import Index
+from hiro_pipeline.builders.edits.draft import Draft
+from hiro_pipeline.builders.interface import Workshop
+from hiro_pipeline.builders.model.answers import Answer, parse_answer
+from hiro_pipeline.builders.model.client import Client
+from hiro_pipeline.builders.model.prompter import Prompter, Question, Step
+from hiro_pipeline.builders.prompts.dossier import Dossier
+from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.domain.building import Brief, Proposal
+from hiro_pipeline.domain.layout import Layout, Role
+from hiro_pipeline.domain.policy import BuilderPolicy
+from hiro_pipeline.domain.verdicts import Obstacle
+
+_FOLLOW_UPS = 2
+_TOO_MUCH_AT_ONCE = {
+    Obstacle.MALFORMED_PLAN,
+    Obstacle.EMPTY_PLAN,
+    Obstacle.CUT_OFF,
+    Obstacle.CONTEXT_OVERFLOW,
+}
+
+
+class ModelBuilder:
+    def __init__(self, policy: BuilderPolicy) -> None:
+        self._client = Client(policy)
+        self._prompter: Prompter | None = None
+
+    def propose(self, brief: Brief, workshop: Workshop) -> Proposal:
+        layout = workshop.lab.layout
+        self._prompter = self._prompter or Prompter(
+            Dossier.of(brief, workshop), Index.of(workshop.folder, layout)
+        )
+        self._client.exchanges.clear()
+        try:
+            summary, draft = self._draft(self._prompter, brief, Draft(workshop.folder), layout)
+        except Unusable as unusable:
+            exchanges = tuple(self._client.exchanges)
+            return Proposal(summary=str(unusable), obstacle=unusable.obstacle, exchanges=exchanges)
+        draft.write()
+        return Proposal(summary=summary, exchanges=tuple(self._client.exchanges))
+
+    def _draft(self, prompter: Prompter, brief: Brief, draft: Draft, layout: Layout) -> tuple[str, Draft]:
+        answer = self._ask(prompter, Question(brief, Step.FIX if _was_too_much(brief) else Step.WHOLE))
+        draft = draft.applying(answer.edits)
+        if not draft.changed:
+            raise Unusable(Obstacle.EMPTY_PLAN, "The edits changed nothing: the new text was the old text.")
+        roles = set(map(layout.role, draft.changed))
+        if brief.needs_test and Role.PRODUCTION in roles and Role.TEST not in roles:
+            test = self._ask(prompter, Question(brief, Step.TEST, fix=draft.diff()))
+            # Models tend to give the fix again, which would no longer apply.
+            draft = draft.applying(
+                edit for edit in test.edits if layout.role(edit.path) is not Role.PRODUCTION
+            )
+        return answer.summary or brief.title, draft
+
+    def _ask(self, prompter: Prompter, question: Question) -> Answer:
+        """Each follow-up is a fresh prompt, because a conversation would outgrow the window."""
+        for follow_ups_left in reversed(range(_FOLLOW_UPS + 1)):
+            question = replace(question, may_ask=follow_ups_left > 0)
+            answer = parse_answer(
+                self._client.ask(*prompter.write(question, self._client.window.prompt_bytes))
+            )
+            if answer.edits:
+                return answer
+            prompter.wishes = list(dict.fromkeys([*answer.wanted, *prompter.wishes]))[:6]
+        raise Unusable(Obstacle.EMPTY_PLAN, "The answers only asked for code, and made no edit.")
+
+
+def _was_too_much(brief: Brief) -> bool:
+    obstacles = {earlier.proposal.obstacle for earlier in brief.tries}
+    obstacles |= {reflection.failure.obstacle for reflection in brief.reflections[-1:]}
+    return bool(obstacles & _TOO_MUCH_AT_ONCE)

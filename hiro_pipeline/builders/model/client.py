@@ -1,0 +1,122 @@
+"""Asking a model, and telling a bad answer, which costs a try, from an outage, which costs nothing."""
+
+import time
+from functools import cached_property
+
+from pydantic import JsonValue
+
+from hiro_pipeline.builders.model.replies import Completion, Refused, Trouble, read_reply
+from hiro_pipeline.builders.model.server import Server
+from hiro_pipeline.builders.model.window import SMALLEST_WINDOW, Window
+from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.domain.building import Exchange
+from hiro_pipeline.domain.policy import BuilderPolicy
+from hiro_pipeline.domain.text import clip, one_line
+from hiro_pipeline.domain.verdicts import Obstacle
+
+ASSUMED_WINDOW = 8192
+_LONGEST_WAIT_SECONDS = 60
+_SENDS = 3
+_OUTAGES = {
+    Trouble.BUSY: ("is busy or not ready", ""),
+    Trouble.UNPAID: ("wants payment", "waiting will not clear this, so check the account"),
+    Trouble.UNAUTHORISED: ("refuses the key", "check builder.api_key_env"),
+    Trouble.NOT_FOUND: ("has no such model or path", "check builder.model and builder.base_url"),
+}
+
+
+class Client:
+    def __init__(self, policy: BuilderPolicy) -> None:
+        self._policy = policy
+        self._server = Server(policy)
+        self._cap_name = "max_tokens"
+        self.exchanges: list[Exchange] = []
+
+    @cached_property
+    def reported_window(self) -> int | None:
+        size = self._server.context_size()
+        if size is None and self._server.loads_on_request():
+            self.greet()
+            return self._server.context_size()
+        return size
+
+    @cached_property
+    def window(self) -> Window:
+        known = filter(None, (self.reported_window, self._policy.context_tokens))
+        tokens = min(known, default=ASSUMED_WINDOW)
+        if tokens < SMALLEST_WINDOW:
+            raise self._server.outage(
+                f"has a context of {tokens} tokens", f"give it {SMALLEST_WINDOW} or more"
+            )
+        return Window(tokens)
+
+    def greet(self) -> None:
+        """Make the smallest request there is. If that fails too, no prompt is to blame."""
+        reply = self._send([{"role": "user", "content": "Say OK."}], cap=16)
+        if reply is None:
+            raise self._server.outage(f"gives no answer within {self._policy.timeout_seconds:g} s")
+        if isinstance(reply, Refused):
+            raise self._server.outage(f"fails every request: {reply.message}", "check the builder settings")
+
+    def ask(self, system: str, user: str) -> str:
+        """The answer, without the thinking. The exchange is kept whatever comes of it."""
+        system, user = self._server.redact(system), self._server.redact(user)
+        prompt = f"{system}\n\n{user}"
+        cap = min(self.window.room_after(prompt), self._policy.answer_tokens)
+        started = time.monotonic()
+        reply = self._send([{"role": "system", "content": system}, {"role": "user", "content": user}], cap)
+        self.exchanges.append(self._exchange(prompt, reply, time.monotonic() - started))
+        if isinstance(reply, Completion):
+            return self._usable(prompt, reply)
+        if reply and reply.trouble is Trouble.OVERFLOW:
+            self.window.learn_overflow(prompt, reply.window, reply.prompt_tokens)
+            raise Unusable(Obstacle.CONTEXT_OVERFLOW, "The prompt did not fit the model's context.")
+        self.greet()
+        if reply is None:
+            raise Unusable(Obstacle.BUILDER_TIMEOUT, f"No answer came in {self._policy.timeout_seconds:g} s.")
+        raise Unusable(Obstacle.BUILDER_FAILED, f"The server refused: {clip(one_line(reply.message), 300)}")
+
+    def _usable(self, prompt: str, reply: Completion) -> str:
+        if reply.prompt_tokens and self.window.was_truncated(prompt, reply.prompt_tokens):
+            # Ollama says nothing, and keeps about half of its window.
+            self.window.learn_overflow(prompt, max(2 * reply.prompt_tokens, SMALLEST_WINDOW), None)
+            raise Unusable(Obstacle.CONTEXT_OVERFLOW, f"The server read only {reply.prompt_tokens} tokens.")
+        if reply.prompt_tokens:
+            self.window.learn_count(prompt, reply.prompt_tokens)
+        if reply.is_cut_off:
+            self.window.leave_more_for_the_answer()
+            raise Unusable(Obstacle.CUT_OFF, "The answer was cut off. Think less, and make a small edit.")
+        return reply.answer
+
+    def _send(self, messages: list[JsonValue], cap: int) -> Completion | Refused | None:
+        for sends_left in reversed(range(_SENDS)):
+            body = {"model": self._policy.model, "messages": messages, self._cap_name: cap}
+            response = self._server.complete({**body, **self._policy.body}, self._policy.timeout_seconds)
+            if response is None:
+                return None
+            reply = read_reply(response.status_code, self._server.redact(response.text))
+            if isinstance(reply, Completion):
+                break
+            wait = response.headers.get("Retry-After", "")
+            is_brief = wait.isdecimal() and int(wait) <= _LONGEST_WAIT_SECONDS
+            if reply.trouble is Trouble.WANTS_NEW_CAP_NAME and self._cap_name == "max_tokens":
+                self._cap_name = "max_completion_tokens"
+            elif reply.trouble is Trouble.BUSY and is_brief and sends_left:
+                time.sleep(int(wait))
+            elif reply.trouble in _OUTAGES:
+                cause, remedy = _OUTAGES[reply.trouble]
+                raise self._server.outage(f"{cause}: {reply.message}", remedy)
+            else:
+                break
+        return reply
+
+    def _exchange(self, prompt: str, reply: Completion | Refused | None, seconds: float) -> Exchange:
+        if not isinstance(reply, Completion):
+            return Exchange(prompt=prompt, answer=clip(reply.message, 2000) if reply else "", seconds=seconds)
+        return Exchange(
+            prompt=prompt,
+            answer=reply.transcript,
+            prompt_tokens=reply.prompt_tokens or self.window.estimate(prompt),
+            answer_tokens=reply.answer_tokens or self.window.estimate(reply.transcript),
+            seconds=seconds,
+        )

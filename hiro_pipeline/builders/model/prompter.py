@@ -1,0 +1,82 @@
+"""Writing one request to a model, within the room that there is."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from itertools import chain, zip_longest
+
+from hiro_pipeline.builders.context.index import Index
+from hiro_pipeline.builders.context.ranking import Clues
+from hiro_pipeline.builders.context.selection import Context, select
+from hiro_pipeline.builders.prompts.dossier import Dossier
+from hiro_pipeline.domain.building import Brief
+from hiro_pipeline.domain.text import clip
+
+_HEADINGS_BYTES = 100
+_CLUE_CHARACTERS = 8000
+
+
+class Step(StrEnum):
+    WHOLE = auto()
+    FIX = auto()
+    TEST = auto()
+
+
+@dataclass(frozen=True)
+class Question:
+    brief: Brief
+    step: Step = Step.WHOLE
+    fix: str = ""
+    """The diff that a test is wanted for."""
+    may_ask: bool = True
+
+    @property
+    def test_share(self) -> float:
+        return {Step.WHOLE: 0.25 * self.brief.needs_test, Step.FIX: 0, Step.TEST: 0.45}[self.step]
+
+
+@dataclass
+class Prompter:
+    dossier: Dossier
+    index: Index
+    executed: Mapping[str, Set[int]] = field(default_factory=dict)
+    wishes: list[str] = field(default_factory=list)
+    """The code that the model has asked to see in this attempt, the latest first."""
+
+    def write(self, question: Question, room: int) -> tuple[str, str]:
+        """The system message and the user's, which together take at most `room` bytes."""
+        # A long report or history is shortened until the code has a fair part of the room.
+        scale = room
+        while (left := room - _size(self._render(question, scale, Context()))) < room * 0.35 and scale > 500:
+            scale = scale * 4 // 5
+        found = [self.index.look_up(wish) for wish in [*self.wishes, *self.dossier.hints(question.brief)]]
+        # In turns, so that one large class does not crowd out the other wishes.
+        wanted = [passage for passage in chain(*zip_longest(*found)) if passage]
+        room_for_code = max(left - _HEADINGS_BYTES, 0) // (3 if question.brief.repair else 1)
+        context = select(
+            self.index, self._clues(question), wanted, room_for_code, test_share=question.test_share
+        )
+        return self._render(question, scale, context)
+
+    def _render(self, question: Question, scale: int, context: Context) -> tuple[str, str]:
+        unknown = [wish for wish in self.wishes if not self.index.look_up(wish)]
+        system, user = (
+            self.dossier.render(template, room=scale, context=context, unknown=unknown, **vars(question))
+            for template in ("system", "request")
+        )
+        return system, user
+
+    def _clues(self, question: Question) -> Clues:
+        brief = question.brief
+        texts = [brief.title, brief.body, *brief.notes]
+        for example in self.dossier.replay:
+            texts += [example.setup, example.call, example.complaint, example.traceback]
+        gates = [gate for last in brief.tries[-1:] if last.diff for gate in last.gates if gate.blocks]
+        feedback = [f"{gate.reason}\n{gate.detail}" for gate in gates]
+        feedback += [f"{last.failure.reason}\n{last.failure.detail}" for last in brief.reflections[-1:]]
+        report = "\n".join(clip(text, _CLUE_CHARACTERS) for text in texts)
+        return Clues(report, "\n".join(feedback), self.executed)
+
+
+def _size(messages: tuple[str, str]) -> int:
+    return sum(len(message.encode()) for message in messages)

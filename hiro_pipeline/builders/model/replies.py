@@ -1,0 +1,123 @@
+"""What servers send back, each in its own dialect, read into one vocabulary."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import httpx
+from pydantic import BaseModel, JsonValue, ValidationError
+
+_OVERFLOW = re.compile(
+    r"context[ _](size|length|window)|maximum context|max_model_len|too many tokens|is too long",
+    re.IGNORECASE,
+)
+_STATED_WINDOW = re.compile(r"(?:context (?:length|size) (?:is|of)(?: only)? |context size \(|n_ctx\W+)(\d+)")
+_BILLING = re.compile(r"insufficient_quota|billing|credit", re.IGNORECASE)
+_THINKING_OPENS = re.compile(r"\s*(<think(ing)?>|\[THINK\])")
+# A tag that an edit merely quotes has code before it and after it on its line.
+_THINKING_CLOSES = re.compile(r"^{0}|{0}(?=[ \t]*(\r?$|@@@))".format(r"(</think(ing)?>|\[/THINK\])"), re.M)
+
+
+class Trouble(Enum):
+    OVERFLOW = auto()
+    WANTS_NEW_CAP_NAME = auto()
+    BUSY = auto()
+    UNPAID = auto()
+    UNAUTHORISED = auto()
+    NOT_FOUND = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Refused:
+    trouble: Trouble
+    message: str
+    window: int | None = None
+    prompt_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Completion:
+    transcript: str
+    """All that the model wrote, thinking included."""
+    answer: str
+    is_cut_off: bool
+    prompt_tokens: int | None
+    answer_tokens: int | None
+
+
+class _Part(BaseModel):
+    text: str = ""
+
+
+class _Message(BaseModel):
+    content: str | list[_Part] | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message | None = None
+    finish_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Body(BaseModel):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: JsonValue = None
+
+
+def read_reply(status: int, text: str) -> Completion | Refused:
+    try:
+        body = _Body.model_validate_json(text)
+    except ValidationError:
+        body = _Body()
+    if not httpx.codes.is_success(status) or body.error or body.choices is None:
+        return _refusal(status, text)
+    choice, usage = next(iter(body.choices), _Choice()), body.usage or _Usage()
+    message = choice.message or _Message()
+    content = message.content or message.refusal or ""
+    content = content if isinstance(content, str) else "".join(part.text for part in content)
+    thinking = message.reasoning_content or message.reasoning or ""
+    is_cut_off = choice.finish_reason == "length"
+    return Completion(
+        transcript=f"<think>\n{thinking}\n</think>\n{content}" if thinking else content,
+        # Thinking that came to its own end, with nothing after it, is an answer in the wrong field.
+        answer=_after_thinking(content if content.strip() or is_cut_off else thinking),
+        is_cut_off=is_cut_off,
+        prompt_tokens=usage.prompt_tokens,
+        answer_tokens=usage.completion_tokens,
+    )
+
+
+def _after_thinking(text: str) -> str:
+    """The opening tag may have been part of the prompt, and the closing one may never come."""
+    if closes := _THINKING_CLOSES.search(text):
+        return text[closes.end() :]
+    opens = _THINKING_OPENS.match(text)
+    return "".join(re.split(r"</think(?:ing)?>", text, maxsplit=1)[1:]) if opens else text
+
+
+def _refusal(status: int, text: str) -> Refused:
+    message = f"HTTP {status}: {text}"
+    if status == 402 or (status == 429 and _BILLING.search(text)):
+        return Refused(Trouble.UNPAID, message)
+    if status in (408, 429, 502, 503, 504, 529):
+        return Refused(Trouble.BUSY, message)
+    if status in (401, 403):
+        return Refused(Trouble.UNAUTHORISED, message)
+    if status == 413 or _OVERFLOW.search(text):
+        sent = re.search(r"n_prompt_tokens\W+(\d+)", text)
+        window = _STATED_WINDOW.search(text)
+        return Refused(Trouble.OVERFLOW, message, window and int(window[1]), sent and int(sent[1]))
+    if "max_completion_tokens" in text:
+        return Refused(Trouble.WANTS_NEW_CAP_NAME, message)
+    return Refused(
+        Trouble.NOT_FOUND if 300 <= status < 400 or status in (404, 405) else Trouble.OTHER, message
+    )

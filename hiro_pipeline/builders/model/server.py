@@ -1,0 +1,108 @@
+"""The connection to a model server, and asking it for the size of its context."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from ipaddress import ip_address
+
+import httpx
+from pydantic import JsonValue
+
+from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.domain.policy import BuilderPolicy
+from hiro_pipeline.domain.text import clip, one_line, redact
+
+_CONNECT_SECONDS = 15
+
+
+class Server:
+    def __init__(self, policy: BuilderPolicy) -> None:
+        url = httpx.URL(policy.base_url or "")
+        self._url = url.copy_with(path=url.path.rstrip("/").removesuffix("/chat/completions") or "/v1")
+        self._model = policy.model or ""
+        self._secrets = api_key(policy)
+
+    def complete(self, body: dict[str, JsonValue], seconds: float) -> httpx.Response | None:
+        """None where the server took the request and gave no answer in time."""
+        with self._connection(seconds) as http, suppress(httpx.ReadTimeout):
+            return http.post(self._address(f"{self._url.path}/chat/completions"), json=body)
+        return None
+
+    def context_size(self) -> int | None:
+        """From llama.cpp, vLLM, Ollama or LM Studio. The last two tell only once the model is loaded."""
+        sizes = [_at(self._get("/props"), "default_generation_settings", "n_ctx")]
+        sizes += [_at(model, "max_model_len") for model in self._listed("/v1/models", "data")]
+        sizes += [_at(model, "context_length") for model in self._listed("/api/ps", "models")]
+        for model in self._listed("/api/v1/models", "models"):
+            sizes += [_at(one, "config", "context_length") for one in _items(model, "loaded_instances")]
+        return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+
+    def loads_on_request(self) -> bool:
+        return any(_at(self._get(path), "models") is not None for path in ("/api/ps", "/api/v1/models"))
+
+    def redact(self, text: str) -> str:
+        return redact(text, self._secrets)
+
+    def outage(self, cause: str, remedy: str = "") -> Outage:
+        cause = clip(one_line(self.redact(cause)), 400)
+        return Outage(f"the model server at {self._url} {cause}" + (f"; {remedy}" if remedy else ""))
+
+    def _listed(self, path: str, key: str) -> list[JsonValue]:
+        names = (self._model, f"{self._model}:latest")
+        models = _items(self._get(path), key)
+        return [model for model in models if any(_at(model, key) in names for key in ("id", "name", "key"))]
+
+    def _get(self, path: str) -> JsonValue:
+        with self._connection(_CONNECT_SECONDS) as http, suppress(ValueError):
+            response = http.get(self._address(self._url.path.removesuffix("/v1") + path))
+            if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
+                raise self.outage(f"is not ready: {response.text}")
+            body: JsonValue = response.json()
+            return body if response.is_success else None
+        return None
+
+    def _address(self, path: str) -> httpx.URL:
+        return self._url.copy_with(path=path)
+
+    @contextmanager
+    def _connection(self, seconds: float) -> Iterator[httpx.Client]:
+        try:
+            with httpx.Client(
+                headers=[("Authorization", f"Bearer {key}") for key in self._secrets.values()],
+                timeout=httpx.Timeout(seconds, connect=_CONNECT_SECONDS),
+                # A proxy from the environment would look for the server on its own machine.
+                trust_env=not _is_loopback(self._url.host),
+                # Loading the certificates is slow, and plain HTTP has no use for them.
+                verify=self._url.scheme == "https",
+            ) as http:
+                yield http
+        except httpx.HTTPError as error:
+            cause = f"does not answer ({type(error).__name__}: {error})"
+            raise self.outage(cause, "start it, or correct builder.base_url") from None
+
+
+def api_key(policy: BuilderPolicy) -> dict[str, str]:
+    """The key under its variable's name, or nothing where none is needed."""
+    if policy.api_key_env is None:
+        return {}
+    key = os.environ.get(policy.api_key_env, "").strip()
+    if not key or not (key.isascii() and key.isprintable()):
+        raise Outage(f"builder.api_key_env names {policy.api_key_env}, which holds no key; export it")
+    return {policy.api_key_env: key}
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    return host.rpartition(".")[2] == "localhost"
+
+
+def _at(value: JsonValue, *keys: str) -> JsonValue:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _items(value: JsonValue, key: str) -> list[JsonValue]:
+    items = _at(value, key)
+    return items if isinstance(items, list) else []

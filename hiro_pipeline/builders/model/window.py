@@ -1,0 +1,49 @@
+"""How much fits in the model's context, corrected by what the server says."""
+
+from dataclasses import dataclass
+from math import ceil
+
+SMALLEST_WINDOW = 2048
+_LONGEST_PROMPT_TOKENS = 16_000
+_CHAT_TEMPLATE_TOKENS = 64
+_MARGIN = 1.1
+
+
+@dataclass
+class Window:
+    tokens: int
+    bytes_per_token: float = 3.3
+    """At first a little under what common tokenizers get from code. It only ever falls."""
+    prompt_share: float = 0.65
+
+    @property
+    def prompt_bytes(self) -> int:
+        tokens = min(self.tokens, _LONGEST_PROMPT_TOKENS / 0.65) * self.prompt_share
+        return int((tokens - _CHAT_TEMPLATE_TOKENS) * self.bytes_per_token)
+
+    def estimate(self, text: str) -> int:
+        return ceil(len(text.encode()) / self.bytes_per_token)
+
+    def room_after(self, prompt: str) -> int:
+        """Some servers refuse a request unless the prompt and the cap on its answer fit together."""
+        taken = int(self.estimate(prompt) * _MARGIN) + _CHAT_TEMPLATE_TOKENS
+        return max(self.tokens - taken, self.tokens // 8)
+
+    def was_truncated(self, prompt: str, counted: int) -> bool:
+        """No tokenizer packs code this tightly, so the server must have dropped some of it."""
+        return counted < self.estimate(prompt) * 0.5
+
+    def learn_count(self, prompt: str, counted: int) -> None:
+        self.bytes_per_token = min(self.bytes_per_token, len(prompt.encode()) / counted)
+
+    def learn_overflow(self, prompt: str, stated_window: int | None, counted: int | None) -> None:
+        before = self.prompt_bytes
+        self.tokens = min(self.tokens, stated_window or self.tokens)
+        if counted:
+            self.learn_count(prompt, counted)
+        if self.prompt_bytes >= before:
+            # The server explained nothing, and either the prompt or the cap may have been too much.
+            self.tokens = max(min(self.tokens // 2, self.estimate(prompt)), SMALLEST_WINDOW)
+
+    def leave_more_for_the_answer(self) -> None:
+        self.prompt_share = 0.5

@@ -1,0 +1,1 @@
+"""What builders are told. The wording is in the templates beside this file."""

@@ -1,0 +1,78 @@
+"""A model server on a loopback port, whose replies come from a function."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from pydantic import JsonValue
+
+Request = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: JsonValue
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ScriptedServer:
+    base_url: str
+    requests: list[Request]
+    """The body of each chat request so far."""
+    headers: list[dict[str, str]]
+
+
+def completion(content: str | None, finish_reason: str = "stop", **fields: JsonValue) -> Reply:
+    message = {"role": "assistant", "content": content}
+    return Reply(200, {"choices": [{"message": {**message}, "finish_reason": finish_reason}], **fields})
+
+
+def prompt_of(request: Request) -> str:
+    return "\n\n".join(message["content"] for message in request["messages"])
+
+
+@contextmanager
+def scripted_server(
+    reply: Callable[[Request], str | Reply], pages: Mapping[str, JsonValue] | None = None
+) -> Iterator[ScriptedServer]:
+    """Text is sent as a finished answer. `pages` holds the JSON for each path that can be fetched."""
+    requests: list[Request] = []
+    headers: list[dict[str, str]] = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            page = (pages or {}).get(self.path)
+            self._send(Reply(404, {"error": "not found"}) if page is None else Reply(200, page))
+
+        def do_POST(self) -> None:
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            requests.append(request)
+            headers.append(dict(self.headers))
+            answer = reply(request)
+            self._send(completion(answer) if isinstance(answer, str) else answer)
+
+        def log_message(self, format: str, *args: object) -> None:
+            """Keep standard error for the pipeline's own messages."""
+
+        def _send(self, answer: Reply) -> None:
+            content = json.dumps(answer.body).encode()
+            usual = {"Content-Type": "application/json", "Content-Length": str(len(content))}
+            with suppress(ConnectionError):
+                self.send_response(answer.status)
+                for name, value in {**usual, **answer.headers}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(content)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield ScriptedServer(f"http://127.0.0.1:{server.server_port}/v1", requests, headers)
+        finally:
+            server.shutdown()
