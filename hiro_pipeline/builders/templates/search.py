@@ -1,0 +1,61 @@
+"""The search: edits in order of likelihood, sieved through the known cases."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import compress
+
+from hiro_pipeline.builders.templates.baseline import Baseline, Known
+from hiro_pipeline.builders.templates.catalogue import edits_for
+from hiro_pipeline.builders.templates.choice import Behaviour, behaviours_of
+from hiro_pipeline.builders.templates.regression import Regression
+from hiro_pipeline.builders.templates.source import Edit
+from hiro_pipeline.builders.templates.suspects import rank
+from hiro_pipeline.builders.templates.trials import Trials
+
+_BATCH = 200
+_RIVAL_BITS = 4
+_MOST_RIVALS = 40
+# Most edits are wrong and many hang, so the first case is given little time and the rest more.
+_FIRST_SECONDS, _LATER_SECONDS = 0.015, 0.3
+_SECOND_CHANCES = 20
+
+
+class Search:
+    def __init__(self, trials: Trials, baseline: Baseline) -> None:
+        self._trials, self._baseline = trials, baseline
+        failing = [known.result.footprints for known in baseline.failing]
+        self.regression = Regression.survey(trials, {step.path for steps in failing for step in steps})
+        passing = Counter(
+            (step.path, step.line) for known in baseline.passing for step in known.result.footprints
+        )
+        passing.update(self.regression.runs_of_line)
+        self.edits = edits_for(rank(trials.workshop.folder, failing, passing))
+        self.tried = 0
+        self._hung: list[Edit] = []
+
+    def rivals(self) -> Iterator[list[Behaviour]]:
+        """The edits that fit the cases, in groups that are close enough in likelihood to be compared."""
+        fitting: list[Edit] = []
+        while self.tried < len(self.edits) and self._trials.seconds_left:
+            fitting += self._sieve(self.edits[self.tried : self.tried + _BATCH])
+            self.tried = min(self.tried + _BATCH, len(self.edits))
+            if fitting and self.edits[self.tried - 1].cost > fitting[0].cost + _RIVAL_BITS:
+                yield self._compare(fitting)
+                fitting = []
+        fitting = fitting or self._passing_all(self._hung[:_SECOND_CHANCES])
+        if fitting:
+            yield self._compare(fitting)
+
+    def _compare(self, fitting: Sequence[Edit]) -> list[Behaviour]:
+        return behaviours_of(fitting[:_MOST_RIVALS], self._baseline, self._trials)
+
+    def _sieve(self, edits: Sequence[Edit]) -> list[Edit]:
+        first = self._baseline.failing[0]
+        rows = self._trials.run(edits, [first.within(_FIRST_SECONDS)])
+        self._hung += compress(edits, (row[0].hung for row in rows))
+        return self._passing_all(list(compress(edits, map(all, self._trials.judge([first.case], rows)))))
+
+    def _passing_all(self, edits: Sequence[Edit]) -> list[Edit]:
+        known: list[Known] = self._baseline.failing + self._baseline.passing
+        rows = self._trials.run(edits, [one.within(_LATER_SECONDS) for one in known], stop_at_hang=True)
+        return list(compress(edits, map(all, self._trials.judge([one.case for one in known], rows))))

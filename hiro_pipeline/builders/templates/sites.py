@@ -1,0 +1,111 @@
+"""A place that could be edited, and what is known around it."""
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from hiro_pipeline.builders.templates.precedence import binding_of, binding_wanted
+from hiro_pipeline.builders.templates.source import Located, Source, Splice
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_LITERAL_KINDS = {bool: "bool", int: "number", float: "number", str: "text", bytes: "text"}
+_NUMERIC_CALLS = {"len", "int", "float", "abs", "round", "sum", "ord"}
+
+
+@dataclass(frozen=True)
+class Site:
+    source: Source
+    node: Located
+    names: Mapping[str, frozenset[str]]
+    """The names that were in scope here when the incident ran, with the kinds of value that they held."""
+
+    @property
+    def text(self) -> str:
+        return self.source.of(self.node)
+
+    @property
+    def parent(self) -> ast.AST:
+        return self.source.parents[self.node]
+
+    @property
+    def ancestors(self) -> Iterator[ast.AST]:
+        node: ast.AST = self.node
+        while node in self.source.parents:
+            node = self.source.parents[node]
+            yield node
+
+    @property
+    def function(self) -> Function | None:
+        return next((node for node in self.ancestors if isinstance(node, Function)), None)
+
+    @property
+    def is_condition(self) -> bool:
+        parent = self.parent
+        return getattr(parent, "test", None) is self.node or self.node in getattr(parent, "ifs", ())
+
+    @property
+    def is_value(self) -> bool:
+        """Whether something is computed from it, so that it could be computed otherwise."""
+        node, parent = self.node, self.parent
+        return (
+            isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.BinOp | ast.ListComp)
+            and isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+            and getattr(parent, "func", None) is not node
+            and not isinstance(parent, ast.Expr)
+        )
+
+    def named(self, *kinds: str) -> list[str]:
+        return sorted(name for name, held in self.names.items() if held.intersection(kinds))
+
+    def kinds(self, node: ast.AST) -> frozenset[str]:
+        """What the expression may give. Empty where that is not known."""
+        match node:
+            case ast.Name() | ast.Attribute():
+                return self.names.get(self.source.of(node), frozenset())
+            case ast.Constant(value) if type(value) in _LITERAL_KINDS:
+                return frozenset({_LITERAL_KINDS[type(value)]})
+            case ast.List() | ast.ListComp():
+                return frozenset({"list"})
+            case ast.Call(ast.Name(name)) if name in _NUMERIC_CALLS:
+                return frozenset({"number"})
+            case ast.BinOp(left, _, right):
+                return self.kinds(left) | self.kinds(right)
+            case ast.Subscript(value, ast.Slice()):
+                return self.kinds(value)
+        return frozenset()
+
+    def may_be(self, *kinds: str) -> bool:
+        known = self.kinds(self.node)
+        return self.is_value and (not known or not known.isdisjoint(kinds))
+
+    def operand(self, binding: int) -> str:
+        """Its text, fit to stand beside an operator that binds so tightly."""
+        return self.text if binding_of(self.node) >= binding else f"({self.text})"
+
+    def becomes(self, text: str, binding: int) -> Splice:
+        """Put text in its place, in brackets if the text binds too loosely to stand there."""
+        source = self.source
+        start, end = source.start(self.node), source.end(self.node)
+        is_bracketed = source.utf8[start - 1 : start] == b"(" and source.utf8[end : end + 1] == b")"
+        needs_brackets = binding < binding_wanted(self.parent, self.node) and not is_bracketed
+        return Splice(start, end, f"({text})" if needs_brackets else text)
+
+    def gives_way_to(self, part: ast.expr) -> Splice:
+        return self.becomes(self.source.of(part), binding_of(part))
+
+    def operator(self, left: ast.expr, right: ast.expr) -> Splice:
+        """The operator between two operands, without the brackets and comments around it."""
+        start = self.source.end(left)
+        gap = self.source.utf8[start : self.source.start(right)]
+        bare = re.sub(rb"#[^\r\n]*|[()\\]", lambda found: b" " * len(found[0]), gap)
+        first, last = len(bare) - len(bare.lstrip()), len(bare.rstrip())
+        return Splice(start + first, start + last, " ".join(bare.decode(errors="replace").split()))
+
+
+@dataclass(frozen=True)
+class Template:
+    name: str
+    cost: float
+    """In bits, before the choice among its alternatives is paid for."""
+    splices: Callable[[Site], Iterable[Splice]]

@@ -1,0 +1,129 @@
+"""Make the same calls under many small edits, in one fork for each. No expectation reaches this process."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
+from time import process_time
+from types import CodeType
+from typing import Any
+
+from .case_runner import observe
+from .errors import Hang, describe
+from .footprints import Footprints
+from .job import ROOM, Job
+
+_FEWEST_IMPORT_SECONDS = 0.5
+
+
+class Loader:
+    """Compiles each file once, before the forks, and lays one edit over one of them."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._edited: dict[str, CodeType] = {}
+        load = SourceFileLoader.get_code
+        compiled = cache(lambda name, path: load(SourceFileLoader(name, path), name))
+
+        def get_code(loader: SourceFileLoader, name: str) -> Any:
+            return self._edited.get(os.path.normpath(loader.path)) or compiled(name, loader.path)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
+
+    def lay_over(self, path: str, start: int, end: int, text: str) -> None:
+        source = self._job.request["sources"][path].encode()
+        filename = self._job.tree + path
+        edited = (source[:start] + text.encode() + source[end:]).decode()
+        self._edited[filename] = compile(edited, filename, "exec", dont_inherit=True)
+
+
+@contextmanager
+def cpu_limit(seconds: float) -> Iterator[None]:
+    """Processor time, so that a busy machine does not turn good edits into hangs."""
+
+    def interrupt(*_: object) -> None:
+        raise Hang("out of processor time")
+
+    signal.signal(signal.SIGPROF, interrupt)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    # This signal has no handler, so it also ends a hang that Python cannot interrupt.
+    signal.setitimer(signal.ITIMER_VIRTUAL, 2 * seconds + 0.1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def warm_up(job: Job) -> list[str]:
+    """Load what the calls need, then forget the tree's own modules so that each fork loads them anew."""
+    for call in job.request["calls"]:
+        module = (call["call"] or "").partition(":")[0]
+        loading = f"__import__({module!r})" if module else "None"
+        observe(job, {**call, "call": None, "expression": f"{loading} and None"}, job.request["hang_seconds"])
+    own = [name for name, module in list(sys.modules.items()) if _is_in_tree(job, module)]
+    for name in own:
+        del sys.modules[name]
+    return own
+
+
+def _is_in_tree(job: Job, module: object) -> bool:
+    attributes = getattr(module, "__dict__", {})
+    places = [attributes["__file__"]] if attributes.get("__file__") else attributes.get("__path__", ())
+    return any(job.path_in_tree(str(place)) for place in list(places))
+
+
+def make_calls(job: Job) -> Iterator[dict[str, Any]]:
+    is_production = cache(job.is_production)
+    for call in job.request["calls"]:
+        footprints = Footprints(is_production, with_names=True)
+        started = process_time()
+        try:
+            with (
+                cpu_limit(call["cpu_seconds"]),
+                footprints.watching() if job.request["trace"] else nullcontext(),
+            ):
+                seen = observe(job, call, job.request["hang_seconds"])
+        except Hang as hang:
+            seen = {"raised": describe(job, hang)}
+        lines = [
+            {"path": job.path_in_tree(filename), "line": line, "names": sorted(names)}
+            for (filename, line), names in footprints.lines.items()
+        ]
+        yield {"observation": seen, "cpu_seconds": process_time() - started, "footprints": lines}
+        if job.request["stop_at_hang"] and seen.get("raised", {}).get("lineage") == ["timeout"]:
+            return
+
+
+def main() -> None:
+    job = Job()
+    loader = Loader(job)
+    results = os.open(ROOM / "mutants.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    modules = warm_up(job)
+    import_seconds = _FEWEST_IMPORT_SECONDS + 2 * process_time()
+    for mutant, edit in enumerate(job.request["edits"]):
+        if child := os.fork():
+            os.waitpid(child, 0)
+            continue
+        with suppress(BaseException):
+            os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
+            with cpu_limit(import_seconds):
+                if edit:
+                    loader.lay_over(*edit)
+                for name in modules:
+                    import_module(name)
+            for index, result in enumerate(make_calls(job)):
+                os.write(results, f"{json.dumps({'mutant': mutant, 'index': index, **result})}\n".encode())
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
