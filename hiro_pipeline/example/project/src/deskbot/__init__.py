@@ -1,0 +1,1 @@
+"""The help-desk assistant of a small public library."""
