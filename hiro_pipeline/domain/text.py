@@ -1,8 +1,11 @@
 """Small helpers for the sentences that gates and commands write."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 _SHORTEST_SECRET = 8
+# Wide and unbreakable spaces, and the joiners that emoji and some scripts need, are ordinary text.
+_UNUSUAL = re.compile(r"[^\n\t -~\xa0\u2000-\u200a\u200c\u200d\u202f\u3000]")
 
 
 def clip(text: str, limit: int) -> str:
@@ -29,9 +32,9 @@ def one_line(text: str) -> str:
 
 def printable(text: str) -> str:
     """Spell out control characters, so that outside text cannot drive a terminal."""
-    return "".join(
-        char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1]
-        for char in text.replace("\r\n", "\n")
+    return _UNUSUAL.sub(
+        lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1],
+        text.replace("\r\n", "\n"),
     )
 
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 _WARDEN = Path(__file__).with_name("warden.py")
 _KEPT_OUTPUT_BYTES = 64_000
@@ -38,7 +39,14 @@ class Child:
         return f"exited with {self.exit_code}"
 
 
-def run_child(command: Sequence[str], folder: Path, environment: Mapping[str, str], limits: Limits) -> Child:
+def run_child(
+    command: Sequence[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    limits: Limits,
+    stdout: IO[bytes] | None = None,
+) -> Child:
+    """Given a file, standard output goes there whole, apart from standard error."""
     sizes = [str(max(megabytes * 2**20, -1)) for megabytes in (limits.memory_mb, limits.output_mb)]
     started = time.monotonic()
     # A file, not a pipe: a grandchild that kept a pipe open would keep us reading.
@@ -49,7 +57,7 @@ def run_child(command: Sequence[str], folder: Path, environment: Mapping[str, st
             cwd=folder,
             env=environment,
             stdin=subprocess.PIPE,
-            stdout=output,
+            stdout=stdout or output,
             stderr=output,
             start_new_session=True,
         ) as warden,
