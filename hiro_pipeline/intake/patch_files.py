@@ -1,0 +1,26 @@
+"""Reading a patch."""
+
+import re
+import sys
+from pathlib import Path
+
+from hiro_pipeline.intake.files import MEGABYTE, check_size, fault, read_bytes
+
+_LIMIT_MB = 16
+_DIFF = re.compile(rb"^(\xef\xbb\xbf)?(diff --git |--- .*\n\+\+\+ .*\n@@ -\d)", re.MULTILINE)
+
+
+def read_patch(path: Path) -> bytes:
+    if path == Path("-"):
+        return checked_patch(sys.stdin.buffer.read(_LIMIT_MB * MEGABYTE + 1), "standard input")
+    return checked_patch(read_bytes(path, _LIMIT_MB), str(path))
+
+
+def checked_patch(content: bytes, name: str) -> bytes:
+    check_size(content, name, _LIMIT_MB)
+    if not content.strip():
+        raise fault(name, None, "is empty; `git diff HEAD` also shows the changes that are staged")
+    if not _DIFF.search(content):
+        remedy = "make one with `git diff --no-color --output=FILE` or `diff -u`, and not in UTF-16"
+        raise fault(name, None, f"holds no unified diff; {remedy}")
+    return content

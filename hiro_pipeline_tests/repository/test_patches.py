@@ -1,0 +1,128 @@
+import shutil
+import subprocess
+
+import pytest
+from git import Git
+
+from hiro_pipeline.intake.patch_files import checked_patch
+from hiro_pipeline.repository.patches import apply_patch
+from hiro_pipeline_tests.labs import write_files
+
+BEFORE = {
+    "src/shop/fees.py": b"def fee(days):\n\n    return days >= 30\n",
+    "src/caf\xe9 menu.py": b"# caf\xe9\nprice = 1\n",
+    "windows.py": b"a = 1\r\nb = 2\r\n",
+    "old.txt": b"-- gone\n",
+}
+CHANGES = {
+    "src/shop/fees.py": b"def fee(days):\n\n    return days > 30\n",
+    "src/caf\xe9 menu.py": b"# caf\xe9\nprice = 2",
+    "windows.py": b"a = 1\r\nb = 3\r\nc = 4\r\n",
+    "old.txt": None,
+    "tests/test_fees.py": b"def test_fee():\n    pass\n",
+}
+
+
+class Bench:
+    """A repository whose `HEAD` makes the changes, and an index that still holds its parent."""
+
+    def __init__(self, folder):
+        self.root, self.index = folder / "repo", {"GIT_INDEX_FILE": str(folder / "index")}
+        self.root.mkdir()
+        self.git = Git(self.root)
+        self.git.init()
+        self.commit(BEFORE)
+        shutil.copytree(self.root, folder / "repo.orig", ignore=shutil.ignore_patterns(".git"))
+        self.git.tag("base")
+        self.git.read_tree("HEAD", env=self.index)
+        self.commit(CHANGES)
+
+    def commit(self, files):
+        write_files(self.root, files)
+        self.git.add("--all")
+        self.git(c=["user.name=A", "user.email=a@example.org"]).commit("--message", "Change\n\n--- a note")
+
+    def output(self, command):
+        return subprocess.run(command, shell=True, cwd=self.root, capture_output=True, check=False).stdout
+
+    def apply(self, patch):
+        return apply_patch(self.git, checked_patch(patch, "patch"), self.index)
+
+    def differs_from(self, revision):
+        return self.git.diff("--cached", "--name-only", revision, env=self.index).splitlines()
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git diff base",
+        "git diff --no-prefix base",
+        "git diff --unified=0 base",
+        "git -c diff.mnemonicPrefix=true diff base",
+        "git show",
+        "git format-patch --stdout base",
+        "cd .. && diff -ruN -x .git repo.orig repo",
+        'diff -ruN -x .git "$PWD.orig" "$PWD"',
+        "diff -ruN -x .git ../repo.orig .",
+    ],
+)
+def test_every_usual_kind_of_diff_gives_the_same_tree(bench, command):
+    assert bench.apply(bench.output(command)) is None
+    assert bench.differs_from("HEAD") == []
+
+
+@pytest.mark.parametrize(
+    "mangle",
+    [
+        pytest.param(lambda patch: patch.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"), id="crlf"),
+        pytest.param(lambda patch: patch.replace(b"\n", b"\r\n"), id="crlf added blindly"),
+        pytest.param(lambda patch: patch.replace(b"\r\n", b"\n"), id="lf"),
+        pytest.param(lambda patch: b"\xef\xbb\xbf" + patch, id="byte order mark"),
+        pytest.param(lambda patch: patch.replace(b"\n \n", b"\n\n").rstrip(), id="trimmed"),
+        pytest.param(lambda patch: b"Try this:\n```diff\n" + patch + b"```\n", id="from a chat"),
+    ],
+)
+def test_a_patch_that_travelled_keeps_each_files_line_ends(bench, mangle):
+    assert bench.apply(mangle(bench.output("git diff base"))) is None
+    assert bench.differs_from("HEAD") == []
+
+
+def test_a_diff_against_a_backup_changes_the_original(bench):
+    write_files(bench.root, {"src/shop/fees.py.bak": BEFORE["src/shop/fees.py"]})
+
+    assert bench.apply(bench.output("diff -u src/shop/fees.py.bak src/shop/fees.py")) is None
+    assert bench.differs_from("base") == ["src/shop/fees.py"]
+
+
+def test_a_series_may_rename_what_it_changed_and_add_binary_files(bench):
+    bench.commit({"src/shop/fees.py": None, "fees.py": CHANGES["src/shop/fees.py"], "a.bin": b"\0\r\n\xff"})
+
+    assert bench.apply(bench.output("git format-patch --stdout base")) is None
+    assert bench.differs_from("HEAD") == []
+
+
+def test_a_series_applies_whole_or_not_at_all(bench):
+    bench.commit({"src/shop/fees.py": b"later = 1\n"})
+    patch = bench.output("git format-patch --stdout base").replace(b"-def fee", b"-def other")
+
+    assert bench.apply(patch).startswith("in commit 2 of 2, src/shop/fees.py does not have the lines")
+    assert bench.differs_from("base") == []
+
+
+@pytest.mark.parametrize(
+    ("patch", "cause"),
+    [
+        (b"--- a/gone.py\n+++ b/gone.py\n@@ -1 +1 @@\n-a\n+b\n", "changes gone.py, which does not exist"),
+        (b"--- /dev/null\n+++ b/old.txt\n@@ -0,0 +1 @@\n+a\n", "creates old.txt, which exists already"),
+        (b"--- a/old.txt\n+++ b/old.txt\n@@ -1,4 +1,4 @@\n+b\n", "damaged or cut off"),
+        (b"--- /dev/null\n+++ b/../out.py\n@@ -0,0 +1 @@\n+a\n", "invalid path"),
+    ],
+)
+def test_a_patch_that_cannot_apply_says_why(bench, patch, cause):
+    assert cause in bench.apply(patch)
+    assert bench.differs_from("base") == []
