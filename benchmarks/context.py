@@ -23,6 +23,7 @@ from hiro_pipeline.builders.prompts.dossier import Dossier
 from hiro_pipeline.domain.building import Brief
 from hiro_pipeline.domain.layout import Layout
 from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.domain.text import clip
 
 
 def git(clone, *arguments):
@@ -34,8 +35,8 @@ def prompt_for(fix, folder, window):
     packages = {path.split("/")[0] for path in fix["source_files"]}
     policy = Policy.model_validate({"target": {"editable": sorted(packages)}})
     prompter = Prompter(Dossier(policy, Kit({}), (), ()), Index.of(folder, Layout(policy)))
-    brief = Brief(title="Bug report", body=fix["report"], needs_test=True)
-    return prompter, "\n\n".join(prompter.write(Question(brief), window.prompt_bytes))
+    brief = Brief(title=clip(fix["report"], 80), body=fix["report"], needs_test=True)
+    return prompter, prompter.write(Question(brief), window.prompt_bytes)
 
 
 def changed_passages(fix, clone, index):
@@ -76,11 +77,12 @@ def main():
     arguments = parser.parse_args()
     window = Window(arguments.window)
     fixes = json.loads(arguments.fixes.read_text(encoding="utf-8"))
-    whole = partly = 0
+    whole = partly = named = 0
     for fix in fixes:
         prompt, changed, missing = measure(fix, arguments.clones, window)
         whole += bool(changed) and not missing
         partly += len(missing) < len(changed)
+        named += bool(changed) and all(f"{passage.place}(" in prompt for passage in missing)
         shown = f"{len(changed) - len(missing)} of {len(changed)} shown"
         lacks = ", ".join(passage.name for passage in missing)
         print(f"{fix['id']:28} {window.estimate(prompt):6} tokens  {shown}  {lacks}")
@@ -88,6 +90,7 @@ def main():
             arguments.prompts.mkdir(parents=True, exist_ok=True)
             (arguments.prompts / f"{fix['id']}.md").write_text(prompt, encoding="utf-8")
     print(f"Of {len(fixes)} prompts, {whole} hold all of the changed code and {partly} hold some.")
+    print(f"{named} hold all of it, or list what they lack among the code that the model may ask for.")
 
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ class ScriptedServer:
 
 
 def completion(content: str | None, finish_reason: str = "stop", **fields: JsonValue) -> Reply:
-    message = {"role": "assistant", "content": content}
-    return Reply(200, {"choices": [{"message": {**message}, "finish_reason": finish_reason}], **fields})
+    message: JsonValue = {"role": "assistant", "content": content}
+    return Reply(200, {"choices": [{"message": message, "finish_reason": finish_reason}], **fields})
 
 
 def prompt_of(request: Request) -> str:

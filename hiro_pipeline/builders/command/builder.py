@@ -25,7 +25,9 @@ from hiro_pipeline.execution.scratch import scratch
 _PROMPT_BYTES = 40_000
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# The shell's codes for a program that cannot be started.
+# These would lead the agent to the user's repository, or to the pipeline's state.
+_WAY_BACK = re.compile("GIT_|DAGSTER_|HIRO_HOME|HIRO_TARGET|OLDPWD")
+# "Try again later", and the shell's codes for a program that cannot be started.
 _OUTAGE_CODES = (os.EX_TEMPFAIL, 126, 127)
 
 
@@ -42,8 +44,6 @@ class CommandBuilder:
         before = snapshot(workshop.folder)
         child = self._run(command, prompt, workshop.folder)
         child = replace(child, output=redact(_COLOUR.sub("", child.output), secrets))
-        if child.exit_code in _OUTAGE_CODES:
-            raise Outage(f"{command[0]} {child.ending}: {_last_words(child)}")
         dropped = sweep(workshop.folder, before, workshop.lab.layout)
         after = snapshot(workshop.folder)
         touched = [path for path in after if after[path] != before.get(path)]
@@ -51,6 +51,8 @@ class CommandBuilder:
         note = f"\n[left out of the patch: {name_some(dropped, 10)}]" if dropped else ""
         exchange = Exchange(prompt=prompt, answer=child.output + note, seconds=child.seconds)
         has_edits = after.keys() != before.keys() or bool(set(touched) - {".gitignore"})
+        if child.exit_code in _OUTAGE_CODES and not has_edits:
+            raise Outage(f"{command[0]} {child.ending}: {_last_words(child)}")
         obstacle, summary = _outcome(child, prompt, leaks, has_edits=has_edits)
         if obstacle:
             # The agent's server may have gone down while it worked.
@@ -67,8 +69,7 @@ class CommandBuilder:
         )
 
     def _run(self, command: list[str], prompt: str, folder: Path) -> Child:
-        # These would lead the agent back to the user's repository, or to the pipeline's state.
-        inherited = {name: os.environ[name] for name in os.environ if not re.match("GIT_|HIRO_|OLDPWD", name)}
+        inherited = {name: value for name, value in os.environ.items() if not _WAY_BACK.match(name)}
         with scratch() as outside, private_repository(folder):
             file = outside / "prompt.md"
             file.write_text(prompt, encoding="utf-8")

@@ -1,7 +1,7 @@
 """Telling an agent's patch from the logs, caches and scratch files that it leaves beside it."""
 
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -12,6 +12,7 @@ _LITTER = GitIgnoreSpec.from_lines(
     [
         *(".*", "!/.hiro/", "!/.github/", "__pycache__/", "*.pyc", "*.egg-info/", "/venv/", "node_modules/"),
         *("*.log", "*.orig", "*.rej", "*.bak", "*.tmp", "*~", "*.traj.json", "*.lock"),
+        *("/build/", "/dist/", "/htmlcov/"),
     ]
 )
 
@@ -30,6 +31,6 @@ def sweep(folder: Path, before: Mapping[str, int], layout: Layout) -> list[str]:
 
 
 def _is_dropping(path: str, layout: Layout) -> bool:
-    role = layout.role(path)
-    is_a_note = role is Role.PROSE and len(PurePosixPath(path).parts) == 1
-    return role is Role.OUTSIDE or is_a_note or _LITTER.match_file(path)
+    # Notes and scripts to reproduce the bug go in the root. A file put further in is meant to stay.
+    is_scratch = "/" not in path and layout.role(path) in (Role.OUTSIDE, Role.PROSE)
+    return is_scratch or _LITTER.match_file(path)

@@ -47,10 +47,10 @@ class Index:
         for among in ([one for one in everything if one.path == path], self.code, self.tests):
             for guess in filter(None, map(".".join, guesses)):
                 if found := [passage for passage in among if ends_with(passage.name, guess)]:
-                    return [part for passage in found for part in (passage, *self._members(passage))]
+                    return [part for passage in found for part in (passage, *self.members(passage))]
         return []
 
-    def _members(self, passage: Passage) -> list[Passage]:
+    def members(self, passage: Passage) -> list[Passage]:
         if passage.kind is not Kind.CLASS:
             return []
         return [

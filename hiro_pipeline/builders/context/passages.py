@@ -88,20 +88,26 @@ def _definition(path: str, source: Source, symbol: Symbol) -> Passage:
     apart = {line for member in members for line in span_of(member)}
     parts = [part for child in ast.iter_child_nodes(node) if child not in members for part in ast.walk(child)]
     bases = node.bases if isinstance(node, ast.ClassDef) else []
-    arguments = ", ".join(map(ast.unparse, bases if isinstance(node, ast.ClassDef) else [node.args]))
     return Passage(
         path,
         source,
-        [line for line in symbol.span if line not in apart],
+        [line for line in symbol.span if line not in apart and (not members or source.lines[line].strip())],
         Kind.CLASS if symbol.is_class else Kind.FUNCTION,
         symbol.name,
-        signature=f"({arguments})",
+        signature=_signature(node),
         heading=[line for outer in (symbol, *_enclosing(symbol)) for line in _signature_lines(outer)],
         docstring=symbol.docstring,
         uses=_uses(parts),
         bases=_uses([part for base in bases for part in ast.walk(base)]),
         messages=_messages(parts),
     )
+
+
+def _signature(node: Definition) -> str:
+    """Without annotations and defaults, which would leave room for half as many."""
+    if isinstance(node, ast.ClassDef):
+        return f"({', '.join(map(ast.unparse, node.bases))})"
+    return f"({', '.join(part.arg for part in ast.iter_child_nodes(node.args) if isinstance(part, ast.arg))})"
 
 
 def _signature_lines(symbol: Symbol) -> range:

@@ -12,6 +12,8 @@ from hiro_pipeline.builders.context.words import code_names, identifiers, phrase
 from hiro_pipeline.builders.edits.symbols import ends_with
 
 Scores = dict[Passage, float]
+Executed = Mapping[str, Set[int]]
+"""The lines that the failing calls ran in each file, counted from one."""
 
 # What each sign adds to a passage's score. The best match in words alone scores one.
 _IN_TRACEBACK, _NAMED, _QUOTED, _EXECUTED, _MENTIONED = 3.0, 2.0, 2.0, 1.0, 0.3
@@ -27,8 +29,7 @@ class Clues:
     """The report, and the replay's calls and tracebacks."""
     feedback: str = ""
     """On an earlier edit. Only the places in it count, for its words are the harness's."""
-    executed: Mapping[str, Set[int]] = field(default_factory=dict)
-    """The lines that the failing calls ran, counted from one."""
+    executed: Executed = field(default_factory=dict)
 
     @cached_property
     def frames(self) -> list[tuple[str, int]]:

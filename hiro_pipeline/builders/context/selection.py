@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import islice
 
 from hiro_pipeline.builders.context.excerpts import Excerpt, Excerpts
@@ -32,7 +33,9 @@ def select(index: Index, clues: Clues, wanted: Sequence[Passage], room: int, *, 
     excerpts = Excerpts(room * 88 // 100)
     for passage in [*wanted, *_named_tests(index.tests, clues)]:
         if excerpts.room > room // 4:
-            _add_somehow(excerpts, passage, clues, excerpts.room - room // 6)
+            limit = excerpts.room - room // 6
+            if not excerpts.add(passage, limit):
+                _add_somehow(excerpts, passage, clues, limit)
 
     kept_for_tests = int(room * test_share) if tests else 0
     best = next(iter(code.values()), 0)
@@ -40,7 +43,7 @@ def select(index: Index, clues: Clues, wanted: Sequence[Passage], room: int, *, 
     for passage in relevant[:_LEADERS]:
         _add_somehow(excerpts, passage, clues, (excerpts.room - kept_for_tests) * 3 // 4)
     _add_imports(excerpts, index.code, relevant[:1], room // 12)
-    _add_examples(excerpts, index.tests, list(tests)[:3], clues, kept_for_tests)
+    _add_examples(excerpts, index, list(tests)[:3], clues, kept_for_tests)
     for passage in relevant[_LEADERS:]:
         excerpts.add(passage, excerpts.room, briefly=True)
 
@@ -70,30 +73,32 @@ def _named_tests(tests: Sequence[Passage], clues: Clues) -> list[Passage]:
 
 
 def _add_examples(
-    excerpts: Excerpts, tests: Sequence[Passage], examples: Sequence[Passage], clues: Clues, limit: int
+    excerpts: Excerpts, index: Index, examples: Sequence[Passage], clues: Clues, limit: int
 ) -> None:
     if not examples or not limit:
         return
     floor = excerpts.room - limit
     first, *others = examples
     _add_somehow(excerpts, first, clues, limit * 3 // 5)
-    _add_imports(excerpts, tests, [first], (excerpts.room - floor) * 2 // 3)
-    same_file = [passage for passage in tests if passage.path == first.path]
+    _add_imports(excerpts, index.tests, [first], (excerpts.room - floor) * 2 // 3)
+    nearby = [one for one in index.tests if one.path == first.path or one.path.endswith("conftest.py")]
     helpers = [
-        passage
-        for passage in same_file
+        part
+        for passage in nearby
         if passage.owner in ("", first.owner) and passage.short_name in {"setUp", "setup_method", *first.uses}
+        for part in (passage, *index.members(passage))
     ]
     for passage in [*helpers, *(other for other in others if other.path == first.path)]:
         excerpts.add(passage, excerpts.room - floor, briefly=True)
 
 
 def _add_somehow(excerpts: Excerpts, passage: Passage, clues: Clues, limit: int) -> None:
-    if not excerpts.add(passage, limit):
+    """Whole if it is small, else without a long docstring, else only around its likeliest lines."""
+    if not (excerpts.add(passage, limit // 2) or excerpts.add(passage, limit, briefly=True)):
         asked = set(words(clues.text))
         code = [line for line in passage.lines if line not in passage.docstring]
-        likeliest = max(code, key=lambda line: len(asked.intersection(words(passage.source.lines[line]))))
-        excerpts.add_around(passage, clues.frames_in(passage) or [likeliest], limit)
+        likeliest = nlargest(3, code, lambda line: len(asked.intersection(words(passage.source.lines[line]))))
+        excerpts.add_around(passage, clues.frames_in(passage) or likeliest, limit)
 
 
 def _add_imports(

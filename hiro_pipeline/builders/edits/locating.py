@@ -10,6 +10,7 @@ from hiro_pipeline.builders.unusable import Unusable
 from hiro_pipeline.domain.verdicts import Obstacle
 
 _NEAR = 0.8
+_OUTSIDE = "For lines outside any function, use modify with the path alone."
 
 
 def find_symbol(source: Source, edit: Edit, decorators: Sequence[str] = ()) -> Symbol:
@@ -25,7 +26,7 @@ def find_symbol(source: Source, edit: Edit, decorators: Sequence[str] = ()) -> S
     if not found:
         nearest = get_close_matches(edit.symbol, [symbol.name for symbol in symbols], cutoff=0.4)
         hint = f" The nearest names: {', '.join(nearest)}." if nearest else ""
-        raise _miss(f"{edit.path} has no function or class {edit.symbol}.{hint}")
+        raise _miss(f"{edit.path} has no function or class {edit.symbol}.{hint} {_OUTSIDE}")
     return found[0]
 
 

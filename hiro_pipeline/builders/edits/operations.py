@@ -1,5 +1,6 @@
 """What each operation does to the lines of one file."""
 
+import re
 from collections.abc import Sequence
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
@@ -15,6 +16,9 @@ from hiro_pipeline.builders.edits.source import Source, indentation, lines_of, s
 from hiro_pipeline.builders.edits.symbols import Symbol, module_of, span_of, symbols_in
 from hiro_pipeline.builders.unusable import Unusable
 from hiro_pipeline.domain.verdicts import Obstacle
+
+# Anywhere but inside a word, so that `x = 1` is not found in `max = 10`.
+_EDGE = r"(?:(?<!\w)|(?!\w))"
 
 
 def edited(source: Source, edit: Edit) -> Source:
@@ -38,11 +42,10 @@ def _modify(source: Source, edit: Edit) -> Source:
         return source.spliced(span, shifted(lines_of(edit.text), *margins))
     # Not whole lines, so perhaps a part of one.
     text = "\n".join(source.lines[scope.start : scope.stop])
-    before, found, after = text.partition(edit.anchor)
-    if not found:
-        raise stale(source, edit, scope)
-    if text.rfind(edit.anchor) != len(before):
-        raise ambiguous(edit, max(text.count(edit.anchor), 2))
+    found = [match.start() for match in re.finditer(f"(?={_EDGE}{re.escape(edit.anchor)}{_EDGE})", text)]
+    if len(found) != 1:
+        raise ambiguous(edit, len(found)) if found else stale(source, edit, scope)
+    before, after = text[: found[0]], text[found[0] + len(edit.anchor) :]
     start = scope.start + before.count("\n")
     new = before.rpartition("\n")[2] + edit.text + after.partition("\n")[0]
     return source.spliced(range(start, start + len(lines_of(edit.anchor))), new.split("\n"))

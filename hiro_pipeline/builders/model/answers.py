@@ -10,7 +10,7 @@ from hiro_pipeline.domain.text import clip, one_line
 from hiro_pipeline.domain.verdicts import Obstacle
 
 _ONE_LINERS = ("summary", "show", "give_up")
-_MARKER = re.compile(r"\s*(@{3,}) *([A-Za-z_]+)\b:?(.*)")
+_MARKER = re.compile(r"\s*(@{3,}) *([A-Za-z_]+\b|$):?(.*)")
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,15 @@ def parse_answer(text: str) -> Answer:
     edits = tuple(dict.fromkeys(_edit(block) for block in blocks if block.word not in _ONE_LINERS))
     if said["give_up"] and not edits:
         raise Unusable(Obstacle.GAVE_UP, clip(one_line(said["give_up"][-1]), 600) or "No reason was given.")
-    wanted = tuple(filter(None, map(_bare, said["show"])))
+    wanted = tuple(filter(None, (_bare(name[:300]) for line in said["show"] for name in line.split(","))))
     if not edits and not wanted:
         raise _malformed("The answer held no edit. Code and diffs count only between the @@@ lines.")
     return Answer(clip(one_line("".join(said["summary"][-1:])), 600), edits, wanted)
+
+
+def last_answer(text: str) -> str:
+    """Of several drafts, each of which starts with its summary, the one that was settled on."""
+    return text[max(text.rfind("@@@ summary"), 0) :]
 
 
 def write_answer(summary: str, *edits: Edit) -> str:
@@ -60,7 +65,7 @@ def _blocks(text: str) -> Iterator[_Block]:
     block: _Block | None = None
     for line in re.split(r"\r\n|\r|\n", text):
         fence, word, argument = marker.groups() if (marker := _MARKER.match(line)) else ("", "", "")
-        word = word.lower()
+        word = word.lower() or "end"
         if block and fence != block.fence:
             block.sections[-1].append(line)
         elif block and word == "with":

@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-from hiro_pipeline.builders.context.index import Index
 from hiro_pipeline.builders.edits.draft import Draft
 from hiro_pipeline.builders.interface import Workshop
 from hiro_pipeline.builders.model.answers import Answer, parse_answer
 from hiro_pipeline.builders.model.client import Client
 from hiro_pipeline.builders.model.prompter import Prompter, Question, Step
-from hiro_pipeline.builders.prompts.dossier import Dossier
 from hiro_pipeline.builders.unusable import Unusable
 from hiro_pipeline.domain.building import Brief, Proposal
 from hiro_pipeline.domain.layout import Layout, Role
@@ -28,12 +26,11 @@ class ModelBuilder:
     def __init__(self, policy: BuilderPolicy) -> None:
         self._client = Client(policy)
         self._prompter: Prompter | None = None
+        self._untested_fix: Answer | None = None
 
     def propose(self, brief: Brief, workshop: Workshop) -> Proposal:
         layout = workshop.lab.layout
-        self._prompter = self._prompter or Prompter(
-            Dossier.of(brief, workshop), Index.of(workshop.folder, layout)
-        )
+        self._prompter = self._prompter or Prompter.of(brief, workshop)
         self._client.exchanges.clear()
         try:
             summary, draft = self._draft(self._prompter, brief, Draft(workshop.folder), layout)
@@ -44,17 +41,23 @@ class ModelBuilder:
         return Proposal(summary=summary, exchanges=tuple(self._client.exchanges))
 
     def _draft(self, prompter: Prompter, brief: Brief, draft: Draft, layout: Layout) -> tuple[str, Draft]:
-        answer = self._ask(prompter, Question(brief, Step.FIX if _was_too_much(brief) else Step.WHOLE))
+        # A fix that never got its test has not been judged, so it is not asked for again straight away.
+        kept, self._untested_fix = self._untested_fix, None
+        answer = kept or self._ask(
+            prompter, Question(brief, Step.FIX if _was_too_much(brief) else Step.WHOLE)
+        )
         draft = draft.applying(answer.edits)
         if not draft.changed:
             raise Unusable(Obstacle.EMPTY_PLAN, "The edits changed nothing: the new text was the old text.")
         roles = set(map(layout.role, draft.changed))
         if brief.needs_test and Role.PRODUCTION in roles and Role.TEST not in roles:
+            self._untested_fix = None if kept else answer
             test = self._ask(prompter, Question(brief, Step.TEST, fix=draft.diff()))
             # Models tend to give the fix again, which would no longer apply.
             draft = draft.applying(
                 edit for edit in test.edits if layout.role(edit.path) is not Role.PRODUCTION
             )
+            self._untested_fix = None
         return answer.summary or brief.title, draft
 
     def _ask(self, prompter: Prompter, question: Question) -> Answer:
@@ -62,7 +65,7 @@ class ModelBuilder:
         for follow_ups_left in reversed(range(_FOLLOW_UPS + 1)):
             question = replace(question, may_ask=follow_ups_left > 0)
             answer = parse_answer(
-                self._client.ask(*prompter.write(question, self._client.window.prompt_bytes))
+                self._client.ask(prompter.write(question, self._client.window.prompt_bytes))
             )
             if answer.edits:
                 return answer

@@ -14,7 +14,8 @@ from hiro_pipeline.domain.policy import BuilderPolicy
 from hiro_pipeline.domain.text import clip, one_line
 from hiro_pipeline.domain.verdicts import Obstacle
 
-ASSUMED_WINDOW = 8192
+GREETING = "Say OK."
+_ASSUMED_WINDOW = 8192
 _LONGEST_WAIT_SECONDS = 60
 _SENDS = 3
 _OUTAGES = {
@@ -43,7 +44,7 @@ class Client:
     @cached_property
     def window(self) -> Window:
         known = filter(None, (self.reported_window, self._policy.context_tokens))
-        tokens = min(known, default=ASSUMED_WINDOW)
+        tokens = min(known, default=_ASSUMED_WINDOW)
         if tokens < SMALLEST_WINDOW:
             raise self._server.outage(
                 f"has a context of {tokens} tokens", f"give it {SMALLEST_WINDOW} or more"
@@ -52,19 +53,18 @@ class Client:
 
     def greet(self) -> None:
         """Make the smallest request there is. If that fails too, no prompt is to blame."""
-        reply = self._send([{"role": "user", "content": "Say OK."}], cap=16)
+        reply = self._send(GREETING, cap=16)
         if reply is None:
             raise self._server.outage(f"gives no answer within {self._policy.timeout_seconds:g} s")
         if isinstance(reply, Refused):
             raise self._server.outage(f"fails every request: {reply.message}", "check the builder settings")
 
-    def ask(self, system: str, user: str) -> str:
+    def ask(self, prompt: str) -> str:
         """The answer, without the thinking. The exchange is kept whatever comes of it."""
-        system, user = self._server.redact(system), self._server.redact(user)
-        prompt = f"{system}\n\n{user}"
+        prompt = self._server.redact(prompt)
         cap = min(self.window.room_after(prompt), self._policy.answer_tokens)
         started = time.monotonic()
-        reply = self._send([{"role": "system", "content": system}, {"role": "user", "content": user}], cap)
+        reply = self._send(prompt, cap)
         self.exchanges.append(self._exchange(prompt, reply, time.monotonic() - started))
         if isinstance(reply, Completion):
             return self._usable(prompt, reply)
@@ -72,6 +72,8 @@ class Client:
             self.window.learn_overflow(prompt, reply.window, reply.prompt_tokens)
             raise Unusable(Obstacle.CONTEXT_OVERFLOW, "The prompt did not fit the model's context.")
         self.greet()
+        # The server works, so this request was too much for it in some way that it did not name.
+        self.window.shrink()
         if reply is None:
             raise Unusable(Obstacle.BUILDER_TIMEOUT, f"No answer came in {self._policy.timeout_seconds:g} s.")
         raise Unusable(Obstacle.BUILDER_FAILED, f"The server refused: {clip(one_line(reply.message), 300)}")
@@ -88,21 +90,27 @@ class Client:
             raise Unusable(Obstacle.CUT_OFF, "The answer was cut off. Think less, and make a small edit.")
         return reply.answer
 
-    def _send(self, messages: list[JsonValue], cap: int) -> Completion | Refused | None:
+    def _send(self, prompt: str, cap: int) -> Completion | Refused | None:
+        # One message, because some chat templates refuse a system role.
+        messages: JsonValue = [{"role": "user", "content": prompt}]
         for sends_left in reversed(range(_SENDS)):
             body = {"model": self._policy.model, "messages": messages, self._cap_name: cap}
             response = self._server.complete({**body, **self._policy.body}, self._policy.timeout_seconds)
             if response is None:
                 return None
-            reply = read_reply(response.status_code, self._server.redact(response.text))
+            reply = read_reply(response.status, response.text)
             if isinstance(reply, Completion):
                 break
-            wait = response.headers.get("Retry-After", "")
-            is_brief = wait.isdecimal() and int(wait) <= _LONGEST_WAIT_SECONDS
+            wait = response.retry_after
             if reply.trouble is Trouble.WANTS_NEW_CAP_NAME and self._cap_name == "max_tokens":
                 self._cap_name = "max_completion_tokens"
-            elif reply.trouble is Trouble.BUSY and is_brief and sends_left:
-                time.sleep(int(wait))
+            elif (
+                reply.trouble is Trouble.BUSY
+                and sends_left
+                and wait is not None
+                and wait <= _LONGEST_WAIT_SECONDS
+            ):
+                time.sleep(wait)
             elif reply.trouble in _OUTAGES:
                 cause, remedy = _OUTAGES[reply.trouble]
                 raise self._server.outage(f"{cause}: {reply.message}", remedy)

@@ -1,13 +1,14 @@
 """Writing one request to a model, within the room that there is."""
 
-from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from itertools import chain, zip_longest
 
+from hiro_pipeline.builders.context.coverage import lines_run_by
 from hiro_pipeline.builders.context.index import Index
-from hiro_pipeline.builders.context.ranking import Clues
+from hiro_pipeline.builders.context.ranking import Clues, Executed
 from hiro_pipeline.builders.context.selection import Context, select
+from hiro_pipeline.builders.interface import Workshop
 from hiro_pipeline.builders.prompts.dossier import Dossier
 from hiro_pipeline.domain.building import Brief
 from hiro_pipeline.domain.text import clip
@@ -39,15 +40,21 @@ class Question:
 class Prompter:
     dossier: Dossier
     index: Index
-    executed: Mapping[str, Set[int]] = field(default_factory=dict)
+    executed: Executed = field(default_factory=dict)
     wishes: list[str] = field(default_factory=list)
     """The code that the model has asked to see in this attempt, the latest first."""
 
-    def write(self, question: Question, room: int) -> tuple[str, str]:
-        """The system message and the user's, which together take at most `room` bytes."""
+    @classmethod
+    def of(cls, brief: Brief, workshop: Workshop) -> "Prompter":
+        dossier = Dossier.of(brief, workshop)
+        failing = [example.case for example in dossier.replay if example.complaint]
+        return cls(dossier, Index.of(workshop.folder, workshop.lab.layout), lines_run_by(failing, workshop))
+
+    def write(self, question: Question, room: int) -> str:
+        """A prompt of at most `room` bytes."""
         # A long report or history is shortened until the code has a fair part of the room.
         scale = room
-        while (left := room - _size(self._render(question, scale, Context()))) < room * 0.35 and scale > 500:
+        while (left := room - self._size_without_code(question, scale)) < room * 0.35 and scale > 500:
             scale = scale * 4 // 5
         found = [self.index.look_up(wish) for wish in [*self.wishes, *self.dossier.hints(question.brief)]]
         # In turns, so that one large class does not crowd out the other wishes.
@@ -58,13 +65,12 @@ class Prompter:
         )
         return self._render(question, scale, context)
 
-    def _render(self, question: Question, scale: int, context: Context) -> tuple[str, str]:
+    def _size_without_code(self, question: Question, scale: int) -> int:
+        return len(self._render(question, scale, Context()).encode())
+
+    def _render(self, question: Question, scale: int, context: Context) -> str:
         unknown = [wish for wish in self.wishes if not self.index.look_up(wish)]
-        system, user = (
-            self.dossier.render(template, room=scale, context=context, unknown=unknown, **vars(question))
-            for template in ("system", "request")
-        )
-        return system, user
+        return self.dossier.render("request", room=scale, context=context, unknown=unknown, **vars(question))
 
     def _clues(self, question: Question) -> Clues:
         brief = question.brief
@@ -76,7 +82,3 @@ class Prompter:
         feedback += [f"{last.failure.reason}\n{last.failure.detail}" for last in brief.reflections[-1:]]
         report = "\n".join(clip(text, _CLUE_CHARACTERS) for text in texts)
         return Clues(report, "\n".join(feedback), self.executed)
-
-
-def _size(messages: tuple[str, str]) -> int:
-    return sum(len(message.encode()) for message in messages)

@@ -7,12 +7,14 @@ from enum import Enum, auto
 import httpx
 from pydantic import BaseModel, JsonValue, ValidationError
 
+from hiro_pipeline.builders.model.answers import last_answer
+
 _OVERFLOW = re.compile(
     r"context[ _](size|length|window)|maximum context|max_model_len|too many tokens|is too long",
     re.IGNORECASE,
 )
 _STATED_WINDOW = re.compile(r"(?:context (?:length|size) (?:is|of)(?: only)? |context size \(|n_ctx\W+)(\d+)")
-_BILLING = re.compile(r"insufficient_quota|billing|credit", re.IGNORECASE)
+_BILLING = re.compile(r"insufficient_quota|billing_|credit", re.IGNORECASE)
 _THINKING_OPENS = re.compile(r"\s*(<think(ing)?>|\[THINK\])")
 # A tag that an edit merely quotes has code before it and after it on its line.
 _THINKING_CLOSES = re.compile(r"^{0}|{0}(?=[ \t]*(\r?$|@@@))".format(r"(</think(ing)?>|\[/THINK\])"), re.M)
@@ -88,8 +90,8 @@ def read_reply(status: int, text: str) -> Completion | Refused:
     is_cut_off = choice.finish_reason == "length"
     return Completion(
         transcript=f"<think>\n{thinking}\n</think>\n{content}" if thinking else content,
-        # Thinking that came to its own end, with nothing after it, is an answer in the wrong field.
-        answer=_after_thinking(content if content.strip() or is_cut_off else thinking),
+        # Thinking that came to its own end, with nothing after it, holds an answer in the wrong field.
+        answer=_after_thinking(content) if content.strip() or is_cut_off else last_answer(thinking),
         is_cut_off=is_cut_off,
         prompt_tokens=usage.prompt_tokens,
         answer_tokens=usage.completion_tokens,

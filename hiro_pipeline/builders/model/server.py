@@ -1,8 +1,10 @@
 """The connection to a model server, and asking it for the size of its context."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from ipaddress import ip_address
 
 import httpx
@@ -13,6 +15,14 @@ from hiro_pipeline.domain.policy import BuilderPolicy
 from hiro_pipeline.domain.text import clip, one_line, redact
 
 _CONNECT_SECONDS = 15
+_LONGEST_REPLY_BYTES = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    text: str
+    retry_after: int | None
 
 
 class Server:
@@ -22,10 +32,23 @@ class Server:
         self._model = policy.model or ""
         self._secrets = api_key(policy)
 
-    def complete(self, body: dict[str, JsonValue], seconds: float) -> httpx.Response | None:
-        """None where the server took the request and gave no answer in time."""
-        with self._connection(seconds) as http, suppress(httpx.ReadTimeout):
-            return http.post(self._address(f"{self._url.path}/chat/completions"), json=body)
+    def complete(self, body: dict[str, JsonValue], seconds: float) -> Response | None:
+        """None where the server took the request, and its answer did not come to an end in time."""
+        address, deadline = self._address(f"{self._url.path}/chat/completions"), time.monotonic() + seconds
+        with (
+            self._connection(seconds) as http,
+            suppress(httpx.ReadTimeout),
+            http.stream("POST", address, json=body) as response,
+        ):
+            content = bytearray()
+            # The library's limit is on each read, which a server that sends a trickle never reaches.
+            for chunk in response.iter_bytes():
+                content += chunk
+                if time.monotonic() > deadline or len(content) > _LONGEST_REPLY_BYTES:
+                    return None
+            wait = response.headers.get("Retry-After", "")
+            text = self.redact(content.decode(errors="replace"))
+            return Response(response.status_code, text, int(wait) if wait.isdecimal() else None)
         return None
 
     def context_size(self) -> int | None:
@@ -53,7 +76,7 @@ class Server:
         return [model for model in models if any(_at(model, key) in names for key in ("id", "name", "key"))]
 
     def _get(self, path: str) -> JsonValue:
-        with self._connection(_CONNECT_SECONDS) as http, suppress(ValueError):
+        with self._connection(_CONNECT_SECONDS) as http, suppress(ValueError, httpx.RemoteProtocolError):
             response = http.get(self._address(self._url.path.removesuffix("/v1") + path))
             if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
                 raise self.outage(f"is not ready: {response.text}")

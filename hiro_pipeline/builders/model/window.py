@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from math import ceil
 
 SMALLEST_WINDOW = 2048
-_LONGEST_PROMPT_TOKENS = 16_000
+# Past this, more code only slows a local model down and distracts it.
+_LARGEST_USEFUL_WINDOW = 24_576
 _CHAT_TEMPLATE_TOKENS = 64
+# A lower count is no part of any window: that server counts only what it had not cached, or not at all.
+_LEAST_KEPT_TOKENS = 256
 _MARGIN = 1.1
 
 
@@ -18,7 +21,7 @@ class Window:
 
     @property
     def prompt_bytes(self) -> int:
-        tokens = min(self.tokens, _LONGEST_PROMPT_TOKENS / 0.65) * self.prompt_share
+        tokens = min(self.tokens, _LARGEST_USEFUL_WINDOW) * self.prompt_share
         return int((tokens - _CHAT_TEMPLATE_TOKENS) * self.bytes_per_token)
 
     def estimate(self, text: str) -> int:
@@ -31,10 +34,10 @@ class Window:
 
     def was_truncated(self, prompt: str, counted: int) -> bool:
         """No tokenizer packs code this tightly, so the server must have dropped some of it."""
-        return counted < self.estimate(prompt) * 0.5
+        return _LEAST_KEPT_TOKENS <= counted < self.estimate(prompt) * 0.5
 
     def learn_count(self, prompt: str, counted: int) -> None:
-        self.bytes_per_token = min(self.bytes_per_token, len(prompt.encode()) / counted)
+        self.bytes_per_token = min(self.bytes_per_token, max(len(prompt.encode()) / counted, 1))
 
     def learn_overflow(self, prompt: str, stated_window: int | None, counted: int | None) -> None:
         before = self.prompt_bytes
@@ -44,6 +47,9 @@ class Window:
         if self.prompt_bytes >= before:
             # The server explained nothing, and either the prompt or the cap may have been too much.
             self.tokens = max(min(self.tokens // 2, self.estimate(prompt)), SMALLEST_WINDOW)
+
+    def shrink(self) -> None:
+        self.tokens = max(min(self.tokens, _LARGEST_USEFUL_WINDOW) * 3 // 4, SMALLEST_WINDOW)
 
     def leave_more_for_the_answer(self) -> None:
         self.prompt_share = 0.5

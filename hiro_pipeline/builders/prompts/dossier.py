@@ -1,6 +1,7 @@
 """What a builder finds out once for an attempt, before it writes any prompt."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from hiro_pipeline.builders.interface import Workshop
 from hiro_pipeline.builders.kit import Kit
@@ -25,7 +26,8 @@ class Dossier:
     @classmethod
     def of(cls, brief: Brief, workshop: Workshop) -> "Dossier":
         results = workshop.lab.cases(workshop.base, brief.replay).results if brief.replay else ()
-        replay = sorted(map(example_of, brief.replay, results), key=lambda example: not example.complaint)
+        examples = map(partial(example_of, redact=workshop.lab.sandbox.redact), brief.replay, results)
+        replay = sorted(examples, key=lambda example: not example.complaint)
         calls = {case.call for case in brief.replay if case.call}
         replayed = [case.inputs() for case in brief.replay]
         public = [case for case in brief.public if case.call in calls and case.inputs() not in replayed]

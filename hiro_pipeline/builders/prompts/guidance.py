@@ -1,7 +1,7 @@
 """The replay as a builder reads it: each call, what is wrong with its result, and where to look."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -24,6 +24,7 @@ _PHRASES = {
 
 @dataclass(frozen=True)
 class Example:
+    case: Case
     setup: str
     call: str
     expected: str
@@ -32,7 +33,7 @@ class Example:
     advice: tuple[str, ...] = ()
 
 
-def example_of(case: Case, result: CaseResult | None = None) -> Example:
+def example_of(case: Case, result: CaseResult | None = None, redact: Callable[[str], str] = str) -> Example:
     module, _, name = (case.call or "").partition(":")
     imports = [f"from {module} import {name.partition('.')[0]}"] if case.call else []
     setup = "\n".join([*imports, case.setup]).strip()
@@ -40,11 +41,10 @@ def example_of(case: Case, result: CaseResult | None = None) -> Example:
         f"{_PHRASES[kind]} {literal(getattr(case.expect, kind))}" for kind in case.expect.stated
     )
     if result is None or result.held:
-        return Example(setup, case.as_python(), expected)
+        return Example(case, setup, case.as_python(), expected)
     traceback = result.observed.raised.traceback if result.observed.raised else ""
-    return Example(
-        setup, case.as_python(), expected, result.complaint, traceback, tuple(_advice(case, result))
-    )
+    advice = tuple(map(redact, _advice(case, result)))
+    return Example(case, setup, case.as_python(), expected, result.complaint, redact(traceback), advice)
 
 
 def _advice(case: Case, result: CaseResult) -> Iterator[str]:
