@@ -47,11 +47,10 @@ class Layout:
     def __init__(self, policy: Policy) -> None:
         self._editable = GitIgnoreSpec.from_lines(map(_from_the_root, policy.target.editable))
         self._tests = policy.target.tests
-        suites = (policy.suites.public, policy.suites.held_out)
-        self._suites = {str(PurePosixPath(path)).lower() for path in suites if path}
+        self._named = {str(PurePosixPath(path)).lower() for path in _files_named_by(policy)}
 
     def role(self, path: str) -> Role:
-        if _PROTECTED.match_file(path.lower()) or path.lower() in self._suites:
+        if _PROTECTED.match_file(path.lower()) or path.lower() in self._named:
             return Role.PROTECTED
         # Tests that lie beside the code, in the root, do not make the whole repository a tests folder.
         if self._tests != "." and PurePosixPath(path).is_relative_to(self._tests):
@@ -69,6 +68,17 @@ class Layout:
 def is_test_module(path: str) -> bool:
     name = PurePosixPath(path).name
     return fnmatch(name, "test_*.py") or fnmatch(name, "*_test.py") or name == "tests.py"
+
+
+def _files_named_by(policy: Policy) -> list[str]:
+    """The case suites, and the scripts that the pipeline runs, most of them outside the sandbox."""
+    suites, promotion, builder = policy.suites, policy.promotion, policy.builder
+    commands = [
+        *(promotion.publish, promotion.after, promotion.health, builder.command, builder.format),
+        *(policy.discovery.command, suites.ready, *suites.commands.values()),
+    ]
+    scripts = [command[0] for command in commands if command and "/" in command[0]]
+    return [*filter(None, (suites.public, suites.held_out)), *scripts]
 
 
 def _from_the_root(pattern: str) -> str:

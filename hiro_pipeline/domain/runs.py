@@ -73,6 +73,8 @@ class TestRun(Record):
     """Why the run proves nothing: its receipt is missing, partial or inconsistent."""
     output: str = ""
     seconds: float = 0
+    unsteady: tuple[str, ...] = ()
+    """The tests that came out otherwise when run again in the same process."""
 
     def having(self, outcome: str) -> list[TestResult]:
         return [test for test in self.tests if test.outcome == outcome]

@@ -19,11 +19,17 @@ class Selection:
     arguments: Sequence[str]
     only: Sequence[str] | None = None
     """Test ids."""
+    files: Sequence[str] | None = None
+    """What to collect in place of the paths among the arguments, whose options stay."""
     contract: Sequence[str] | None = None
     """Files, classes and functions whose tests are marked as the contract. Turns tracing on."""
     contract_only: bool = False
+    replay_test: str | None = None
+    """A file whose tests run even where the project's `-m` or `-k` would leave them out."""
     changed_lines: Mapping[str, Sequence[int]] = field(default_factory=dict)
     hang_seconds: float | None = None
+    rounds: int = 1
+    """How often quick tests are run in the one process. Later rounds only show which are unsteady."""
 
 
 def run_tests(room: Room, layout: Layout, selection: Selection, seconds: float) -> TestRun:
@@ -33,7 +39,10 @@ def run_tests(room: Room, layout: Layout, selection: Selection, seconds: float) 
     receipt = run_job(room, layout, arguments, asdict(selection), seconds)
     at_import = any(line.touched_at_import for line in receipt.lines)
     tests = tuple(_finish(line.test, at_import, room.sandbox) for line in receipt.lines if line.test)
+    again = {(line.again.id, line.again.outcome) for line in receipt.lines if line.again}
+    first = {(test.id, test.outcome) for test in tests}
     return TestRun(
+        unsteady=tuple(sorted({name for name, _ in again - first})),
         tests=tests,
         fault=_fault(receipt, tests),
         output=clip(receipt.child.output, 8000),

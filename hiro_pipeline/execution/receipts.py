@@ -25,6 +25,7 @@ class Line(Record):
     touched_at_import: bool = False
     started: str | None = None
     test: TestResult | None = None
+    again: TestResult | None = None
     index: int | None = None
     observation: Observation | None = None
     foreign: tuple[str, ...] | None = None

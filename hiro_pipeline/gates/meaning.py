@@ -33,10 +33,10 @@ def _essence(change: FileChange, content: bytes | None) -> str:
         return repr(content)
     for node in ast.walk(module):
         if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [statement for statement in body if not _is_inert(statement)]
+            body[:] = [statement for statement in body if not is_inert(statement)]
     return ast.dump(module)
 
 
-def _is_inert(statement: ast.stmt) -> bool:
+def is_inert(statement: ast.AST) -> bool:
     is_bare_constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
     return is_bare_constant or isinstance(statement, ast.Pass)

@@ -2,39 +2,34 @@
 
 from __future__ import annotations
 
-import hashlib
-import inspect
-import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from time import monotonic
 from typing import Any
 
 import pytest
 
 from .errors import describe, time_limit
+from .identity import defined_at, row_of, steady_text
 from .job import ROOM, Job
 from .tracer import Tracer
 
 MARKER = "hiro_contract"
-_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
+_SECONDS_FOR_ROUNDS = 0.5
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
-    # The project's own settings stay, but for those that would leave the receipt partial.
-    config.option.maxfail = 0
-    config.option.continue_on_collection_errors = True
-    if hasattr(config.option, "numprocesses"):
-        config.option.numprocesses, config.option.dist = 0, "no"
-    yield
-
-
-def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", f"{MARKER}(id): this test shows a fix")
-    # A test that runs pytest in this process finds the request already taken.
-    if (ROOM / "job.json").exists():
-        config.pluginmanager.register(Recorder(Job()))
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]:
+    early_config.addinivalue_line("markers", f"{MARKER}(id): this test shows a fix")
+    with ExitStack() as stack:
+        # A test that runs pytest in this process finds the request already taken.
+        if (ROOM / "job.json").exists():
+            recorder = Recorder(Job())
+            early_config.pluginmanager.register(recorder)
+            # A conftest.py is often the first to import the target.
+            stack.enter_context(recorder.watching())
+        yield
 
 
 class Recorder:
@@ -43,12 +38,26 @@ class Recorder:
         self._contract: list[str] | None = job.request["contract"]
         self._tracer = None if self._contract is None else Tracer(job, job.request["changed_lines"])
         self._tests: dict[pytest.Item, dict[str, Any]] = {}
+        self._reported: set[pytest.Item] = set()
+        self._shared: dict[str, tuple[bool, bool]] = {}
+
+    def watching(self) -> AbstractContextManager[None]:
+        return self._tracer.watching() if self._tracer else nullcontext()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
+        # The project's own settings stay, but for those that would leave the receipt partial.
+        config.option.maxfail = 0
+        config.option.continue_on_collection_errors = True
+        if hasattr(config.option, "numprocesses"):
+            config.option.numprocesses, config.option.dist = 0, "no"
+        if self._job.request["files"] is not None:
+            config.args, config.option.pyargs = self._job.request["files"], False
+        yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            if self._tracer:
-                stack.enter_context(self._tracer.watching())
+        with self.watching():
             yield
         if self._tracer:
             self._job.report(touched_at_import=self._tracer.touches_change)
@@ -67,10 +76,14 @@ class Recorder:
         # Named before other plugins shuffle them, so that twins are numbered alike on both sides.
         seen: Counter[str] = Counter()
         for item in items:
-            name = _ADDRESS.sub("0x", item.nodeid.replace(self._job.tree, ""))
+            name = steady_text(self._job, item.nodeid)
             seen[name] += 1
             self._tests[item] = self._introduce(item, name if seen[name] == 1 else f"{name}#{seen[name]}")
+        replays = [
+            item for item in items if item.nodeid.partition("::")[0] == self._job.request["replay_test"]
+        ]
         yield
+        items += [item for item in replays if item not in items]
         only = self._job.request["only"]
         if only is not None:
             wanted = set(only)
@@ -82,6 +95,19 @@ class Recorder:
         self._job.report(collected=[self._tests[item]["id"] for item in session.items])
 
     @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Any:
+        started = monotonic()
+        if (yield).excinfo:
+            return
+        self._tracer = None
+        for _ in range(self._job.request["rounds"] - 1):
+            if monotonic() - started > _SECONDS_FOR_ROUNDS:
+                break
+            for item, following in zip(session.items, [*session.items[1:], None]):
+                self._tests[item].update(outcome=None, errors=[])
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+
+    @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
         test = self._tests[item]
         self._job.report(started=test["id"])
@@ -89,20 +115,30 @@ class Recorder:
             self._tracer.reset()
         yield
         if test["outcome"]:
-            self._job.report(test=test)
+            self._job.report(**{"again" if item in self._reported else "test": test})
+            self._reported.add(item)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Iterator[None]:
-        with self._watching():
+    def pytest_runtest_setup(self) -> Iterator[None]:
+        with self.watching():
             yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
+        yield
+        # It runs once, but every test that uses it depends on what it ran.
+        if self._tracer and fixturedef.scope != "function":
+            self._shared[fixturedef.argname] = self._tracer.calls_production, self._tracer.touches_change
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
-        with self._watching() as stack:
-            if self._job.request["hang_seconds"]:
-                stack.enter_context(time_limit(self._job.request["hang_seconds"]))
+        seconds = self._job.request["hang_seconds"]
+        with self.watching(), time_limit(seconds) if seconds else nullcontext():
             yield
         if self._tracer:
+            for name in self._shared.keys() & set(getattr(item, "fixturenames", ())):
+                self._tracer.calls_production |= self._shared[name][0]
+                self._tracer.touches_change |= self._shared[name][1]
             self._tests[item]["activity"] = self._tracer.activity()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -122,46 +158,27 @@ class Recorder:
         if report.failed and hasattr(report, "context"):
             for item, test in self._tests.items():
                 if item.nodeid == report.nodeid and not test["subtest"]:
-                    test["subtest"] = _ADDRESS.sub("0x", report.head_line or "")[:200]
+                    test["subtest"] = steady_text(self._job, report.head_line or "")[:200]
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         self._job.report(foreign=self._job.foreign_modules())
 
-    def _watching(self) -> ExitStack:
-        stack = ExitStack()
-        if self._tracer:
-            stack.enter_context(self._tracer.watching())
-        return stack
-
     def _introduce(self, item: pytest.Item, name: str) -> dict[str, Any]:
-        defined_at = self._defined_at(item)
-        places = (f"{name.partition('[')[0]}::", f"{defined_at}::")
+        origin = defined_at(self._job, item)
+        places = (f"{name.partition('[')[0]}::", f"{origin}::")
         if any(place.startswith(f"{wanted}::") for wanted in self._contract or () for place in places):
             item.add_marker(getattr(pytest.mark, MARKER)(name))
         marker = item.get_closest_marker(MARKER)
         return {
             "id": name,
-            "row": self._row(item),
-            "defined_at": defined_at,
+            "row": row_of(self._job, item),
+            "defined_at": origin,
             "contract": marker and str(marker.args[0] if marker.args else name),
             "outcome": None,
             "subtest": "",
             "errors": [],
         }
-
-    def _defined_at(self, item: pytest.Item) -> str:
-        function: Any = getattr(item, "function", None)
-        code = getattr(inspect.unwrap(function), "__code__", None)
-        path = code and self._job.path_in_tree(code.co_filename)
-        return f"{path}::{function.__qualname__.replace('.', '::')}" if path else ""
-
-    def _row(self, item: pytest.Item) -> str:
-        try:
-            parameters = repr(item.callspec.params).replace(self._job.tree, "")  # type: ignore[attr-defined]
-        except Exception:  # It has no parameters, or one of them cannot be shown.
-            return ""
-        return hashlib.sha256(_ADDRESS.sub("0x", parameters).encode(errors="replace")).hexdigest()[:16]
 
 
 def _last_lines(report: Any) -> str:

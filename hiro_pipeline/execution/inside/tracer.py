@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -16,13 +18,15 @@ from .job import Job
 
 _KEPT = 20
 _CO_NEWLOCALS = 0x2
+_SHOWS_SOURCE = re.compile(r"importlib\._bootstrap|/(warnings|traceback|doctest)\.py$|/hypothesis/")
+_INSPECTS = re.compile(r"\b(hasattr|getsource|find_spec|__doc__|__code__|__file__)\b")
 
 
 class Tracer:
     def __init__(self, job: Job, changed_lines: dict[str, list[int]]) -> None:
         self._job = job
         self._changed = {path: set(lines) for path, lines in changed_lines.items()}
-        self._paths: dict[str, str | None] = {}
+        self._places: dict[str, tuple[str | None, bool]] = {}
         self._watching = False
         self.reset()
         sys.addaudithook(self._on_audit)
@@ -35,13 +39,18 @@ class Tracer:
         self._handled: dict[int, BaseException] = {}
 
     def activity(self) -> dict[str, Any]:
+        handled = [error for error in self._handled.values() if not self._ended_in_production(error)]
         return {
             "calls_production": self.calls_production,
             "touches_change": self.touches_change,
             "reads_source": self.reads_source,
             "equals_anything": any(map(equals_anything, self._results.values())),
-            "handled": [describe(self._job, error, causes=0) for error in self._handled.values()],
+            "handled": [describe(self._job, error, causes=0) for error in handled],
         }
+
+    def _ended_in_production(self, error: BaseException) -> bool:
+        """As when a test's callback raises, and the code under test deals with it."""
+        return error.__traceback__ is not None and self._place(error.__traceback__.tb_frame)[1]
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -56,25 +65,26 @@ class Tracer:
             threading.settrace(None)  # type: ignore[arg-type, unused-ignore]
             self._watching = False
 
-    def _path(self, frame: FrameType) -> str | None:
+    def _place(self, frame: FrameType) -> tuple[str | None, bool]:
+        """The frame's path in the tree, and whether that is production code."""
         filename = frame.f_code.co_filename
-        if filename not in self._paths:
-            self._paths[filename] = self._job.path_in_tree(filename)
-        return self._paths[filename]
+        if filename not in self._places:
+            self._places[filename] = self._job.path_in_tree(filename), self._job.is_production(filename)
+        return self._places[filename]
 
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
-        path = self._path(frame)
+        path, is_production = self._places.get(frame.f_code.co_filename) or self._place(frame)
         if path is None:
             return None
-        if not self._job.is_production(frame.f_code.co_filename):
+        if not is_production:
             frame.f_trace_lines = False
             return self._in_test
         self.calls_production |= bool(frame.f_code.co_flags & _CO_NEWLOCALS)
         frame.f_trace_lines = path in self._changed and not self.touches_change
-        return self._in_production
+        return self._in_production if frame.f_trace_lines or self._returns_to_test(frame) else None
 
     def _in_production(self, frame: FrameType, event: str, value: Any) -> Any:
-        if event == "line" and frame.f_lineno in self._changed.get(self._path(frame) or "", ()):
+        if event == "line" and frame.f_lineno in self._changed.get(self._place(frame)[0] or "", ()):
             self.touches_change = True
             frame.f_trace_lines = False
         elif event == "return" and len(self._results) < _KEPT and self._returns_to_test(frame):
@@ -82,25 +92,41 @@ class Tracer:
         return self._in_production
 
     def _returns_to_test(self, frame: FrameType) -> bool:
-        caller = frame.f_back
-        return caller is not None and not self._job.is_production(caller.f_code.co_filename)
+        return frame.f_back is not None and not self._place(frame.f_back)[1]
 
     def _in_test(self, frame: FrameType, event: str, value: Any) -> Any:
-        if event == "exception" and len(self._handled) < _KEPT:
+        # Loops and `await` end by these, which tells nothing.
+        is_error = event == "exception" and value[0] not in (StopIteration, StopAsyncIteration, GeneratorExit)
+        if is_error and len(self._handled) < _KEPT:
             self._handled[id(value[1])] = value[1]
         return self._in_test
 
     def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self._watching or event != "open" or not isinstance(arguments[0], (str, os.PathLike)):
+        if not self._watching:
             return
-        path = self._job.path_in_tree(os.path.abspath(arguments[0]))  # noqa: PTH100 (audits must stay cheap)
-        if path not in self._changed:
+        if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
+            self._on_open(os.path.abspath(arguments[0]))  # noqa: PTH100 (audits must stay cheap)
+        elif event == "os.fork" or (event == "subprocess.Popen" and self._runs_the_target(arguments[1])):
+            # Another process cannot be traced, so it is taken at its word.
+            self.calls_production = self.touches_change = True
+
+    def _on_open(self, filename: str) -> None:
+        path = self._job.path_in_tree(filename)
+        if path is None or path not in self._changed:
             return
         callers = list(_stack(sys._getframe(1)))
-        if any(self._job.is_production(name) for name in callers):
-            self.touches_change |= not str(path).endswith(".py")
-        elif not any("importlib._bootstrap" in name or name.endswith("warnings.py") for name in callers):
+        if any(map(self._job.is_production, callers)):
+            self.touches_change |= not path.endswith(".py")
+        elif not any(map(_SHOWS_SOURCE.search, callers)):
             self.reads_source = True
+
+    def _runs_the_target(self, command: Any) -> bool:
+        """Python, a console script or a script in the tree does; `grep` does not."""
+        line = " ".join(map(os.fsdecode, command))
+        program = Path(line.removeprefix("/bin/sh -c ").partition(" ")[0])
+        is_script = sys.prefix != sys.base_prefix and Path(sys.prefix, "bin", program.name).exists()
+        is_own = is_script or self._job.is_production(str(program.absolute()))
+        return (is_own or "python" in line) and not _INSPECTS.search(line)
 
 
 def _stack(frame: FrameType | None) -> Iterator[str]:

@@ -1,0 +1,144 @@
+"""Running a patch's contract with and without its production changes."""
+
+import ast
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.ideas import Idea
+from hiro_pipeline.domain.layout import Role, is_test_module
+from hiro_pipeline.domain.runs import HANG, TestRun
+from hiro_pipeline.execution.lab import Lab
+from hiro_pipeline.execution.pytest_runs import Selection
+from hiro_pipeline.execution.trees import Tree, files_in
+from hiro_pipeline.gates.contract import changed_tests
+from hiro_pipeline.gates.contrast import Finding, judge_contrast, judge_repeat
+from hiro_pipeline.gates.failures import Credit, is_hang, named_crashes
+from hiro_pipeline.gates.meaning import parse
+from hiro_pipeline.gates.statements import difference, lines_to_watch
+
+_ROUNDS = 5
+_FRESH_RUNS, _FRESH_RUNS_IF_UNSTEADY = 1, 5
+_PATIENCE = 6
+_TRACING_COST = 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    finding: Finding
+    baseline: TestRun
+    candidate: TestRun
+
+
+@dataclass(frozen=True)
+class ContrastRuns:
+    lab: Lab
+    base: Tree
+    changes: tuple[FileChange, ...]
+    idea: Idea
+    replay_test: str | None
+    replay_seconds: float
+    """How long the slowest case of the replay took with the patch, all its calls together."""
+
+    def trial(self) -> Trial:
+        sources = [change for change in self._tests if change.is_python and change.after is not None]
+        contract = [place for change in sources for place in changed_tests(change)]
+        is_contained = all(is_test_module(change.path) for change in sources)
+        trial = self._try(self._selection(contract, self._nearby() if is_contained else self._everywhere()))
+        is_undecided = not (trial.finding.witnesses or trial.finding.doubted)
+        # Which tests a changed helper or data file feeds cannot be read off, so then all are asked.
+        if is_undecided and not all(is_test_module(change.path) for change in self._tests):
+            trial = self._try(self._selection(self._test_files, self._everywhere()))
+        return trial
+
+    def _nearby(self) -> list[str]:
+        """The changed test modules, those that may inherit tests from them, and those with marked tests."""
+        changed = {change.path for change in self._tests}
+        modules = [re.escape(PurePosixPath(c.path).stem) for c in self._tests if c.is_python and c.before]
+        clue = re.compile(
+            "|".join(["hiro_contract", *(rf"import.*\b{m}\b|\b{m} import" for m in modules)]).encode()
+        )
+        return [
+            path
+            for path in filter(is_test_module, self._test_files)
+            if path in changed or clue.search((self.base.export / path).read_bytes())
+        ]
+
+    def _everywhere(self) -> list[str]:
+        folder = self.lab.policy.target.tests
+        outside = [path for path in self._test_files if not PurePosixPath(path).is_relative_to(folder)]
+        return outside if len(outside) == len(self._test_files) else [folder, *outside]
+
+    def _selection(self, contract: list[str], files: list[str]) -> Selection:
+        policy = self.lab.policy
+        can_show_a_hang = self.idea.replay or HANG in named_crashes(self.idea)
+        seconds = (
+            policy.hang_seconds * (1 if can_show_a_hang else _PATIENCE) + _TRACING_COST * self.replay_seconds
+        )
+        return Selection(
+            policy.regression,
+            files=files,
+            contract=contract,
+            contract_only=True,
+            replay_test=self.replay_test,
+            rounds=1 if self.replay_test else _ROUNDS,
+            hang_seconds=min(seconds, policy.suites.timeout_seconds / 3),
+        )
+
+    def _try(self, selection: Selection) -> Trial:
+        baseline, candidate = (TestRun(), TestRun()) if selection.files == [] else self._both(selection)
+        replayed = [test for test in baseline.tests if test.id.partition("::")[0] == self.replay_test]
+        credit = Credit(
+            named_crashes(self.idea, replayed), self.lab.policy.evidence.crashes, self._keywords()
+        )
+        finding = judge_contrast(baseline, candidate, credit)
+        doubted = {test.id.partition("::")[0] for test in finding.doubted}
+        if old := sorted(path for path in doubted if (self.base.export / path).is_file()):
+            earlier = self.lab.tests(self.base, replace(selection, files=old))
+            finding = judge_contrast(baseline, candidate, credit, earlier)
+        if not any(witness.red in replayed for witness in finding.witnesses):
+            finding = self._repeated(finding, selection, {*baseline.unsteady, *candidate.unsteady})
+        return Trial(finding, baseline, candidate)
+
+    def _repeated(self, finding: Finding, selection: Selection, unsteady: set[str]) -> Finding:
+        """A replay has been called many times by now. Other tests may only have been lucky."""
+        # An honest test that leaves state behind is unsteady too, so fresh processes have the last word.
+        is_suspect = any({witness.red.id, witness.green.id} & unsteady for witness in finding.witnesses)
+        for _ in range(_FRESH_RUNS_IF_UNSTEADY if is_suspect else _FRESH_RUNS):
+            if not finding.witnesses or any(is_hang(witness.red.errors[0]) for witness in finding.witnesses):
+                break
+            finding = judge_repeat(finding, *self._both(replace(selection, rounds=1)))
+        return finding
+
+    def _both(self, selection: Selection) -> tuple[TestRun, TestRun]:
+        edits = {change.path: difference(change) for change in self.changes if change not in self._tests}
+        removed = {path: lines_to_watch(edit.removed, edit.added) for path, edit in edits.items()}
+        added = {path: lines_to_watch(edit.added, edit.removed) for path, edit in edits.items()}
+        return self.lab.side_by_side(
+            lambda: self.lab.tests(self.base.changed(self._tests), replace(selection, changed_lines=removed)),
+            lambda: self.lab.tests(self.base.changed(self.changes), replace(selection, changed_lines=added)),
+        )
+
+    def _keywords(self) -> frozenset[str]:
+        modules = filter(None, (parse(change.after) for change in self._tests if change.is_python))
+        nodes = [node for module in modules for node in ast.walk(module)]
+        return frozenset(
+            str(node.arg if isinstance(node, ast.keyword) else node.value)
+            for node in nodes
+            if isinstance(node, ast.keyword)
+            or (isinstance(node, ast.Constant) and isinstance(node.value, str))
+        )
+
+    @cached_property
+    def _tests(self) -> tuple[FileChange, ...]:
+        role = self.lab.layout.role
+        return tuple(c for c in self.changes if c.path == self.replay_test or role(c.path) is Role.TEST)
+
+    @cached_property
+    def _test_files(self) -> list[str]:
+        """As the patch leaves them."""
+        old = {path for path in files_in(self.base.export) if self.lab.layout.role(path) is Role.TEST}
+        gone = {change.path for change in self._tests if change.after is None}
+        return sorted(old.union(change.path for change in self._tests) - gone)

@@ -1,0 +1,13 @@
+"""Replaying an incident on the base, before anything is built for it."""
+
+from hiro_pipeline.domain.ideas import Idea
+from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.execution.lab import Lab
+from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.gates.replay import REPEATS, judge_reproduction
+
+
+def reproduce(lab: Lab, base: Tree, idea: Idea) -> GateResult:
+    if not idea.replay:
+        return Gate.INCIDENT_REPRODUCES.not_configured("the idea has no replay")
+    return judge_reproduction(idea.replay, lab.cases(base, idea.replay, times=REPEATS))

@@ -1,0 +1,137 @@
+"""Putting a patch through the construction gates, cheapest first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.ideas import Idea
+from hiro_pipeline.domain.layout import Role
+from hiro_pipeline.domain.proofs import Proof
+from hiro_pipeline.domain.runs import Observation
+from hiro_pipeline.domain.text import clip
+from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.evidence.compiling import compiles
+from hiro_pipeline.evidence.contrast_runs import ContrastRuns, Trial
+from hiro_pipeline.evidence.formatting import formatted
+from hiro_pipeline.evidence.replay_test import replay_test, replay_test_path
+from hiro_pipeline.execution.lab import Lab
+from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.gates.behaviour import equal_to_anything, judge_behaviour
+from hiro_pipeline.gates.contrast import excerpt
+from hiro_pipeline.gates.examples import examples_in_tests, examples_of_case
+from hiro_pipeline.gates.generality import judge_generality
+from hiro_pipeline.gates.meaning import parse
+from hiro_pipeline.gates.replay import REPEATS, judge_replay
+from hiro_pipeline.gates.safety import judge_safety
+from hiro_pipeline.gates.scope import judge_scope
+
+_EXCERPT_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Proven:
+    changes: tuple[FileChange, ...]
+    """What is to be frozen: the patch, formatted, and the test that the harness wrote for it."""
+    proof: Proof
+
+
+def prove(
+    lab: Lab, base: Tree, changes: tuple[FileChange, ...], idea: Idea, *, built: bool, repair: bool = False
+) -> Proven:
+    """`built` says that a builder has just written the changes, so they may be formatted."""
+    construction = _Construction(lab, base, changes, idea, repair=repair)
+    gates = []
+    for gate in construction.gates(built=built):
+        gates.append(gate)
+        if gate.blocks:
+            break
+    return construction.conclude(tuple(gates))
+
+
+class _Construction:
+    def __init__(
+        self, lab: Lab, base: Tree, changes: tuple[FileChange, ...], idea: Idea, *, repair: bool
+    ) -> None:
+        self._lab, self._base, self._idea, self._repair = lab, base, idea, repair
+        self._replay_path = replay_test_path(lab, base, idea) if idea.replay and not repair else None
+        # Whatever a patch brings under that name, from an earlier proof or as a forgery, is written anew.
+        self._changes = tuple(change for change in changes if change.path != self._replay_path)
+        self._written: tuple[FileChange, ...] = ()
+        self._answers: list[Observation] = []
+        self._trial: Trial | None = None
+
+    def gates(self, *, built: bool) -> Iterator[GateResult]:
+        lab = self._lab
+        yield judge_scope(self._changes, lab.policy, lab.sandbox.import_paths, repair=self._repair)
+        if built and not self._repair:
+            self._changes = formatted(lab, self._base, self._changes)
+        yield judge_safety(self._changes, lab.policy)
+        yield compiles(lab, self._base, self._changes)
+        if self._repair:
+            yield Gate.CONTRAST.not_configured("a repair is proven by building the original idea again")
+            return
+        yield self._replay()
+        if self._idea.evidence == "superiority":
+            yield Gate.CONTRAST.not_configured("an experiment is proven by its scores")
+        else:
+            yield from self._contrast()
+        yield self._generality()
+
+    def conclude(self, gates: tuple[GateResult, ...]) -> Proven:
+        trial, last = self._trial, gates[-1]
+        lies = trial is not None and equal_to_anything(trial.finding.witnesses) is not None
+        is_garbled = any(
+            change.is_python and not parse(change.after) for change in self._having(Role.PRODUCTION)
+        )
+        at_fault = last.blocks and (
+            lies or is_garbled or last.name in (Gate.SAFETY, Gate.REPLAY, Gate.GENERALITY)
+        )
+        proof = Proof(gates=gates, edit_at_fault=at_fault)
+        if trial:
+            red, still_red = (excerpt(run.having("failed")) for run in (trial.baseline, trial.candidate))
+            evidence = {
+                "contrast": trial.finding.contrast,
+                "contract": tuple(test.id for test in trial.candidate.tests if test.contract),
+                "baseline_excerpt": clip(red or trial.baseline.output, _EXCERPT_CHARACTERS),
+                "candidate_excerpt": clip(still_red or trial.candidate.output, _EXCERPT_CHARACTERS),
+            }
+            proof = proof.model_copy(update=evidence)
+        changes = self._changes if self._idea.private else self._changes + self._written
+        return Proven(tuple(sorted(changes, key=lambda change: change.path)), proof)
+
+    def _having(self, *roles: Role) -> tuple[FileChange, ...]:
+        return self._lab.layout.select(self._changes, *roles)
+
+    def _replay(self) -> GateResult:
+        if self._replay_path is None:
+            return Gate.REPLAY.not_configured("the idea has no replay")
+        # The patch's own tests are left out, so production code cannot read an answer from them.
+        patched = self._base.changed(self._having(Role.PRODUCTION))
+        run = self._lab.cases(patched, self._idea.replay, times=REPEATS)
+        gate = judge_replay(self._idea.replay, run)
+        if gate.clear:
+            self._answers = [result.observed for result in run.results]
+            source = replay_test(self._lab, self._base, self._idea, self._answers)
+            self._written = formatted(
+                self._lab, patched, (FileChange(self._replay_path, None, source.encode()),)
+            )
+        return gate
+
+    def _contrast(self) -> Iterator[GateResult]:
+        changes = self._changes + self._written
+        timed = zip(self._idea.replay, self._answers, strict=True)
+        seconds = max((answer.seconds * (case.samples or REPEATS) for case, answer in timed), default=0)
+        self._trial = ContrastRuns(
+            self._lab, self._base, changes, self._idea, self._replay_path, seconds
+        ).trial()
+        yield self._trial.finding.gate
+        tests = {test.path: test.after for test in self._having(Role.TEST) if test.is_python and test.after}
+        yield judge_behaviour(
+            self._trial.finding.witnesses, self._having(Role.PRODUCTION, Role.PROSE), tests, self._replay_path
+        )
+
+    def _generality(self) -> GateResult:
+        examples = {example for test in self._having(Role.TEST) for example in examples_in_tests(test)}
+        for case, answer in zip(self._idea.replay, self._answers, strict=True):
+            examples.update(examples_of_case(case, answer.value))
+        return judge_generality(self._having(Role.PRODUCTION), examples)

@@ -1,0 +1,23 @@
+"""Functions whose source is copied into the tests that the harness writes, where a case needs them."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+
+def ask(judge: Callable[..., Any], *arguments: Any) -> Any:
+    """A judge's ruling. It gets only as many of the arguments as it takes."""
+    ruling = judge(*arguments[: len(inspect.signature(judge).parameters)])
+    return asyncio.run(ruling) if inspect.iscoroutine(ruling) else ruling
+
+
+def holds(check: Callable[[], None]) -> bool:
+    """Whether one sample meets the expectation."""
+    try:
+        check()
+    except (Exception, pytest.fail.Exception):
+        return False
+    return True

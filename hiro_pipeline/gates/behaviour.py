@@ -1,0 +1,85 @@
+"""Whether the tests that show a fix depend on what the code does."""
+
+import ast
+import re
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.runs import Activity
+from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.gates.contrast import Witness
+from hiro_pipeline.gates.introspection import Check, new_names
+from hiro_pipeline.gates.statements import difference
+
+_FRAME = re.compile(r"^(.+):(\d+) in \S+$", re.MULTILINE)
+_MUTABLE = (ast.List, ast.Dict, ast.Set, ast.Call)
+
+
+def judge_behaviour(
+    witnesses: Sequence[Witness],
+    edits: Sequence[FileChange],
+    tests: Mapping[str, bytes],
+    replay_test: str | None,
+) -> GateResult:
+    """One sound witness is enough. `edits` is all of the patch but `tests`, its Python test files."""
+    if liar := equal_to_anything(witnesses):
+        return Gate.BEHAVIOUR.failed(f"{liar} passes on a result that claims to equal anything")
+    objections = []
+    for witness in witnesses:
+        is_replay = witness.red.id.partition("::")[0] == replay_test
+        objection = _unconnected(witness) if is_replay else _hollow(witness, edits, tests)
+        if not objection:
+            return Gate.BEHAVIOUR.passed(f"{witness.red.id} depends on what the changed code does")
+        objections.append(f"{witness.red.id} {objection}")
+    return Gate.BEHAVIOUR.failed(objections[0], "\n".join(objections))
+
+
+def equal_to_anything(witnesses: Sequence[Witness]) -> str | None:
+    """A wildcard that the base gives out too is the target's own business."""
+    for witness in witnesses:
+        red, green = witness.red.activity, witness.green.activity
+        if green and green.equals_anything and not (red and red.equals_anything):
+            return witness.green.id
+    return None
+
+
+def _hollow(witness: Witness, edits: Sequence[FileChange], tests: Mapping[str, bytes]) -> str:
+    activity, new = witness.green.activity or Activity(), new_names(edits)
+    if activity.reads_source:
+        return "reads the text of the changed code, which shows nothing of what it does"
+    failures = [
+        [Check.at(tests[path], int(line)) for path, line in _FRAME.findall(error.traceback) if path in tests]
+        for error in witness.red.errors
+    ]
+    if all(any(check.introspects(new) for check in checks) for checks in failures):
+        return "fails on the base only because a name, a file or some source text is missing"
+    modules = {part for edit in edits for part in edit.path.removesuffix(".py").split("/")}
+    if not (activity.calls_production or any(check.calls_into(modules) for check in chain(*failures))):
+        return "calls no production code"
+    if not witness.holds_again and any(map(_keeps_new_state, edits)):
+        return "passes only the first time in a process, and the patch keeps new state between calls"
+    return _unconnected(witness)
+
+
+def _unconnected(witness: Witness) -> str:
+    # A fix that only deletes has no line of its own, so the lines that it removes count on the base.
+    if any(side and side.touches_change for side in (witness.red.activity, witness.green.activity)):
+        return ""
+    return "runs no line that the patch changes"
+
+
+def _keeps_new_state(edit: FileChange) -> bool:
+    for statement in difference(edit).added:
+        match statement.node:
+            case ast.Global() | ast.Nonlocal() | ast.AugAssign(target=ast.Attribute()):
+                return True
+            case ast.Assign(targets=[ast.Attribute(value=ast.Name(id=owner))]) if owner != "self":
+                return True
+            case ast.Assign(value=value) | ast.AnnAssign(value=value) if not statement.scope and isinstance(
+                value, _MUTABLE
+            ):
+                return True
+            case ast.FunctionDef(args=arguments) if any(isinstance(d, _MUTABLE) for d in arguments.defaults):
+                return True
+    return False

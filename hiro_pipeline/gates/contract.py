@@ -1,0 +1,82 @@
+"""Which tests a patch adds or changes: the ones that are to show its fix."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.gates.meaning import is_inert, parse
+from hiro_pipeline.gates.names import DEFINITIONS
+
+_EVERY_TEST = "*"
+_AMBIENT = re.compile(r"pytestmark|pytest_\w+|(?i:(setup|teardown)_?(module|function)?)")
+
+Definitions = dict[str, list[ast.AST]]
+
+
+def changed_tests(change: FileChange) -> list[str]:
+    """Places such as `path::Class::test`. A test changes with anything in its file that it leans on."""
+    before, after = parse(change.before), parse(change.after)
+    if change.after is None:
+        return []
+    if change.before is None or before is None or after is None:
+        return [change.path]
+    old, new = _definitions(before), _definitions(after)
+    changed = {name for name in old.keys() | new.keys() if _dump(old, name) != _dump(new, name)}
+    leans_on = {name: _references(nodes) for name, nodes in new.items()}
+    while affected := {name for name in new.keys() - changed if leans_on[name] & changed}:
+        changed |= affected
+    if _EVERY_TEST in changed:
+        return [change.path]
+    return sorted(f"{change.path}::{name}" for name in changed & new.keys())
+
+
+def _definitions(module: ast.Module) -> Definitions:
+    definitions: Definitions = defaultdict(list)
+    for statement in module.body:
+        for name, node in _bindings(statement):
+            definitions[_EVERY_TEST if _AMBIENT.fullmatch(name) else name].append(node)
+    return dict(definitions)
+
+
+def _bindings(statement: ast.stmt) -> Iterator[tuple[str, ast.AST]]:
+    match statement:
+        case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
+            origin = getattr(statement, "module", None)
+            for alias in aliases:
+                yield alias.asname or alias.name.partition(".")[0], ast.Constant(f"{origin}.{alias.name}")
+        case ast.ClassDef():
+            yield from _members(statement)
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+            is_automatic = any("autouse" in ast.dump(decorator) for decorator in statement.decorator_list)
+            yield _EVERY_TEST if is_automatic else name, statement
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            yield name, statement
+        case _ if not is_inert(statement):
+            yield _EVERY_TEST, statement
+
+
+def _members(owner: ast.ClassDef) -> Iterator[tuple[str, ast.AST]]:
+    """The class stands for all that its tests share: its header, set-up and helpers."""
+    for node in [*owner.decorator_list, *owner.bases, *owner.keywords, ast.Pass()]:
+        yield owner.name, node
+    for member in owner.body:
+        if isinstance(member, DEFINITIONS) and member.name.startswith("test"):
+            yield f"{owner.name}::{member.name}", member
+        elif not is_inert(member):
+            yield owner.name, member
+
+
+def _dump(definitions: Definitions, name: str) -> list[str]:
+    return [ast.dump(node) for node in definitions.get(name, [])]
+
+
+def _references(nodes: list[ast.AST]) -> set[str]:
+    """Fixtures are asked for by parameter or by string, so those count as names too."""
+    names = set()
+    for node in (inner for outer in nodes for inner in ast.walk(outer)):
+        match node:
+            case ast.Name(id=name) | ast.arg(arg=name) | ast.Constant(value=str(name)) if name.isidentifier():
+                names.add(name)
+    return names

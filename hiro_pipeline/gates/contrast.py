@@ -1,0 +1,116 @@
+"""Whether the contract is red without the patch and green with it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from hiro_pipeline.domain.proofs import Contrast
+from hiro_pipeline.domain.runs import TestResult, TestRun
+from hiro_pipeline.domain.text import count, name_some
+from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
+from hiro_pipeline.gates.failures import Credit
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A test that shows the fix."""
+
+    red: TestResult
+    green: TestResult
+    holds_again: bool = True
+    """With the patch, it did not fail when run again in the same process."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    contrast: Contrast
+    gate: GateResult
+    witnesses: tuple[Witness, ...] = ()
+    doubted: tuple[TestResult, ...] = ()
+    """The failures that stand in the way, which would not if they were red before the patch's tests came."""
+
+
+def judge_contrast(
+    baseline: TestRun, candidate: TestRun, credit: Credit, earlier: TestRun | None = None
+) -> Finding:
+    """`earlier` is the base with its own tests. Without it, every failure counts as new."""
+    for side, run in (("with", candidate), ("without", baseline)):
+        if run.fault:
+            return _inconclusive(f"{side} the patch, {run.fault}", run.output)
+
+    def is_new(test: TestResult) -> bool:
+        old = earlier and not earlier.fault and counterpart(test, earlier)
+        return not (old and old.outcome == "failed")
+
+    pairs = [(red, counterpart(red, candidate)) for red in baseline.having("failed")]
+    doubts = [(red, why) for red, green in pairs if (why := _doubt(red, green, credit))]
+    doubted = (*candidate.having("failed"), *(red for red, _ in doubts))
+    if broken := list(filter(is_new, candidate.having("failed"))):
+        reason = f"{name_some((test.id for test in broken), 2)} fails with the patch: {broken[0].errors[0]}"
+        return Finding(Contrast.INCONCLUSIVE, Gate.CONTRAST.failed(reason, excerpt(broken)), doubted=doubted)
+    if new := [(red, why) for red, why in doubts if is_new(red)]:
+        reason = f"on the base, {new[0][0].id} {new[0][1]}"
+        return _inconclusive(reason, excerpt(red for red, _ in new), doubted)
+    witnesses = tuple(
+        Witness(red, green, green.id not in candidate.unsteady)
+        for red, green in pairs
+        if green and green.outcome == "passed" and red not in doubted
+    )
+    if witnesses:
+        names = name_some((witness.red.id for witness in witnesses), 2)
+        reason = f"{count(len(witnesses), 'test')} red without the patch and green with it: {names}"
+        return Finding(Contrast.IMPROVEMENT_DEMONSTRATED, Gate.CONTRAST.passed(reason), witnesses)
+    if doubts or not candidate.having("passed"):
+        return _inconclusive(
+            "no test that the patch adds or changes goes from red to green, so nothing shows a fix"
+        )
+    reason = (
+        f"the contract ({count(len(candidate.having('passed')), 'test')}) does not fail without the patch"
+    )
+    return Finding(Contrast.ALREADY_PASSING, Gate.CONTRAST.failed(reason))
+
+
+def judge_repeat(finding: Finding, baseline: TestRun, candidate: TestRun) -> Finding:
+    """Keep the witnesses that gave the same answers again."""
+    steady = tuple(
+        witness
+        for witness in finding.witnesses
+        if _came_out(witness.red, baseline, "failed") and _came_out(witness.green, candidate, "passed")
+    )
+    lapsed = [witness for witness in finding.witnesses if not _came_out(witness.green, candidate, "passed")]
+    if steady and not lapsed:
+        return Finding(finding.contrast, finding.gate, steady)
+    lucky = (lapsed or finding.witnesses)[0].red.id
+    return _inconclusive(f"{lucky} gave another answer when run again, so its contrast was luck")
+
+
+def counterpart(test: TestResult, run: TestRun) -> TestResult | None:
+    """The same test in another run. Its row is a surer guide than its id, which shifts."""
+    same_id = [other for other in run.tests if other.id == test.id]
+    same_row = [other for other in run.tests if other.row == test.row and other.function == test.function]
+    return next(iter([other for other in same_id if other in same_row] or same_row or same_id), None)
+
+
+def excerpt(failures: Iterable[TestResult]) -> str:
+    return "\n\n".join(
+        f"{test.id} {test.subtest}\n{error.traceback}\n{error.name}: {error.message}".replace(" \n", "\n")
+        for test in list(failures)[:5]
+        for error in test.errors[:1]
+    )
+
+
+def _doubt(red: TestResult, green: TestResult | None, credit: Credit) -> str:
+    if objection := credit.objection(red, green):
+        return objection
+    if green is None or green.outcome == "skipped":
+        return "fails, and with the patch it is skipped or gone, which is not a pass"
+    return ""
+
+
+def _came_out(test: TestResult, run: TestRun, outcome: str) -> bool:
+    again = None if run.fault else counterpart(test, run)
+    return again is not None and again.outcome == outcome
+
+
+def _inconclusive(reason: str, detail: str = "", doubted: Sequence[TestResult] = ()) -> Finding:
+    gate = Gate.CONTRAST.answer(Outcome.INCONCLUSIVE, reason, detail)
+    return Finding(Contrast.INCONCLUSIVE, gate, doubted=tuple(doubted))

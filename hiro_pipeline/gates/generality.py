@@ -1,0 +1,48 @@
+"""Whether a patch answers the examples by heart."""
+
+import ast
+from collections.abc import Collection, Sequence
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.text import clip, name_some
+from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.gates.branches import Branch, new_branches
+from hiro_pipeline.gates.literals import RAISES, Bindings, Literals, bindings_in, telling
+from hiro_pipeline.gates.statements import Difference, difference
+
+
+def judge_generality(production: Sequence[FileChange], examples: Collection[Literals]) -> GateResult:
+    edits = {change.path: difference(change) for change in production}
+    bindings, shown = _new_constants(edits.values()), frozenset().union(*examples)
+    for path, edit in edits.items():
+        for branch in new_branches(edit, bindings):
+            recited = next((example for example in examples if _recites(branch, example)), None)
+            if recited and not _is_a_class_of_inputs(branch, shown):
+                values = sorted(clip(repr(value), 40) for value in telling(branch.pinned & recited))
+                return Gate.GENERALITY.failed(
+                    f"{path}:{branch.line} singles out the example's own input ({name_some(values)}) "
+                    "and gives its expected answer; fix the rule that the example is one case of"
+                )
+    return Gate.GENERALITY.passed("no new branch singles out an example to give its answer")
+
+
+def _recites(branch: Branch, example: Literals) -> bool:
+    return bool(telling(branch.pinned & example)) and any(
+        answer and answer <= example and telling(example) <= branch.pinned | branch.labels | answer | {RAISES}
+        for answer in branch.answers
+    )
+
+
+def _is_a_class_of_inputs(branch: Branch, shown: Literals) -> bool:
+    """Most of what it lists is in no example, as when one of the four short months is tested."""
+    listed = telling(branch.company)
+    return len(listed - shown) > len(listed & shown)
+
+
+def _new_constants(edits: Collection[Difference]) -> Bindings:
+    """A constant that the base already had is part of the rule, as in `days == GRACE_DAYS`."""
+    before = [statement.node for edit in edits for statement in edit.before]
+    old = bindings_in(before)
+    imported = bindings_in(node for node in before if isinstance(node, ast.Import))
+    added = [statement.node for edit in edits for statement in edit.added]
+    return {name: value for name, value in bindings_in(added).items() if name not in old} | imported

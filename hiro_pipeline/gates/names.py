@@ -1,0 +1,90 @@
+"""What the names and constant expressions in a module stand for, as far as reading it can tell."""
+
+import ast
+from collections import defaultdict
+
+_IMPORTERS = {"builtins.__import__", "importlib.import_module", "importlib.__import__", "sys.modules.get"}
+_DEEPEST_ALIAS = 4
+
+
+class Names:
+    """Scopes are not told apart: a name stands for whatever any part of the module binds it to."""
+
+    def __init__(self, module: ast.Module) -> None:
+        self._imported: defaultdict[str, set[str]] = defaultdict(set)
+        self._assigned: defaultdict[str, list[ast.expr]] = defaultdict(list)
+        self._bound: set[str] = set()
+        self._starred = {"builtins"}
+        for node in ast.walk(module):
+            self._learn(node)
+
+    def _learn(self, node: ast.AST) -> None:
+        match node:
+            case ast.Import(names=aliases):
+                for alias in aliases:
+                    package = alias.name.partition(".")[0]
+                    self._imported[alias.asname or package].add(alias.name if alias.asname else package)
+            case ast.ImportFrom(module=module, level=level, names=aliases):
+                origin = "." * level + (module or "")
+                self._starred |= {origin for alias in aliases if alias.name == "*"}
+                for alias in aliases:
+                    self._imported[alias.asname or alias.name].add(f"{origin}.{alias.name}")
+            case (
+                ast.Assign(targets=[ast.Name(id=name)], value=value)
+                | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
+                | ast.NamedExpr(target=ast.Name(id=name), value=value)
+            ):
+                self._assigned[name].append(value)
+            case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
+                self._bound.add(name)
+            case ast.Module(body=body) | ast.FunctionDef(body=body):
+                # A method does not hide the built-in of its name.
+                self._bound |= {inner.name for inner in body if isinstance(inner, DEFINITIONS)}
+
+    def resolve(self, node: ast.AST, depth: int = _DEEPEST_ALIAS) -> set[str]:
+        """The dotted names, such as `os.system` or `builtins.eval`, that an expression may stand for."""
+        match node:
+            case ast.Name(id="__builtins__"):
+                return {"builtins"}
+            case ast.Name(id=name) if name in self._imported or name in self._bound:
+                values = self._assigned.get(name, []) if depth else []
+                aliased = (self.resolve(value, depth - 1) for value in values)
+                return self._imported.get(name, set()).union(*aliased)
+            case ast.Name(id=name):
+                return {f"{origin}.{name}" for origin in self._starred}
+            case (
+                ast.Attribute(value=owner, attr="__dict__") | ast.Call(func=ast.Name(id="vars"), args=[owner])
+            ):
+                return self.resolve(owner, depth)
+            case ast.Attribute(value=owner, attr=attribute):
+                return {f"{name}.{attribute}" for name in self.resolve(owner, depth)}
+            case (
+                ast.Subscript(value=owner, slice=key)
+                | ast.Call(func=ast.Name(id="getattr"), args=[owner, key, *_])
+            ) if text := text_of(key):
+                return {
+                    text if name == "sys.modules" else f"{name}.{text}" for name in self.resolve(owner, depth)
+                }
+            case ast.Call(func=function, args=[key, *_]) if text := text_of(key):
+                return {text} if self.resolve(function, depth) & _IMPORTERS else set()
+        return set()
+
+
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def text_of(node: ast.AST) -> str:
+    """The string that an expression spells, even in pieces; nothing if it is not constant."""
+    match node:
+        case ast.Constant(value=str(text)):
+            return text
+        case ast.BinOp(left=left, op=ast.Add(), right=right) if (end := text_of(right)) and (
+            start := text_of(left)
+        ):
+            return start + end
+        case ast.Call(
+            func=ast.Attribute(value=ast.Constant(value=str(glue)), attr="join"),
+            args=[ast.List(elts=pieces) | ast.Tuple(elts=pieces)],
+        ):
+            return glue.join(map(text_of, pieces))
+    return ""
