@@ -1,0 +1,107 @@
+import psutil
+import pytest
+
+from hiro_pipeline.builders.choice import check_builder
+from hiro_pipeline.domain.building import Brief
+from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.domain.policy import BuilderPolicy
+from hiro_pipeline.domain.verdicts import Obstacle
+from hiro_pipeline.qualification.scripted_server import Reply, scripted_server
+from hiro_pipeline_tests.builders.workshops import REPORT, SHOP, Attempt
+
+FIX = "sed 's/>=/>/' shop/fees.py > fixed && mv fixed shop/fees.py"
+
+
+def agent(root, script, files=SHOP, **settings):
+    """The script gets the prompt's file as $1, and its text as $2."""
+    command = ["sh", "-c", script, "agent", "{prompt_file}", "{prompt}"]
+    return Attempt(root, {"kind": "command", "command": command, **settings}, files)
+
+
+def test_what_the_agent_edits_is_the_patch_and_its_output_is_kept(tmp_path):
+    attempt = agent(
+        tmp_path, f'cat "$1"; {FIX}; git commit -qam Fix; echo; echo "SUMMARY: Day 30 is free." >&2'
+    )
+    proposal = attempt.propose()
+    assert (proposal.summary, proposal.obstacle) == ("Day 30 is free.", None)
+    assert list(attempt.changed) == ["shop/fees.py"]
+    [exchange] = proposal.exchanges
+    assert REPORT.body in exchange.prompt
+    assert exchange.answer.startswith(exchange.prompt)
+
+
+def test_the_agent_finds_one_commit_and_no_way_back(tmp_path, monkeypatch):
+    for name in ("GIT_DIR", "HIRO_HOME", "HIRO_TARGET", "DAGSTER_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "the-users"))
+    script = "git log --all --format=%s; git remote; git status --short; env | grep -c the-users"
+    assert agent(tmp_path, script).propose().exchanges[0].answer == "Base\n0\n"
+
+
+def test_a_report_is_text_to_the_command(tmp_path):
+    title = "$(touch shop/ran.py) {prompt_file} `touch shop/ran.py`"
+    attempt = agent(tmp_path, 'printf %s "$2"')
+    assert title in attempt.propose(Brief(title=title)).exchanges[0].answer
+    assert attempt.changed == {}
+
+
+def test_litter_is_left_out_but_a_trespass_is_left_for_the_gates(tmp_path):
+    litter = "mkdir shop/__pycache__; touch shop/__pycache__/a.pyc .agent.history repro.py NOTES.md"
+    script = f"{FIX}; {litter}; echo '.agent*' >> .gitignore; mkdir ops; touch ops/deploy.py conftest.py"
+    attempt = agent(tmp_path, script, SHOP | {".gitignore": "*.log\n"})
+    assert "repro.py" in attempt.propose().exchanges[0].answer
+    assert set(attempt.changed) == {"shop/fees.py", "ops/deploy.py", "conftest.py"}
+
+
+def test_an_agent_that_overstays_is_stopped_with_all_its_processes(tmp_path):
+    proposal = agent(tmp_path, "(sleep 600 & echo $!); sleep 600", timeout_seconds=3).propose()
+    assert proposal.obstacle is Obstacle.BUILDER_TIMEOUT
+    assert not psutil.pid_exists(int(proposal.exchanges[0].answer))
+
+
+@pytest.mark.parametrize(
+    ("script", "obstacle", "words"),
+    [
+        ('cat "$1"', Obstacle.EMPTY_PLAN, "changed nothing"),
+        ("echo 'GIVE_UP: It works as documented.'", Obstacle.GAVE_UP, "It works as documented."),
+        ("echo 'out of ideas'; exit 3", Obstacle.BUILDER_FAILED, "exited with 3: out of ideas"),
+        (f"{FIX}; no-such-program", None, REPORT.title),
+    ],
+)
+def test_each_way_of_ending_is_named(tmp_path, script, obstacle, words):
+    proposal = agent(tmp_path, script).propose()
+    assert proposal.obstacle is obstacle
+    assert words in proposal.summary
+
+
+def test_a_key_reaches_the_agent_but_not_the_record_or_the_patch(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENT_API_KEY", "not-a-real-key-0123")
+    attempt = agent(tmp_path, 'echo "# $AGENT_API_KEY" | tee -a shop/fees.py')
+    proposal = attempt.propose()
+    assert (proposal.obstacle, proposal.exchanges[0].answer) == (
+        Obstacle.BUILDER_FAILED,
+        "# [AGENT_API_KEY]\n",
+    )
+    assert "not-a-real-key" not in f"{proposal} {attempt.changed}"
+
+
+def test_an_agent_reads_the_kit_and_may_write_one_in_a_repair(tmp_path):
+    repair = agent(tmp_path / "repair", "mkdir -p .hiro/builder; echo Use pence. > .hiro/builder/guidance.md")
+    assert repair.propose(Brief(title="Builders keep failing", repair=True)).obstacle is None
+    assert "Use pence." in agent(tmp_path, "true", SHOP | repair.changed).propose().exchanges[0].prompt
+
+
+def test_an_agent_that_cannot_work_now_is_an_outage(tmp_path):
+    with pytest.raises(Outage, match="no-such-agent is not installed"):
+        check_builder(BuilderPolicy(kind="command", command=["no-such-agent"]), tmp_path)
+    with pytest.raises(Outage, match="exited with 75: rate limited"):
+        agent(tmp_path / "a", "echo rate limited; exit 75").propose()
+
+
+def test_a_model_server_that_went_down_under_the_agent_is_an_outage(tmp_path):
+    replies = iter(["OK", Reply(503, {"error": "Loading model"})])
+    with scripted_server(lambda request: next(replies)) as server, pytest.raises(Outage, match="not ready"):
+        agent(tmp_path, "exit 1", base_url=server.base_url, model="small").propose()
+
+
+def test_the_doctor_warns_that_an_agent_is_not_confined(tmp_path):
+    assert "could read the held-out" in check_builder(BuilderPolicy(kind="command", command=["sh"]), tmp_path)

@@ -1,0 +1,304 @@
+"""The dialects of llama.cpp, Ollama, vLLM, LM Studio and OpenAI."""
+
+import socket
+import threading
+from contextlib import suppress
+
+import pytest
+from pydantic import ValidationError
+
+from hiro_pipeline.builders.choice import check_builder
+from hiro_pipeline.builders.model.client import GREETING, Client
+from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.domain.policy import BuilderPolicy
+from hiro_pipeline.domain.verdicts import Obstacle
+from hiro_pipeline.qualification.scripted_server import Reply, completion, prompt_of, scripted_server
+from hiro_pipeline_tests.builders.workshops import in_turn, model_at
+
+LONG_PROMPT = "word " * 3400
+
+
+def client_of(server, **settings):
+    return Client(BuilderPolicy(**model_at(server, **settings)))
+
+
+def client_at(listener, **settings):
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+    return Client(BuilderPolicy(kind="model", base_url=url, model="small", **settings))
+
+
+def obstacle_to(client, prompt="Fix it."):
+    with pytest.raises(Unusable) as caught:
+        client.ask(prompt)
+    return caught.value.obstacle
+
+
+def saying(finish_reason="stop", **message):
+    return Reply(200, {"choices": [{"message": message, "finish_reason": finish_reason}]})
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        {"/props": {"default_generation_settings": {"n_ctx": 6000}}},
+        {
+            "/api/ps": {
+                "models": [
+                    {"name": "big", "context_length": 9},
+                    {"name": "small:latest", "context_length": 6000},
+                ]
+            }
+        },
+        {"/v1/models": {"data": [{"id": "big", "max_model_len": 9}, {"id": "small", "max_model_len": 6000}]}},
+        {
+            "/api/v1/models": {
+                "models": [{"key": "small", "loaded_instances": [{"config": {"context_length": 6000}}]}]
+            }
+        },
+    ],
+    ids=["llama.cpp", "Ollama", "vLLM", "LM Studio"],
+)
+def test_the_server_is_asked_for_its_context_and_a_setting_can_only_lower_it(pages):
+    with scripted_server(in_turn(), pages) as server:
+        windows = [client_of(server, context_tokens=size).window.tokens for size in (None, 4000, 32_000)]
+    assert windows == [6000, 4000, 6000]
+
+
+def test_a_model_that_is_not_loaded_is_loaded_to_learn_its_context():
+    pages = {"/api/ps": {"models": []}}
+
+    def load(request):
+        pages["/api/ps"] = {"models": [{"name": "small", "context_length": 4096}]}
+        return "OK"
+
+    with scripted_server(load, pages) as server:
+        assert client_of(server).window.tokens == 4096
+
+
+def test_the_doctor_says_when_the_context_is_only_assumed(tmp_path):
+    with scripted_server(in_turn(), {"/props": ["unexpected"], "/v1/models": {"data": 3}}) as server:
+        guessed = check_builder(BuilderPolicy(**model_at(server)), tmp_path)
+        told = check_builder(BuilderPolicy(**model_at(server, context_tokens=128_000)), tmp_path)
+    assert "8192 tokens (assumed" in guessed
+    assert told.endswith("128000 tokens")
+
+
+def test_a_context_too_small_for_any_prompt_is_an_outage():
+    pages = {"/props": {"default_generation_settings": {"n_ctx": 512}}}
+    with scripted_server(in_turn(), pages) as server, pytest.raises(Outage, match="512 tokens; give it 2048"):
+        client_of(server).ask("Fix it.")
+
+
+OVERFLOWS = {
+    "llama.cpp": Reply(
+        400, {"error": {"type": "exceed_context_size_error", "n_prompt_tokens": 5000, "n_ctx": 4096}}
+    ),
+    "llama.cpp as 500": Reply(500, {"error": {"message": "Context size has been exceeded."}}),
+    "Ollama": completion("I see no task here.", usage={"prompt_tokens": 2048}),
+    "vLLM": Reply(400, {"object": "error", "message": "This model's maximum context length is 4096 tokens."}),
+    "LM Studio": Reply(400, {"error": "The model is loaded with context length of only 4096 tokens"}),
+    "LM Studio as 200": Reply(
+        200, {"error": "The number of tokens to keep is greater than the context length"}
+    ),
+    "OpenAI": Reply(400, {"error": {"code": "context_length_exceeded", "message": "Shorten the input."}}),
+}
+
+
+@pytest.mark.parametrize("name", OVERFLOWS)
+def test_an_overflow_is_named_and_teaches_the_real_window(name):
+    with scripted_server(in_turn(OVERFLOWS[name])) as server:
+        client = client_of(server)
+        assert obstacle_to(client, LONG_PROMPT) is Obstacle.CONTEXT_OVERFLOW
+    assert client.window.tokens == 4096
+
+
+@pytest.mark.parametrize("counted", [12, 3400])
+def test_neither_a_cached_prompt_nor_a_good_tokenizer_is_taken_for_truncation(counted):
+    with scripted_server(in_turn(completion("Done.", usage={"prompt_tokens": counted}))) as server:
+        assert client_of(server).ask(LONG_PROMPT) == "Done."
+
+
+def test_a_costly_tokenizer_shortens_the_next_prompt():
+    with scripted_server(in_turn(completion("Done.", usage={"prompt_tokens": 8000}))) as server:
+        client = client_of(server)
+        client.ask(LONG_PROMPT)
+    assert client.window.prompt_bytes < len(LONG_PROMPT) * 0.7
+
+
+def test_the_prompt_and_the_cap_on_its_answer_fit_the_window_together():
+    with scripted_server(in_turn("Done.")) as server:
+        client_of(server, context_tokens=8192).ask(LONG_PROMPT)
+    assert 2000 < server.requests[0]["max_tokens"] <= 8192 - len(LONG_PROMPT) / 3
+
+
+def test_the_cap_takes_its_newer_name_only_where_the_server_insists():
+    def openai(request):
+        message = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+        return Reply(400, {"error": {"message": message}}) if "max_tokens" in request else "Done."
+
+    with scripted_server(openai) as server:
+        client = client_of(server)
+        assert [client.ask("One."), client.ask("Two.")] == ["Done.", "Done."]
+    assert ["max_completion_tokens" in request for request in server.requests] == [False, True, True]
+
+
+def test_a_request_holds_nothing_that_the_user_did_not_ask_for():
+    with scripted_server(in_turn("Done.", "Done.")) as server:
+        client_of(server).ask("Fix it.")
+        client_of(server, body={"chat_template_kwargs": {"enable_thinking": False}}).ask("Fix it.")
+    plain, extended = server.requests
+    assert set(plain) == {"model", "messages", "max_tokens"}
+    assert extended == {**plain, "chat_template_kwargs": {"enable_thinking": False}}
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        (saying(content="final", reasoning_content="draft"), "final"),
+        (saying(content="final", reasoning="draft"), "final"),
+        (saying(content=[{"type": "text", "text": "final"}], reasoning="draft"), "final"),
+        (saying(content="<think>draft</think>final"), "final"),
+        (saying(content="draft\n</think>\n\nfinal"), "final"),
+        (saying(content="<think>draft"), ""),
+        (saying(content="", reasoning="@@@ summary draft\n@@@ summary final"), "@@@ summary final"),
+    ],
+)
+def test_thinking_is_kept_on_record_but_is_not_the_answer(reply, answer):
+    with scripted_server(in_turn(reply)) as server:
+        client = client_of(server)
+        assert client.ask("Fix it.").strip() == answer
+    assert "draft" in client.exchanges[0].answer
+
+
+def test_an_edit_may_quote_a_thinking_tag():
+    code = 'return text.split("</think>")[-1]'
+    with scripted_server(in_turn(code)) as server:
+        assert client_of(server).ask("Fix it.") == code
+
+
+@pytest.mark.parametrize("content", [None, "", "@@@ modify shop/fees.py"])
+def test_an_answer_that_was_cut_off_leaves_more_room_for_the_next(content):
+    with scripted_server(in_turn(saying("length", content=content, reasoning="Let me see"))) as server:
+        client = client_of(server)
+        room = client.window.prompt_bytes
+        assert obstacle_to(client) is Obstacle.CUT_OFF
+    assert client.window.prompt_bytes < room
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        (Reply(503, {"error": {"message": "Loading model"}}), "not ready.*Loading model"),
+        (Reply(429, {"error": "slow down"}, {"Retry-After": "3600"}), "busy"),
+        (
+            Reply(429, {"error": {"code": "insufficient_quota"}}, {"Retry-After": "0"}),
+            "waiting will not clear",
+        ),
+        (Reply(401, {"error": "bad key"}), "api_key_env"),
+        (Reply(404, {"error": "model 'small' not found"}), "builder.model"),
+    ],
+)
+def test_a_server_that_cannot_serve_is_an_outage_with_its_remedy(reply, words):
+    with scripted_server(lambda request: reply) as server, pytest.raises(Outage, match=words):
+        client_of(server).ask("Fix it.")
+    assert len(server.requests) == 1
+
+
+def test_a_short_retry_after_is_waited_out_but_not_for_ever():
+    busy = Reply(429, {"error": "slow down"}, {"Retry-After": "0"})
+    with scripted_server(in_turn(busy, "Done.", busy, busy, busy)) as server:
+        assert client_of(server).ask("Fix it.") == "Done."
+        with pytest.raises(Outage, match="busy"):
+            client_of(server).ask("Fix it.")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(400, {"error": "no"}),
+        Reply(500, "crashed"),
+        Reply(200, {"error": {"message": "no"}}),
+        Reply(200, []),
+    ],
+)
+def test_a_refusal_costs_a_try_only_if_the_server_answers_something_else(reply):
+    with scripted_server(in_turn(reply)) as server:
+        assert obstacle_to(client_of(server)) is Obstacle.BUILDER_FAILED
+    with scripted_server(lambda request: reply) as server, pytest.raises(Outage, match="fails every request"):
+        client_of(server).ask("Fix it.")
+
+
+def test_a_server_that_is_down_is_an_outage():
+    with socket.socket() as not_listening, pytest.raises(Outage, match=r"does not answer.*start it"):
+        not_listening.bind(("127.0.0.1", 0))
+        client_at(not_listening).ask("Fix it.")
+
+
+def test_a_slow_answer_costs_a_try_and_a_silent_server_costs_nothing():
+    finished = threading.Event()
+
+    def slow(request):
+        return "OK" if prompt_of(request) == GREETING or finished.wait() else ""
+
+    with scripted_server(slow) as busy, scripted_server(lambda request: str(finished.wait())) as silent:
+        try:
+            assert obstacle_to(client_of(busy, timeout_seconds=2)) is Obstacle.BUILDER_TIMEOUT
+            with pytest.raises(Outage, match="gives no answer"):
+                client_of(silent, timeout_seconds=0.1).ask("Fix it.")
+        finally:
+            finished.set()
+
+
+def test_an_answer_that_trickles_for_ever_is_given_up():
+    def trickle(listener):
+        with listener.accept()[0] as connection, suppress(OSError):
+            connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
+            while not threading.Event().wait(0.01):
+                connection.sendall(b" ")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, pytest.raises(Outage, match="gives no answer"):
+        threading.Thread(target=trickle, args=(listener,), daemon=True).start()
+        client_at(listener, timeout_seconds=0.3).greet()
+
+
+def test_a_proxy_does_not_capture_a_loopback_call(monkeypatch):
+    with scripted_server(in_turn("proxy")) as proxy, scripted_server(in_turn("model")) as server:
+        for name in ("http_proxy", "all_proxy"):
+            monkeypatch.setenv(name, proxy.base_url.removesuffix("/v1"))
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        assert client_of(server).ask("Fix it.") == "model"
+
+
+def test_the_key_is_sent_in_the_header_and_is_kept_nowhere(monkeypatch):
+    monkeypatch.setenv("MY_KEY", key := "not-a-real-key-0123")
+    with scripted_server(in_turn(f"You sent {key}", Reply(401, {"error": f"bad key {key}"}))) as server:
+        client = client_of(server, api_key_env="MY_KEY")
+        client.ask(f"The report quotes {key}.")
+        with pytest.raises(Outage) as outage:
+            client.ask("Fix it.")
+    assert server.headers[0]["Authorization"] == f"Bearer {key}"
+    assert key not in f"{server.requests} {client.exchanges} {outage.value}"
+
+
+def test_a_key_that_is_not_set_is_an_outage(monkeypatch):
+    monkeypatch.delenv("MY_KEY", raising=False)
+    with scripted_server(in_turn()) as server, pytest.raises(Outage, match="MY_KEY, which holds no key"):
+        client_of(server, api_key_env="MY_KEY")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"kind": "model"}, "needs base_url and model"),
+        ({"kind": "command"}, "needs command"),
+        ({"base_url": "http://me:secret@model.invalid/v1"}, "use api_key_env"),
+        ({"base_url": "model.invalid/v1"}, "URL"),
+        ({"api_key_env": "sk-123"}, "not the key"),
+        ({"body": {"stream": True}}, "must not set stream"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(settings, words):
+    with pytest.raises(ValidationError, match=words):
+        BuilderPolicy(**settings)
