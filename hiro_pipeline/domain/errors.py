@@ -13,6 +13,10 @@ class Outage(HiroError):
     """Something the work needs is unavailable. It spends no attempt."""
 
 
+class Obstruction(Outage):
+    """An outage that only a person can clear, such as their uncommitted work in a file that is to change."""
+
+
 class Tampering(HiroError):
     """A stored packet or event is not what was written."""
 

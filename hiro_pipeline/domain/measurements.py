@@ -6,6 +6,7 @@ from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.verdicts import GateResult
 
 Side = Literal["baseline", "candidate"]
+SuiteName = Literal["public", "held_out"]
 
 
 class SuiteRun(Record):
@@ -23,7 +24,7 @@ class Aggregate(Record):
 
 
 class Measurement(Record):
-    suite: Literal["public", "held_out"]
+    suite: SuiteName
     cases: int
     runs: tuple[SuiteRun, ...]
     """In the order they ran."""
@@ -34,7 +35,7 @@ class Measurement(Record):
 class Evaluation(Record):
     gates: tuple[GateResult, ...]
     excused: tuple[str, ...] = ()
-    """Tests of the base that the patch breaks and also rewrites, skips or deletes."""
+    """Tests of the base that the patch breaks and rewrites, or that it skips or deletes."""
     flaky: tuple[str, ...] = ()
     measurements: tuple[Measurement, ...] = ()
 

@@ -22,6 +22,8 @@ class State(StrEnum):
 EPISODE = frozenset({State.BUILDING, State.RETRYING, State.EVALUATING, State.CANARY})
 """An idea in one of these has the pipeline to itself."""
 
+OPEN = EPISODE | {State.WAITING, State.AWAITING_APPROVAL}
+
 _SETBACKS = {State.RETRYING, State.WAITING, State.REJECTED, State.ARTIFACT_BLOCKED}
 
 MOVES: dict[State, set[State]] = {

@@ -44,3 +44,10 @@ def redact(text: str, secrets: Mapping[str, str]) -> str:
         if len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, f"[{name}]")
     return text
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"

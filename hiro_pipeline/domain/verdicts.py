@@ -6,6 +6,9 @@ from enum import StrEnum, auto
 from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.text import clip
 
+ROUNDING = 1e-9
+"""Sums of weights carry rounding error, which must not turn "at the limit" into "over it"."""
+
 
 class Outcome(StrEnum):
     PASS = auto()
@@ -100,8 +103,7 @@ class Gate(StrEnum):
         return GateResult(name=self, outcome=outcome, reason=clip(reason, 600), detail=clip(detail, 4000))
 
     def within(self, measured: float, limit: float, reason: str, detail: str = "") -> "GateResult":
-        # Sums of weights carry rounding error, which must not turn "at the limit" into "over it".
-        outcome = Outcome.PASS if measured <= limit + 1e-9 else Outcome.FAIL
+        outcome = Outcome.PASS if measured <= limit + ROUNDING else Outcome.FAIL
         return self.answer(outcome, reason, detail).model_copy(update={"measured": measured, "limit": limit})
 
 

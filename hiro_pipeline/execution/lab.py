@@ -19,7 +19,8 @@ from hiro_pipeline.execution.sandbox import Sandbox
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.gates.expectations import complaint_about, summarise
 
-T = TypeVar("T")
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,18 @@ class Lab:
 
     def cases(self, tree: Tree, cases: Sequence[Case], *, times: int = 1) -> CaseRun:
         """Call each case `times` times in one process, or as often as its `samples` say; judge it here."""
+        return self.cases_in_turn([tree], cases, times=times)[0]
+
+    def cases_in_turn(self, trees: Sequence[Tree], cases: Sequence[Case], *, times: int = 1) -> list[CaseRun]:
+        """One run on each tree, one after the other on one machine, so that their timings compare."""
         requests = [Request(case.inputs(), case.samples or times, bool(case.samples)) for case in cases]
-        seen = self._observe(self._without_answers(tree), requests)
-        complaints, judge_fault = self.complaints(tree, cases, seen.by_request)
-        results = map(summarise, cases, seen.by_request, complaints)
-        run_id = uuid.uuid4().hex[:12]
-        return CaseRun(
-            id=run_id, results=tuple(map(self._redacted, results)), fault=seen.fault or judge_fault
-        )
+        runs = self.observe([self._without_answers(tree) for tree in trees], requests)
+        return [self._judged(tree, cases, seen) for tree, seen in zip(trees, runs, strict=True)]
+
+    def observe(self, trees: Sequence[Tree], requests: Sequence[Request]) -> list[Observations]:
+        """Make the calls on each tree in turn. Nothing here knows what is expected of them."""
+        each, total = self.policy.hang_seconds, self.policy.suites.timeout_seconds
+        return [observe(self.sandbox, self.layout, tree, requests, each=each, total=total) for tree in trees]
 
     def complaints(
         self, tree: Tree, cases: Sequence[Case], seen: list[list[Observation]]
@@ -60,7 +65,7 @@ class Lab:
         ]
         return complaints, self._ask_judges(Tree(tree.export), cases, seen, complaints)
 
-    def side_by_side(self, first: Callable[[], T], second: Callable[[], T]) -> tuple[T, T]:
+    def side_by_side(self, first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
         """Run two untimed things at once, where they cannot meet on a port."""
         if self.sandbox.isolation == "process" or self.policy.sandbox.network:
             return first(), second()
@@ -68,9 +73,10 @@ class Lab:
             other = pool.submit(second)
             return first(), other.result()
 
-    def _observe(self, tree: Tree, requests: Sequence[Request]) -> Observations:
-        each, total = self.policy.hang_seconds, self.policy.suites.timeout_seconds
-        return observe(self.sandbox, self.layout, tree, requests, each=each, total=total)
+    def _judged(self, tree: Tree, cases: Sequence[Case], seen: Observations) -> CaseRun:
+        complaints, judge_fault = self.complaints(tree, cases, seen.by_request)
+        results = map(self._redacted, map(summarise, cases, seen.by_request, complaints))
+        return CaseRun(id=uuid.uuid4().hex[:12], results=tuple(results), fault=seen.fault or judge_fault)
 
     def _without_answers(self, tree: Tree) -> Tree:
         public = self.policy.suites.public
@@ -91,7 +97,7 @@ class Lab:
             for column, observation in enumerate(seen[row])
             if case.expect.judge and not complaints[row][column]
         ]
-        rulings = self._observe(base, [Request(call, is_judge=True) for _, _, call in asked])
+        (rulings,) = self.observe([base], [Request(call, is_judge=True) for _, _, call in asked])
         for (row, column, call), (ruling, *_) in zip(asked, rulings.by_request, strict=True):
             if ruling.raised and not ruling.ran:
                 return f"the judge {call.call} cannot be loaded: {ruling.raised}"

@@ -1,7 +1,7 @@
 """The files that a run gets."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,14 @@ class Tree:
 
     def changed(self, changes: Iterable[FileChange]) -> "Tree":
         return Tree(self.export, (*self.changes, *changes))
+
+    def read(self, wanted: Callable[[str], bool]) -> dict[str, bytes]:
+        """The content of each file whose path is wanted."""
+        files: dict[str, bytes | None] = {
+            path: (self.export / path).read_bytes() for path in files_in(self.export) if wanted(path)
+        }
+        files.update((change.path, change.after) for change in self.changes if wanted(change.path))
+        return {path: content for path, content in files.items() if content is not None}
 
     def copy_to(self, folder: Path) -> None:
         # File times are not copied, so they cannot tell the changed files from the rest.

@@ -75,7 +75,8 @@ class CommandBuilder:
             file.write_text(prompt, encoding="utf-8")
             values = {"{prompt_file}": str(file), "{prompt}": prompt.replace("\0", "")}
             filled = [re.sub(r"\{prompt(_file)?\}", lambda name: values[name[0]], word) for word in command]
-            environment = {**inherited, "PWD": str(folder), "HIRO_PROMPT_FILE": str(file)}
+            # Agents wrap what they print at 80 columns, which would cut their summary short.
+            environment = {**inherited, "PWD": str(folder), "HIRO_PROMPT_FILE": str(file), "COLUMNS": "400"}
             limits = Limits(self._policy.timeout_seconds, output_mb=1024)
             return run_child(filled, folder, environment, limits)
 

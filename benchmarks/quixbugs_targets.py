@@ -1,0 +1,113 @@
+"""One QuixBugs program as a target, and the judgement of a version of it against the reference."""
+
+import json
+import random
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from quixbugs_inputs import ARGUMENTS
+
+from hiro_pipeline.domain.cases import Case
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.ideas import Idea
+from hiro_pipeline.example.install import commit_as_new_repository
+from hiro_pipeline.execution.interpreter import question
+from hiro_pipeline.execution.lab import Lab
+from hiro_pipeline.execution.sandbox import Sandbox
+from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.intake.policy_file import parse_policy
+
+FRESH_INPUTS = 300
+SLOWEST_CASE_SECONDS = 0.25
+# The same for every target, so that one qualification drill serves them all.
+POLICY = f"""\
+target = {{ editable = ["src/**"], python = {json.dumps(sys.executable)} }}
+suites = {{ held_out = "../held_out.jsonl", case_timeout_seconds = 2 }}
+canary = {{ minutes = [0] }}
+promotion = {{ mode = "auto" }}
+supervisor = {{ cooldown_minutes = 0 }}
+qualification = {{ cycles = 1 }}
+"""
+
+
+def make_lab(folder):
+    policy = parse_policy(POLICY.encode())
+    return Lab(policy, Sandbox(policy.sandbox, question(Path(sys.executable)), ("src",), folder))
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    quixbugs: Path
+    folder: Path
+    lab: Lab
+
+    @property
+    def repo(self):
+        return self.folder / "repo"
+
+    @property
+    def path(self):
+        return f"src/{self.name}.py"
+
+    def source(self, version="python_programs"):
+        return (self.quixbugs / version / f"{self.name}.py").read_bytes()
+
+    def install(self):
+        """Make its repository and its held-out suite, and give the incident."""
+        files = {
+            "hiro.toml": POLICY.encode(),
+            self.path: self.source(),
+            # The canary wants a test of the target's own. This one tells the search nothing.
+            "tests/test_import.py": (
+                f"import {self.name}\n\n\ndef test_loads():\n    assert callable({self.name}.{self.name})\n"
+            ).encode(),
+        }
+        for path, content in files.items():
+            (self.repo / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.repo / path).write_bytes(content)
+        commit_as_new_repository(self.repo, f"Add {self.name}")
+        cases = self._failing_first(self._published_cases())
+        replay, peers, held_out = cases[0::3], cases[1::3], cases[2::3]
+        (self.folder / "held_out.jsonl").write_text(
+            "".join(f"{case.model_dump_json()}\n" for case in held_out)
+        )
+        return Idea(id=self.name, title=f"{self.name} fails", replay=replay, peers=peers)
+
+    def disagreement(self, source, seed):
+        """The first fresh input on which this source and the reference differ, if there is one."""
+        dice = random.Random(seed)
+        calls = [self._case(ARGUMENTS[self.name](dice), 0) for _ in range(FRESH_INPUTS)]
+        answers = self._run(self.source("correct_python_programs"), calls)
+        cases = [
+            self._case(call.args, answer.observed.value)
+            for call, answer in zip(calls, answers, strict=True)
+            if not answer.observed.raised
+        ]
+        if len(cases) < FRESH_INPUTS * 0.9:
+            raise SystemExit(f"the reference {self.name} answers only {len(cases)} of the fresh inputs")
+        results = zip(cases, self._run(source, cases), strict=True)
+        return next(
+            (f"{case.as_python()} {result.complaint}" for case, result in results if not result.held), None
+        )
+
+    def _published_cases(self):
+        """Those that the reference itself passes in good time."""
+        lines = (self.quixbugs / "json_testcases" / f"{self.name}.json").read_text().splitlines()
+        cases = [self._case(*json.loads(line), id=number) for number, line in enumerate(lines, 1) if line]
+        results = zip(cases, self._run(self.source("correct_python_programs"), cases), strict=True)
+        return [case for case, result in results if result.held and result.seconds < SLOWEST_CASE_SECONDS]
+
+    def _failing_first(self, cases):
+        held = {
+            case.id: result.held for case, result in zip(cases, self._run(self.source(), cases), strict=True)
+        }
+        return sorted(cases, key=lambda case: held[case.id])
+
+    def _case(self, args, answer, id=""):
+        expect = {"approx": answer, "tolerance": args[-1]} if self.name == "sqrt" else {"equals": answer}
+        return Case(id=id, call=f"{self.name}:{self.name}", args=args, expect=expect)
+
+    def _run(self, source, cases):
+        return self.lab.cases(Tree(self.repo, (FileChange(self.path, None, source),)), cases).results

@@ -1,0 +1,126 @@
+"""The evidence that is frozen at each step. Each packet names the one before it by digest."""
+
+from enum import StrEnum, auto
+from typing import Literal
+
+from hiro_pipeline.domain.building import Strategy, Try
+from hiro_pipeline.domain.measurements import Evaluation
+from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.domain.proofs import Proof
+from hiro_pipeline.domain.record import Record
+from hiro_pipeline.domain.runs import Isolation
+from hiro_pipeline.domain.verdicts import GateResult
+
+PACKET_VERSION = 1
+
+
+class Packet(Record):
+    format_version: int = PACKET_VERSION
+    finished_at: float
+    isolation: Isolation
+
+
+class Origin(StrEnum):
+    BUILDER = auto()
+    SUPPLIED = auto()
+    REAPPLIED = auto()
+    NOTHING = auto()
+    """The incident did not reproduce, so nothing was built."""
+
+
+class Construction(Record):
+    """A patch on a base, and how it fared at the construction gates."""
+
+    origin: Origin
+    base_commit: str
+    gates: tuple[GateResult, ...]
+    tree: str | None = None
+    patch: bytes = b""
+    changed_files: tuple[str, ...] = ()
+    summary: str = ""
+    meaning: str | None = None
+    proof: Proof = Proof()
+    tries: tuple[Try, ...] = ()
+    spent_meanings: tuple[str, ...] = ()
+    """The production edits among the tries that caused their own failure."""
+
+    @property
+    def diff(self) -> str:
+        return self.patch.decode(errors="replace")
+
+
+class Candidate(Packet, Construction):
+    kind: Literal["candidate"] = "candidate"
+    idea_id: str
+    attempt: int
+    strategy: Strategy
+    builder_fingerprint: str
+    commit: str | None
+
+
+class Report(Packet, Evaluation):
+    kind: Literal["report"] = "report"
+    candidate: str
+    base_commit: str
+    suites: str
+    policy: Policy
+    historical_latency_used: Literal[False] = False
+
+
+class Receipt(Packet):
+    kind: Literal["receipt"] = "receipt"
+    report: str
+    minute: float
+    waited_since: float
+    started_at: float
+    gates: tuple[GateResult, ...]
+    trial: Construction | None = None
+    candidate_authored_test_used: Literal[False] = False
+    production_endpoint_used: Literal[False] = False
+
+
+class Basis(Record):
+    """What a qualification is bound to."""
+
+    revision: str
+    policy: str
+    pipeline_code: str
+    suites: str
+
+
+class Finding(Record):
+    name: str
+    passed: bool
+    detail: str
+
+
+class Drill(Record):
+    exercised: str
+    """A digest of the pipeline's code, the policy, the interpreter and the packages."""
+    cycles: tuple[tuple[Finding, ...], ...]
+    seconds: float
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.cycles) and all(check.passed for cycle in self.cycles for check in cycle)
+
+
+class Qualification(Packet):
+    kind: Literal["qualification"] = "qualification"
+    basis: Basis
+    checks: tuple[Finding, ...]
+    drill: Drill | None
+    """None where the target's own checks failed first."""
+
+    @property
+    def faults(self) -> list[Finding]:
+        drilled = [check for cycle in self.drill.cycles for check in cycle] if self.drill else []
+        return [check for check in (*self.checks, *drilled) if not check.passed]
+
+    @property
+    def qualified(self) -> bool:
+        return self.drill is not None and self.drill.passed and not self.faults
+
+    @property
+    def verdict(self) -> str:
+        return next((f"{fault.name}: {fault.detail}" for fault in self.faults), "every check passed")

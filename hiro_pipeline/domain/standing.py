@@ -1,0 +1,116 @@
+"""Where one idea stands: the sum of its events."""
+
+from hiro_pipeline.domain.building import Failure, Strategy
+from hiro_pipeline.domain.events import Duty, RepairOrder
+from hiro_pipeline.domain.ideas import Lane, Severity
+from hiro_pipeline.domain.record import Record
+from hiro_pipeline.domain.states import EPISODE, OPEN, State
+from hiro_pipeline.domain.verdicts import Category
+
+_CLOCK_SLACK_SECONDS = 2
+
+
+class Timer(Record):
+    since: float
+    seconds: float
+
+    @property
+    def due(self) -> float:
+        return self.since + self.seconds
+
+    def starts_after(self, now: float) -> bool:
+        """True only where the clock has been set back."""
+        return self.since > now + min(self.seconds, _CLOCK_SLACK_SECONDS) and self.seconds > 0
+
+
+class Work(Record):
+    """The evidence on one candidate so far. Packets are named by digest."""
+
+    serial: int = 0
+    base: str | None = None
+    candidate: str | None = None
+    report: str | None = None
+    waits: tuple[float, ...] = ()
+    receipts: tuple[str, ...] = ()
+    clock_was_set_back: bool = False
+    commit: str | None = None
+    """The governor's commit, once it is offered for approval or promoted."""
+
+
+class Setback(Record):
+    failure: Failure
+    candidate: str | None
+
+
+class Standing(Record):
+    id: str
+    identity: str
+    title: str
+    severity: Severity
+    lane: Lane
+    private: bool
+    buildable: bool
+    """It has no patch, or else words or a replay from which a builder can take over."""
+    arrival: int
+    repair: RepairOrder | None = None
+    updated_at: float
+
+    state: State = State.WAITING
+    category: Category | None = None
+    reason: str = ""
+    priority: int = 0
+    occurrences: int = 1
+    sightings: tuple[str, ...] = ()
+    sent_back: int = 0
+
+    attempts: int = 0
+    """Over its whole life. `setbacks` holds only those since its attempts were last renewed."""
+    setbacks: tuple[Setback, ...] = ()
+    lost_measurement: Failure | None = None
+    spent_meanings: tuple[str, ...] = ()
+    quarantined: tuple[str, ...] = ()
+    disclosed_peers: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
+    builders: tuple[str, ...] = ()
+    """The fingerprints that it has been tried under, the latest last."""
+    reproduced: bool = False
+
+    work: Work = Work()
+    timer: Timer | None = None
+    to_reapply: str | None = None
+    stale_requeues: int = 0
+    approved: bool = False
+    approved_excuses: tuple[str, ...] = ()
+    landing: str | None = None
+    duties: tuple[Duty, ...] = ()
+    poll_seconds: float = 0
+    held_by: str | None = None
+    repairs_opened: int = 0
+
+    @property
+    def attempt(self) -> int:
+        return min(len(self.setbacks) + 1, len(Strategy))
+
+    @property
+    def strategy(self) -> Strategy:
+        return list(Strategy)[self.attempt - 1]
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """Lower goes first."""
+        weight = self.severity.weight * self.occurrences
+        return (self.lane, self.sent_back, -self.priority, -weight, self.arrival)
+
+    @property
+    def is_active(self) -> bool:
+        """The supervisor has to look at it, whatever its rank."""
+        is_open_repair = self.repair is not None and self.state in OPEN
+        return self.state in EPISODE or is_open_repair or bool(self.approved or self.duties or self.held_by)
+
+    @property
+    def is_in_line(self) -> bool:
+        return self.state is State.WAITING and self.held_by is None
+
+    @property
+    def awaits_new_builder(self) -> bool:
+        return self.state is State.ARTIFACT_BLOCKED and self.repair is None and self.buildable

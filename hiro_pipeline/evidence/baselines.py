@@ -1,0 +1,49 @@
+"""The base's test outcomes, kept so that each candidate need not run them again."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from pydantic import ValidationError
+
+from hiro_pipeline.domain.record import sha256
+from hiro_pipeline.domain.runs import TestRun
+from hiro_pipeline.execution.lab import Lab
+from hiro_pipeline.execution.pytest_runs import Selection
+from hiro_pipeline.execution.trees import Tree
+
+
+@dataclass(frozen=True)
+class Baselines:
+    folder: Path | None
+    """None keeps them only as long as this object lives."""
+    key: str
+    """Changes with whatever can change an outcome: the tree, the policy, the interpreter, its packages."""
+    _known: dict[str, TestRun] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def outcomes(self, lab: Lab, base: Tree, arguments: tuple[str, ...]) -> TestRun:
+        name = sha256(json.dumps([self.key, arguments]))
+        if known := self._known.get(name) or self._read(name):
+            return known
+        run = lab.tests(base, Selection(arguments))
+        # A failure may be passing bad luck. Remembered, it would excuse every patch that breaks that test.
+        if not run.fault and run.having("passed") and not run.having("failed"):
+            self._known[name] = TestRun(tests=run.tests)
+            self._write(name)
+        return run
+
+    def _read(self, name: str) -> TestRun | None:
+        if self.folder:
+            with suppress(OSError, ValidationError):
+                run = TestRun.model_validate_json((self.folder / f"{name}.json").read_bytes())
+                return run if run.having("passed") else None
+        return None
+
+    def _write(self, name: str) -> None:
+        if self.folder:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with NamedTemporaryFile(dir=self.folder, delete=False) as draft:
+                draft.write(self._known[name].model_dump_json(exclude_defaults=True).encode())
+            Path(draft.name).replace(self.folder / f"{name}.json")

@@ -1,0 +1,111 @@
+"""The gates that ask the target's own commands and tests whether a patch breaks anything."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from hiro_pipeline.domain.layout import Role
+from hiro_pipeline.domain.runs import TestRun
+from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.evidence.baselines import Baselines
+from hiro_pipeline.evidence.comparisons import Matchup
+from hiro_pipeline.execution.lab import Lab
+from hiro_pipeline.execution.pytest_runs import Selection
+from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.gates.paired.commands import FailedCommand, judge_commands
+from hiro_pipeline.gates.paired.pairing import Pair, pair_up
+from hiro_pipeline.gates.paired.promises import dropped, judge_promises, rewritten
+from hiro_pipeline.gates.paired.regressions import Comparison, judge_tests
+from hiro_pipeline.gates.paired.versions import Versions
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One suite: as the base has it, and as the patch has it."""
+
+    old: Comparison
+    own: Comparison
+    rewritten: list[Pair]
+    dropped: list[Pair]
+
+
+@dataclass
+class Breakage:
+    lab: Lab
+    base: Tree
+    versions: Versions
+    baselines: Baselines
+    excused: tuple[str, ...] = field(default=(), init=False)
+    flaky: tuple[str, ...] = field(default=(), init=False)
+    compared: dict[tuple[str, ...], Comparison] = field(default_factory=dict, init=False)
+    """The base's tests against the patch, by pytest arguments."""
+
+    def gates(self) -> Iterator[GateResult]:
+        yield self._commands()
+        trials = []
+        if security := self.lab.policy.suites.security:
+            trials.append(self._try(security, None))
+            # Rewriting a security test excuses nothing.
+            yield judge_tests(Gate.SECURITY, trials[-1].old)
+        else:
+            yield Gate.SECURITY.not_configured("suites.security is empty")
+        trials.append(regression := self._try(self.lab.policy.regression, self._own_files()))
+        broken = [pair.test.id for pair in regression.rewritten if pair.stops_passing]
+        unexcused = regression.old.excusing([pair.test.id for pair in regression.rewritten])
+        yield judge_tests(Gate.REGRESSION, unexcused, may_be_empty=bool(broken))
+        yield self._own_tests(trials)
+        given_up = sorted({pair.test.id for trial in trials for pair in trial.dropped} - set(broken))
+        self.excused = (*broken, *given_up)
+        yield judge_promises(broken, given_up)
+
+    def _commands(self) -> GateResult:
+        commands, failures = self.lab.policy.suites.commands, []
+        for name, command in commands.items():
+            child = self.lab.tool(self.base.changed(self.versions.changes), command)
+            if child.exit_code:
+                fails_on_base = self.lab.tool(self.base, command).exit_code != 0
+                failures.append(FailedCommand(name, child.ending, child.output, fails_on_base))
+        return judge_commands(list(commands), failures)
+
+    def _own_tests(self, trials: list[_Trial]) -> GateResult:
+        if not self.versions.tests:
+            return Gate.OWN_TESTS.not_configured("the patch changes no test")
+        answers = [judge_tests(Gate.OWN_TESTS, trial.own, may_be_empty=True) for trial in trials]
+        return next((answer for answer in answers if answer.blocks), answers[-1])
+
+    def _try(self, arguments: tuple[str, ...], files: list[str] | None) -> _Trial:
+        """`files` are the only ones in which the patch's own version can differ, where that is known."""
+        old = Matchup(self.lab, self.base, self.base.changed(self.versions.under_the_old_tests), arguments)
+        own = replace(old, candidate=self.base.changed(self.versions.changes))
+        first, ran = self.lab.side_by_side(
+            lambda: old.run(self.baselines), lambda: self._run_own(own, files)
+        )
+        own_run, files = ran
+        comparison = self.compared[arguments] = old.compare(first, lambda pair: pair.worsens)
+        baseline = first[0] if files is None else _within(first[0], files)
+        excusable = rewritten(comparison.blamed, self.versions, baseline, own_run)
+        # Once a gate before it is lost, the patch's own version is not worth any repeats.
+        is_moot = len(excusable) < len(comparison.blamed)
+        own_comparison = own.compare((baseline, own_run), lambda pair: pair.starts_failing and not is_moot)
+        self.flaky = tuple(dict.fromkeys([*self.flaky, *comparison.flaky, *own_comparison.flaky]))
+        given_up = dropped([p for p in pair_up(baseline.tests, own_run.tests) if p.test.id not in self.flaky])
+        return _Trial(comparison, own_comparison, excusable, given_up)
+
+    def _run_own(self, own: Matchup, files: list[str] | None) -> tuple[TestRun, list[str] | None]:
+        if not self.versions.tests:
+            return TestRun(), []
+        if files is not None:
+            run = self.lab.tests(own.candidate, Selection(own.arguments, files=files))
+            # A file that fails alone may need the others, or may not belong to this suite at all.
+            if not run.fault and not run.having("failed"):
+                return run, files
+        return self.lab.tests(own.candidate, Selection(own.arguments)), None
+
+    def _own_files(self) -> list[str] | None:
+        def may_import_a_test(path: str) -> bool:
+            return path.endswith(".py") and self.lab.layout.role(path) in (Role.TEST, Role.PROTECTED)
+
+        return self.versions.own_files(self.base.read(may_import_a_test))
+
+
+def _within(run: TestRun, files: list[str]) -> TestRun:
+    return TestRun(tests=tuple(test for test in run.tests if test.id.partition("::")[0] in files))

@@ -1,0 +1,79 @@
+"""The gates that measure the public and the held-out suite on both sides."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from hiro_pipeline.domain.cases import Case, Suites
+from hiro_pipeline.domain.measurements import SuiteName
+from hiro_pipeline.domain.runs import CaseRun
+from hiro_pipeline.domain.verdicts import Gate, GateResult, all_clear
+from hiro_pipeline.execution.lab import Lab
+from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.gates.paired.drops import Drops, why_unusable
+from hiro_pipeline.gates.paired.latency import judge_latency
+from hiro_pipeline.gates.paired.scores import GATES
+from hiro_pipeline.gates.paired.suite_runs import ORDER, SuiteRuns, tally
+from hiro_pipeline.gates.paired.superiority import judge_superiority
+
+_SAMPLES_BEFORE_STOPPING = 10
+
+
+@dataclass
+class CaseSuites:
+    lab: Lab
+    base: Tree
+    candidate: Tree
+    measured: list[SuiteRuns] = field(default_factory=list, init=False)
+
+    def gates(self, suites: Suites, *, is_experiment: bool) -> Iterator[GateResult]:
+        """A lost measurement is final, so both suites are measured and reported whatever the first says."""
+        answers = self._limits("public", suites.public) + self._limits("held_out", suites.held_out)
+        yield from answers
+        if not all_clear(answers):
+            return
+        yield self._latency()
+        if is_experiment:
+            yield judge_superiority(self.measured)
+        else:
+            yield Gate.SUPERIORITY.not_configured("a targeted fix need not raise a score")
+
+    def _limits(self, suite: SuiteName, cases: Sequence[Case] | None) -> list[GateResult]:
+        if cases is None:
+            return [gate.not_configured(f"suites.{suite} is not set") for gate in GATES[suite]]
+        measured = self._measure(suite, cases)
+        if unusable := why_unusable(measured):
+            return [unusable]
+        self.measured.append(measured)
+        return self._sampled_further(Drops(measured, self.lab.policy.evidence.category_drop)).gates()
+
+    def _measure(self, suite: SuiteName, cases: Sequence[Case]) -> SuiteRuns:
+        trees = [self.base if side == "baseline" else self.candidate for side in ORDER]
+        return SuiteRuns(suite, cases, self.lab.cases_in_turn(trees, cases))
+
+    def _sampled_further(self, drops: Drops) -> Drops:
+        """Each sample gets a new process: in one, a target's cache would give the same answer again."""
+        rows = drops.to_sample()
+        cases = [drops.measured.cases[row] for row in rows]
+        samples: list[tuple[CaseRun, CaseRun]] = []
+        while rows and len(samples) < self.lab.policy.evidence.further_samples:
+            samples.append(
+                self.lab.side_by_side(
+                    lambda: self.lab.cases(self.base, cases), lambda: self.lab.cases(self.candidate, cases)
+                )
+            )
+            on_base, with_patch = zip(*samples, strict=True)
+            drops = replace(drops, fresh=dict(zip(rows, tally(cases, on_base, with_patch), strict=True)))
+            if len(samples) >= _SAMPLES_BEFORE_STOPPING and not drops.still_breached():
+                break
+        return drops
+
+    def _latency(self) -> GateResult:
+        """A slowdown ends an idea for good, so it has to show again in a second measurement."""
+        policy = self.lab.policy.evidence
+        first = judge_latency(self.measured, policy)
+        if first.clear:
+            return first
+        second = judge_latency([self._measure(suite.suite, suite.cases) for suite in self.measured], policy)
+        if not second.clear or second.measured is None:
+            return first
+        return second.model_copy(update={"detail": f"A first measurement did not repeat. {first.reason}"})

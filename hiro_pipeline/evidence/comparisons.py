@@ -1,0 +1,58 @@
+"""Running one suite of tests on the base and on a candidate, and repeating what got worse."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hiro_pipeline.domain.runs import TestResult, TestRun
+from hiro_pipeline.evidence.baselines import Baselines
+from hiro_pipeline.execution.lab import Lab
+from hiro_pipeline.execution.pytest_runs import Selection
+from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.gates.paired.blame import Sides, Standing, Suspect, after_repeat
+from hiro_pipeline.gates.paired.pairing import Pair, pair_up
+from hiro_pipeline.gates.paired.regressions import Comparison
+
+
+@dataclass(frozen=True)
+class Matchup:
+    lab: Lab
+    base: Tree
+    candidate: Tree
+    arguments: tuple[str, ...]
+
+    def run(self, baselines: Baselines) -> Sides:
+        return self.lab.side_by_side(
+            lambda: baselines.outcomes(self.lab, self.base, self.arguments),
+            lambda: self.lab.tests(self.candidate, Selection(self.arguments)),
+        )
+
+    def compare(self, first: Sides, counts: Callable[[Pair], bool]) -> Comparison:
+        """`counts` picks the tests that the patch may be blamed for."""
+        baseline, candidate = first
+        if baseline.fault or candidate.fault:
+            return Comparison(baseline, candidate)
+        suspects = [Suspect(pair) for pair in pair_up(baseline.tests, candidate.tests) if counts(pair)]
+        for kind in (Standing.REPEAT_ALONE, Standing.REPEAT_IN_THE_SUITE):
+            while waiting := _standing(suspects, kind):
+                again = self._repeat(waiting if kind is Standing.REPEAT_ALONE else None)
+                suspects = after_repeat(suspects, kind, first, again)
+        flaky = tuple(pair.test.id for pair in _standing(suspects, Standing.FLAKY))
+        return Comparison(baseline, candidate, _standing(suspects, Standing.BLAMED), flaky)
+
+    def _repeat(self, only: tuple[Pair, ...] | None) -> Sides:
+        on_base = None if only is None else [pair.before for pair in only if pair.before]
+        with_patch = None if only is None else [pair.after or pair.test for pair in only]
+        return self.lab.side_by_side(
+            lambda: self._run(self.base, on_base), lambda: self._run(self.candidate, with_patch)
+        )
+
+    def _run(self, tree: Tree, only: list[TestResult] | None) -> TestRun:
+        if only is None:
+            return self.lab.tests(tree, Selection(self.arguments))
+        ids = [test.id for test in only]
+        files = sorted({name.partition("::")[0] or "." for name in ids})
+        return self.lab.tests(tree, Selection(self.arguments, files=files, only=ids)) if only else TestRun()
+
+
+def _standing(suspects: list[Suspect], standing: Standing) -> tuple[Pair, ...]:
+    return tuple(suspect.pair for suspect in suspects if suspect.standing is standing)

@@ -1,0 +1,75 @@
+"""Whether a candidate's evidence is whole, and all about that very candidate."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from hiro_pipeline.domain.packets import Candidate, Receipt, Report
+from hiro_pipeline.domain.standing import Standing
+from hiro_pipeline.domain.verdicts import CANARY_GATES, EVALUATION_GATES, Gate, GateResult, Outcome
+
+_TIMER_SLACK_SECONDS = 0.001
+
+
+@dataclass(frozen=True)
+class Dossier:
+    """The packets that an idea's work names, each verified against its digest."""
+
+    candidate: Candidate | None = None
+    report: Report | None = None
+    receipts: tuple[Receipt, ...] = ()
+
+    @property
+    def gates(self) -> list[GateResult]:
+        packets = (self.candidate, self.report, *self.receipts[-1:])
+        return [gate for packet in packets if packet for gate in packet.gates]
+
+
+def checkpoint_minutes(minutes: Sequence[float], *, approved: bool) -> Sequence[float]:
+    """An approved diff has sat out the timed waits once already."""
+    return (0,) if approved else minutes
+
+
+def waits_before(minutes: Sequence[float]) -> tuple[float, ...]:
+    return tuple((later - earlier) * 60 for earlier, later in pairwise((0, *minutes)))
+
+
+def gaps_in(dossier: Dossier, idea: Standing) -> Iterator[str]:
+    """Everything that stands between this evidence and a promotion."""
+    candidate, report, work = dossier.candidate, dossier.report, idea.work
+    if candidate is None or report is None:
+        yield "it has no candidate that was evaluated"
+        return
+    if (candidate.idea_id, report.candidate, report.base_commit) != (idea.id, work.candidate, work.base):
+        yield "the report is about another candidate"
+    if candidate.meaning in idea.quarantined:
+        yield "the candidate is quarantined"
+    yield from _unclear("construction", candidate.gates, (Gate.SCOPE, Gate.SAFETY, Gate.CONTRAST))
+    yield from _unclear("evaluation", report.gates, EVALUATION_GATES)
+    minutes = checkpoint_minutes(report.policy.canary.minutes, approved=idea.approved and work.waits == (0,))
+    if [receipt.minute for receipt in dossier.receipts] != list(minutes):
+        yield f"it has {len(dossier.receipts)} of {len(minutes)} canary checkpoints"
+        return
+    finished = report.finished_at
+    for receipt, wait in zip(dossier.receipts, waits_before(minutes), strict=True):
+        yield from _checkpoint_gaps(receipt, idea, wait, finished)
+        finished = receipt.finished_at
+
+
+def _checkpoint_gaps(receipt: Receipt, idea: Standing, wait: float, earlier_finish: float) -> Iterator[str]:
+    name = f"the checkpoint at {receipt.minute:g} minutes"
+    since = receipt.waited_since if idea.work.clock_was_set_back else earlier_finish
+    if receipt.report != idea.work.report:
+        yield f"{name} is about another candidate"
+    if wait and receipt.started_at - since < wait - _TIMER_SLACK_SECONDS:
+        yield f"{name} ran too early"
+    yield from _unclear(name, receipt.gates, [gate for gate in CANARY_GATES if gate is not Gate.CAUSAL_TRIAL])
+    needed = {Gate.CANARY_TESTS, Gate.CAUSAL_TRIAL} if idea.repair else {Gate.CANARY_TESTS}
+    for gate in sorted(needed - {gate.name for gate in receipt.gates if gate.outcome is Outcome.PASS}):
+        yield f"{name} did not pass {gate}"
+
+
+def _unclear(stage: str, gates: Sequence[GateResult], required: Sequence[Gate]) -> Iterator[str]:
+    yield from (f"{stage} stopped at {gate.name}" for gate in gates if gate.blocks)
+    answered = {gate.name for gate in gates}
+    yield from (f"{stage} has no answer for {gate}" for gate in required if gate not in answered)

@@ -1,0 +1,1 @@
+"""Whether a patch breaks anything: decisions on what the base and the candidate did under the same trial."""

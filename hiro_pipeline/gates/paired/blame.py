@@ -1,0 +1,85 @@
+"""Whether a test that got worse did so because of the patch, judged from repeats on both sides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from hiro_pipeline.domain.runs import TestResult, TestRun
+from hiro_pipeline.gates.paired.pairing import Pair, has, pair_up
+
+_REPEATS = 5
+_REPEATS_IF_INTERMITTENT = 20
+
+Sides = tuple[TestRun, TestRun]
+"""The base's run, then the candidate's."""
+
+
+class Standing(Enum):
+    REPEAT_ALONE = auto()
+    REPEAT_IN_THE_SUITE = auto()
+    BLAMED = auto()
+    FLAKY = auto()
+
+
+@dataclass(frozen=True)
+class Misses:
+    """Where a test fell short in one repeat."""
+
+    base: bool
+    candidate: bool
+
+
+@dataclass(frozen=True)
+class Suspect:
+    pair: Pair
+    alone: tuple[Misses, ...] = ()
+    in_the_suite: Misses | None = None
+
+    @property
+    def standing(self) -> Standing:
+        """The patch is blamed if the test fails twice with it, and never without it."""
+        if whole := self.in_the_suite:
+            return Standing.BLAMED if whole.candidate and not whole.base else Standing.FLAKY
+        repeats = len(self.alone)
+        base, candidate = sum(m.base for m in self.alone), sum(m.candidate for m in self.alone)
+        if 0 < base < repeats:
+            return Standing.FLAKY
+        if repeats < _REPEATS:
+            return Standing.REPEAT_ALONE
+        # Always missing on the base, or never with the patch: it may depend on the tests before it.
+        if base or not candidate:
+            return Standing.REPEAT_IN_THE_SUITE
+        # A test that fails only now and then gets more chances to do the same on the base.
+        if candidate < repeats < _REPEATS_IF_INTERMITTENT:
+            return Standing.REPEAT_ALONE
+        return Standing.BLAMED
+
+
+def after_repeat(suspects: Sequence[Suspect], kind: Standing, first: Sides, again: Sides) -> list[Suspect]:
+    """Enter a repeat for each suspect that was waiting for one of this kind."""
+    on_base, with_patch = _found_again(first[0], again[0]), _found_again(first[1], again[1])
+    returned = _found_again(first[0], again[1])
+
+    def entered(suspect: Suspect) -> Suspect:
+        pair = suspect.pair
+        now = with_patch[pair.after.id] if pair.after else returned[pair.test.id]
+        misses = Misses(
+            base=_misses_on_base(pair.before, on_base.get(pair.test.id), again[0]),
+            candidate=has("failed", now) if pair.test.phase == "collect" else not has("passed", now),
+        )
+        if kind is Standing.REPEAT_ALONE:
+            return replace(suspect, alone=(*suspect.alone, misses))
+        return replace(suspect, in_the_suite=misses)
+
+    return [entered(suspect) if suspect.standing is kind else suspect for suspect in suspects]
+
+
+def _found_again(first: TestRun, again: TestRun) -> dict[str, TestResult | None]:
+    return {pair.test.id: pair.after for pair in pair_up(first.tests, again.tests) if pair.before}
+
+
+def _misses_on_base(first: TestResult | None, now: TestResult | None, run: TestRun) -> bool:
+    # A repeat that broke off before it reached the test says nothing, so it must not acquit the patch.
+    if first is None or (now is None and run.fault):
+        return False
+    return not has("passed", now) if first.outcome == "passed" else has("failed", now)

@@ -1,0 +1,65 @@
+"""Doctests are tests too, but they stand in the very files that a fix edits."""
+
+import ast
+import doctest
+import io
+import tokenize
+from collections.abc import Iterator
+from contextlib import suppress
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.gates.meaning import parse
+
+
+def loses_examples(change: FileChange) -> bool:
+    if change.before is None or b">>>" not in change.before:
+        return False
+    if not change.is_python:
+        before, after = (text.decode(errors="replace") for text in (change.before, change.after or b""))
+        return not _examples(before) <= _examples(after)
+    return bool(_altered(change))
+
+
+def with_old_examples(change: FileChange) -> bytes | None:
+    """The patched file, with the base's text back in each docstring whose examples were altered."""
+    if not change.is_python:
+        return change.before
+    if change.after is None:
+        return None
+    encoding, _ = tokenize.detect_encoding(io.BytesIO(change.after).readline)
+    # The syntax tree counts columns in bytes of UTF-8, whatever the file's own encoding is.
+    lines = change.after.decode(encoding).encode().splitlines(keepends=True)
+    edits = [(new, old) for new, old in _altered(change) if new]
+    for new, old in sorted(edits, key=lambda edit: -edit[0].lineno):
+        first, last = new.lineno - 1, (new.end_lineno or new.lineno) - 1
+        line = lines[first][: new.col_offset] + ascii(old).encode() + lines[last][new.end_col_offset :]
+        lines[first : last + 1] = [line]
+    return b"".join(lines).decode().encode(encoding)
+
+
+def _altered(change: FileChange) -> list[tuple[ast.Constant | None, str]]:
+    """Each docstring that lost an example: where it stands now, and what it said."""
+    before, after = (dict(_docstrings(parse(source), "")) for source in (change.before, change.after))
+    return [
+        (after.get(name), str(old.value))
+        for name, old in before.items()
+        if not _examples(str(old.value)) <= _examples(str(after[name].value) if name in after else "")
+    ]
+
+
+def _docstrings(node: ast.AST | None, name: str) -> Iterator[tuple[str, ast.Constant]]:
+    if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+        name = f"{name}.{getattr(node, 'name', '')}"
+        match node.body:
+            case [ast.Expr(value=ast.Constant(value=str()) as docstring), *_]:
+                yield name, docstring
+    for child in ast.iter_child_nodes(node) if node else ():
+        if not isinstance(child, ast.expr):
+            yield from _docstrings(child, name)
+
+
+def _examples(text: str) -> set[tuple[str, str]]:
+    # Examples that doctest cannot parse were never run.
+    with suppress(ValueError):
+        return {(example.source, example.want) for example in doctest.DocTestParser().get_examples(text)}
+    return set()

@@ -1,0 +1,64 @@
+"""Finding each test of one run in another, although ids shift when parameters do."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from hiro_pipeline.domain.runs import TestResult
+
+_SURER_FIRST: tuple[Callable[[TestResult], Hashable], ...] = (
+    lambda test: (test.id, test.row),
+    lambda test: (test.function, test.row or test.id),
+    lambda test: test.id,
+    # Parameters that come from production code or from the clock change both the id and the row.
+    lambda test: test.function,
+)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One test in two runs. It is None in a run that does not have it."""
+
+    before: TestResult | None
+    after: TestResult | None
+
+    @property
+    def test(self) -> TestResult:
+        test = self.before or self.after
+        assert test
+        return test
+
+    @property
+    def files(self) -> set[str]:
+        """Where it is collected and, if it is inherited, where it is written."""
+        return {place.partition("::")[0] for place in (self.test.id, self.test.defined_at) if place}
+
+    @property
+    def stops_passing(self) -> bool:
+        return has("passed", self.before) and not has("passed", self.after)
+
+    @property
+    def starts_failing(self) -> bool:
+        return has("failed", self.after) and not has("failed", self.before)
+
+    @property
+    def worsens(self) -> bool:
+        return self.stops_passing or self.starts_failing
+
+
+def has(outcome: str, test: TestResult | None) -> bool:
+    return test is not None and test.outcome == outcome
+
+
+def pair_up(before: Sequence[TestResult], after: Sequence[TestResult]) -> list[Pair]:
+    partners: dict[int, TestResult] = {}
+    free = dict(enumerate(after))
+    for key in _SURER_FIRST:
+        waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)
+        for position, test in free.items():
+            waiting[key(test)].append(position)
+        for position, test in enumerate(before):
+            if position not in partners and (matches := waiting.get(key(test))):
+                partners[position] = free.pop(matches.popleft())
+    old = [Pair(test, partners.get(position)) for position, test in enumerate(before)]
+    return old + [Pair(None, test) for test in free.values()]

@@ -1,0 +1,72 @@
+"""The gates that compare one suite of tests on the base and with a patch."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from hiro_pipeline.domain.runs import TestRun
+from hiro_pipeline.domain.text import clip, count, name_some
+from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
+from hiro_pipeline.gates.paired.pairing import Pair, has
+
+_SHOWN_IN_FULL = 5
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: TestRun
+    candidate: TestRun
+    blamed: tuple[Pair, ...] = ()
+    flaky: tuple[str, ...] = ()
+
+    def excusing(self, ids: Collection[str]) -> "Comparison":
+        excused = set(ids)
+        return replace(self, blamed=tuple(pair for pair in self.blamed if pair.test.id not in excused))
+
+
+def judge_tests(gate: Gate, comparison: Comparison, *, may_be_empty: bool = False) -> GateResult:
+    baseline, candidate = comparison.baseline, comparison.candidate
+    if baseline.fault:
+        return gate.answer(Outcome.ERROR, f"on the base, {baseline.fault}", baseline.output)
+    if candidate.fault:
+        # A failed security gate ends an idea for good, which takes a test that was seen to fail.
+        outcome = Outcome.INCONCLUSIVE if gate is Gate.SECURITY else Outcome.FAIL
+        return gate.answer(outcome, f"with the patch, {candidate.fault}", candidate.output)
+    if comparison.blamed:
+        return _blame(gate, comparison.blamed)
+    passed = candidate.having("passed")
+    if not passed and not may_be_empty:
+        reason = "no test passed with the patch, and an empty suite is no evidence"
+        return gate.answer(Outcome.INCONCLUSIVE, reason, candidate.output)
+    notes = [f"{count(len(passed), 'test')} passed, with no new failure"]
+    if red := [test.id for test in baseline.having("failed")]:
+        notes.append(f"already failing on the base: {name_some(red)}")
+    if comparison.flaky:
+        notes.append(f"flaky, so not blamed: {name_some(comparison.flaky)}")
+    return gate.within(0, 0, "; ".join(notes))
+
+
+def _blame(gate: Gate, blamed: Sequence[Pair]) -> GateResult:
+    # A file that cannot be collected explains the tests that vanish with it, so failures come first.
+    pairs = sorted(blamed, key=lambda pair: not has("failed", pair.after))
+    summary = name_some(f"{pair.test.id} {_fate(pair)}" for pair in pairs)
+    detail = [_account(pair) for pair in pairs[:_SHOWN_IN_FULL]]
+    detail += [f"{pair.test.id} {_fate(pair)}" for pair in pairs[_SHOWN_IN_FULL:]]
+    return gate.within(len(pairs), 0, f"{count(len(pairs), 'new failure')}: {summary}", "\n".join(detail))
+
+
+def _fate(pair: Pair) -> str:
+    if pair.after is None:
+        return "no longer runs"
+    return f"fails ({clip(str(pair.after.errors[0]), 120)})" if pair.after.errors else "is now skipped"
+
+
+def _account(pair: Pair) -> str:
+    if not (pair.after and pair.after.errors):
+        return f"{pair.test.id} {_fate(pair)}"
+    error = pair.after.errors[0]
+    lines = [
+        f"{pair.test.id} {pair.after.subtest}".strip(),
+        error.traceback,
+        f"{error.name}: {error.message}",
+    ]
+    return clip("\n".join(filter(None, lines)), 700) + "\n"

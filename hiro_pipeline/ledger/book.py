@@ -1,0 +1,92 @@
+"""The ledger while it is open: what can be asked of it."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+from pydantic import ValidationError
+
+from hiro_pipeline.domain.errors import InputError, Tampering
+from hiro_pipeline.domain.events import KINDS, Entry, Submitted
+from hiro_pipeline.domain.pipeline import Pipeline
+from hiro_pipeline.domain.standing import Standing
+from hiro_pipeline.domain.states import State
+from hiro_pipeline.domain.text import clip
+from hiro_pipeline.ledger.schema import EVENT_HASH, IDEA_SEAL, PIPELINE_SEAL
+
+AMONG = """IN (SELECT unnest(from_json(?, '["TEXT"]')))"""
+
+
+@dataclass(frozen=True)
+class Book:
+    connection: DuckDBPyConnection
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        return self.connection.execute(sql, parameters).fetchall()
+
+    def pipeline(self) -> Pipeline:
+        match self.query(f"SELECT standing, seal = {PIPELINE_SEAL} FROM pipeline"):
+            case [(standing, True)]:
+                return Pipeline.model_validate_json(standing)
+        raise Tampering("the ledger's summary of the pipeline was altered")
+
+    def standing(self, idea_id: str) -> Standing:
+        if found := self.standings("id = ?", idea_id):
+            return found[0]
+        raise InputError(f"there is no idea {clip(idea_id, 80)!r}; `hiro list` shows them all")
+
+    def standings(self, condition: str, *parameters: object, limit: int | None = None) -> list[Standing]:
+        """Best ranked first."""
+        chosen = f"SELECT * FROM ideas WHERE {condition} ORDER BY rank {f'LIMIT {limit}' if limit else ''}"
+        rows = self.query(
+            f"SELECT id, standing, seal = {IDEA_SEAL} FROM ({chosen}) ORDER BY rank", *parameters
+        )
+        if altered := [idea_id for idea_id, _, is_whole in rows if not is_whole]:
+            raise Tampering(f"the ledger's summary of the idea {altered[0]} was altered")
+        return [Standing.model_validate_json(standing) for _, standing, _ in rows]
+
+    def named(self, ids: Collection[str]) -> list[Standing]:
+        return self.standings(f"id {AMONG}", json.dumps(list(ids))) if ids else []
+
+    def in_state(self, state: State) -> list[Standing]:
+        return self.standings("state = ?", state.value)
+
+    def active(self) -> list[Standing]:
+        active = self.standings("active")
+        ended_repairs = {idea.held_by for idea in active if idea.held_by} - {idea.id for idea in active}
+        return active + self.named(ended_repairs)
+
+    def next_in_line(self, builder: str) -> Standing | None:
+        """A blocked idea is back in line once there is a builder that it was not tried under."""
+        return next(
+            iter(self.standings("in_line OR NOT list_contains(tried_under, ?)", builder, limit=1)), None
+        )
+
+    def counts(self, column: str) -> dict[str, int]:
+        return dict(
+            self.query(f"SELECT {column}, count(*) FROM ideas WHERE {column} NOTNULL GROUP BY 1 ORDER BY 1")
+        )
+
+    def submission(self, idea: Standing) -> Submitted:
+        match list(self.entries("seq = ?", idea.arrival)):
+            case [Entry(event=Submitted() as submitted)]:
+                return submitted
+        raise Tampering(f"the ledger's event {idea.arrival} is missing")
+
+    def history(self, ideas: Sequence[Standing]) -> list[Entry]:
+        since = min((idea.arrival for idea in ideas), default=0)
+        return list(
+            self.entries(f"seq >= ? AND idea_id {AMONG}", since, json.dumps([idea.id for idea in ideas]))
+        )
+
+    def entries(self, condition: str, *parameters: object) -> Iterator[Entry]:
+        sql = f"SELECT seq, at_ms, kind, body, hash = {EVENT_HASH} FROM events WHERE {condition} ORDER BY seq"
+        for seq, at_ms, kind, body, is_whole in self.query(sql, *parameters):
+            if not is_whole:
+                raise Tampering(f"the ledger's event {seq} ({kind}) was altered")
+            try:
+                yield Entry(seq, at_ms / 1000, KINDS[kind].model_validate_json(body))
+            except (KeyError, ValidationError):
+                raise InputError(f"the ledger's event {seq} ({kind}) is from a later Hiro; upgrade") from None

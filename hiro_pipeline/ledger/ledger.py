@@ -1,0 +1,117 @@
+"""Opening the ledger. DuckDB allows one process at a time, so it is attached only for a moment."""
+
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import duckdb
+
+from hiro_pipeline.domain.errors import InputError, Outage
+from hiro_pipeline.domain.events import Event
+from hiro_pipeline.domain.text import clip, one_line
+from hiro_pipeline.ledger.book import Book
+from hiro_pipeline.ledger.locks import locked
+from hiro_pipeline.ledger.schema import FORMAT_VERSION, TABLES
+from hiro_pipeline.ledger.writing import WritableBook
+
+_PATIENCE_SECONDS = {"READ_ONLY": 3, "READ_WRITE": 20}
+_HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\)|PID \d+)")
+_SETTINGS = {"threads": "1", "autoinstall_known_extensions": "false", "python_enable_replacements": "false"}
+# Closing rewrites the last row group of each table that changed, so small groups keep writes cheap.
+_LAYOUT = "ROW_GROUP_SIZE 4096, STORAGE_VERSION 'v1.2.0'"
+
+
+@dataclass(frozen=True)
+class Ledger:
+    path: Path
+    clock: Callable[[], float]
+    say: Callable[[str], None]
+
+    @contextmanager
+    def reading(self) -> Iterator[Book]:
+        with self._open("READ_ONLY"):
+            yield Book(self._connection)
+
+    @contextmanager
+    def writing(self) -> Iterator[WritableBook]:
+        """One transaction. Never hold it across a test or a model call."""
+        with self._open("READ_WRITE"):
+            self._connection.begin()
+            try:
+                yield WritableBook(self._connection, self.clock)
+            except BaseException:
+                with suppress(duckdb.Error):
+                    self._connection.rollback()
+                raise
+            self._connection.commit()
+
+    def append(self, *events: Event) -> None:
+        with self.writing() as book:
+            book.append(*events)
+
+    @cached_property
+    def _connection(self) -> duckdb.DuckDBPyConnection:
+        return duckdb.connect(config={**_SETTINGS})
+
+    @contextmanager
+    def _open(self, access: str) -> Iterator[None]:
+        try:
+            with locked(self.path.with_suffix(".lock")):
+                if not self.path.exists():
+                    self._create()
+                with self._attached(self.path, access):
+                    [(version,)] = Book(self._connection).query("SELECT format_version FROM meta")
+                    if version > FORMAT_VERSION:
+                        raise InputError(
+                            f"the ledger {self.path} has format {version}; upgrade Hiro to open it"
+                        )
+                    yield
+        except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+            # A failed write can leave the connection unusable.
+            vars(self).pop("_connection").close()
+            raise Outage(
+                f"the ledger {self.path} cannot be used: {clip(one_line(str(error)), 300)}"
+            ) from None
+
+    def _create(self) -> None:
+        with tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".draft-") as folder:
+            draft = Path(folder, self.path.name)
+            with self._attached(draft, "READ_WRITE"):
+                self._connection.execute(TABLES)
+                WritableBook(self._connection, self.clock).rebuild_summaries()
+            draft.replace(self.path)
+
+    @contextmanager
+    def _attached(self, path: Path, access: str) -> Iterator[None]:
+        self._wait_to_attach(f"ATTACH {sql_text(str(path))} AS ledger ({access}, {_LAYOUT})", access)
+        try:
+            self._connection.execute("USE ledger")
+            yield
+        finally:
+            self._connection.execute("USE memory; DETACH ledger")
+
+    def _wait_to_attach(self, statement: str, access: str) -> None:
+        for second in range(_PATIENCE_SECONDS[access] + 1):
+            try:
+                self._connection.execute(statement)
+                return
+            except duckdb.IOException as error:
+                if not (holder := _HOLDER.search(str(error))):
+                    raise
+                cause = (
+                    f"the ledger is held open by {holder[1]}; close it, and give notebooks a `hiro export`"
+                )
+            if second == 0:
+                self.say(f"Waiting: {cause}")
+            time.sleep(1)
+        raise Outage(cause)
+
+
+def sql_text(text: str) -> str:
+    """For statements that take no parameters, such as ATTACH."""
+    return "'" + text.replace("'", "''") + "'"

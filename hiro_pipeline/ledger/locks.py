@@ -1,0 +1,48 @@
+"""File locks, which the kernel gives back when their holder dies."""
+
+import fcntl
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def locked(path: Path, on_contention: Callable[[], None] | None = None) -> Iterator[None]:
+    """Wait for the lock. `on_contention` is called first if someone else has it, and may raise."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if on_contention:
+                on_contention()
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with path.open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+class ReentrantLock:
+    """Lets a driver keep the lock from choosing a step until the step, which also takes it, is done."""
+
+    def __init__(self, path: Path, on_contention: Callable[[], None]) -> None:
+        self._path, self._on_contention, self._is_ours = path, on_contention, False
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        if self._is_ours:
+            yield
+            return
+        with locked(self._path, self._on_contention):
+            self._is_ours = True
+            try:
+                yield
+            finally:
+                self._is_ours = False

@@ -1,0 +1,1 @@
+"""Setting a repository up, and finding what keeps it from working."""

@@ -1,0 +1,48 @@
+"""What a project's own configuration says of its tests and tools."""
+
+import configparser
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+_INI_SECTIONS = {
+    "pytest.ini": "pytest",
+    ".pytest.ini": "pytest",
+    "tox.ini": "pytest",
+    "setup.cfg": "tool:pytest",
+}
+_MENTIONED_IN = ("pyproject.toml", "setup.cfg", "tox.ini", ".pre-commit-config.yaml", "Makefile")
+
+
+def pytest_paths(tree: Path, option: str) -> list[str]:
+    """The paths that a pytest option such as `testpaths` names, as far as they exist."""
+    value = _pytest_settings(tree).get(option, [])
+    patterns = value if isinstance(value, list) else str(value).split()
+    inside = (path for path in map(Path, patterns) if not path.is_absolute() and ".." not in path.parts)
+    found = (match for path in inside for match in (sorted(tree.glob(str(path))) if path.parts else [tree]))
+    return [match.relative_to(tree).as_posix() for match in found]
+
+
+def uses(tree: Path, tool: str) -> bool:
+    has_own_file = any(tree.glob(f"{tool}.*")) or any(tree.glob(f".{tool}*"))
+    return has_own_file or any(tool in _text(tree / name) for name in _MENTIONED_IN)
+
+
+def _pytest_settings(tree: Path) -> dict[str, object]:
+    """A file that does not parse is passed over here. Running pytest reports it."""
+    settings: dict[str, object] = {}
+    for name, section in _INI_SECTIONS.items():
+        with suppress(configparser.Error, KeyError):
+            parser = configparser.ConfigParser(interpolation=None)
+            parser.read_string(_text(tree / name))
+            settings = {**parser[section], **settings}
+    for name in ("pyproject.toml", "pytest.toml", ".pytest.toml"):
+        with suppress(tomllib.TOMLDecodeError, KeyError):
+            document = tomllib.loads(_text(tree / name))
+            table = document.get("tool", document)["pytest"]
+            settings = {**table.get("ini_options", table), **settings}
+    return settings
+
+
+def _text(file: Path) -> str:
+    return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""

@@ -1,0 +1,77 @@
+"""Where a repository keeps its code and its tests, judged from its Python files."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from sys import stdlib_module_names
+
+from hiro_pipeline.domain.layout import is_test_module
+
+_IMPORT = re.compile(rb"^[ \t]*(?:import|from)[ \t]+([A-Za-z_]\w*)", re.MULTILINE)
+_TEST_FOLDER = re.compile(r"(unit|integration|functional|e2e|py)?[_-]?tests?|.+[_-]tests|tests_.+", re.I)
+_SIDE_FOLDER = re.compile(r"\..*|docs?|examples?|samples?|demos?|scripts?|tools|bin|bench\w*|ci|notebooks")
+_TOOLING = {"setup.py", "conftest.py", "noxfile.py", "tasks.py", "manage.py", "versioneer.py"}
+_ROOT = PurePosixPath()
+
+
+@dataclass(frozen=True)
+class Shape:
+    sources: tuple[PurePosixPath, ...]
+    """Top-level packages, and modules that stand alone."""
+    test_folders: tuple[str, ...]
+    """The fullest comes first."""
+
+    @property
+    def editable(self) -> list[str]:
+        return [str(source) if source.suffix == ".py" else f"{source}/**" for source in self.sources]
+
+    @property
+    def import_paths(self) -> list[str]:
+        return sorted({str(source.parent) for source in self.sources})
+
+
+def find_shape(files: Mapping[str, bytes]) -> Shape:
+    paths = list(map(PurePosixPath, files))
+    packages = {path.parent for path in paths if path.name == "__init__.py"} - {_ROOT}
+    homes = {path: _test_folder(path) for path in paths}
+    tests = {path: home for path, home in homes.items() if home and not _is_aside(path)}
+    code = [path for path in paths if not homes[path] and str(path) not in _TOOLING]
+    # What tests import is part of the product, whatever its folder is called.
+    tested = _imports(files[str(path)] for path in tests)
+    main = [path for path in code if not _is_aside(path) or tested & {path.parts[0], path.stem}] or code
+    imported = _imports(files.values())
+    sources = {_source(path, packages, imported) for path in main}
+    return Shape(tuple(sorted(sources)), tuple(home for home, _ in Counter(tests.values()).most_common()))
+
+
+def _imports(sources: Iterable[bytes]) -> set[str]:
+    return {name.decode() for source in sources for name in _IMPORT.findall(source)} - stdlib_module_names
+
+
+def _is_aside(path: PurePosixPath) -> bool:
+    return len(path.parts) > 1 and _SIDE_FOLDER.fullmatch(path.parts[0]) is not None
+
+
+def _test_folder(path: PurePosixPath) -> str | None:
+    """A test that lies beside the code belongs to the root."""
+    for folder in reversed(path.parents):
+        if _TEST_FOLDER.fullmatch(folder.name) or str(folder) == "testing":
+            return str(folder)
+    return "." if is_test_module(str(path)) else None
+
+
+def _source(
+    path: PurePosixPath, packages: Collection[PurePosixPath], imported: Collection[str]
+) -> PurePosixPath:
+    """The outermost part of the path that Python knows by name.
+
+    Only the imports can tell a folder of packages from a package that has no `__init__.py`.
+    """
+    places = [*reversed(path.parents[:-1]), path]
+    for place in places:
+        is_src_package = place.name == "src" and place in packages and "src" not in imported
+        if place.name.removesuffix(".py") in imported or (place in packages and not is_src_package):
+            return place
+    return next((place for place in places if place.parent.name == "src"), places[0])

@@ -1,0 +1,144 @@
+"""Fast-forwarding a branch together with its work tree, without ever overwriting a person's work.
+
+Moving the ref is the one moment at which a promotion happens. The files follow, and a crash
+between the two is made good by `finish`.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.errors import Obstruction, Outage
+from hiro_pipeline.domain.text import name_some
+from hiro_pipeline.repository.drafts import changes_between
+from hiro_pipeline.repository.repository import GitFailed, Repository
+
+_MARK = b"Hiro Pipeline is updating this work tree. If it was interrupted, `hiro run` finishes the job.\n"
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_LONGEST_REF_LOCK_SECONDS = 1
+
+
+def ensure_room(repository: Repository, branch: str, old: str, new: str) -> None:
+    for checkout in repository.checkouts_of(branch):
+        with _index_in_hand(checkout) as index:
+            _ensure_room(checkout, index, old, new)
+
+
+def fast_forward(repository: Repository, branch: str, old: str, new: str) -> bool:
+    """False where the branch no longer stands at `old`."""
+    with ExitStack() as stack:
+        indexes = {
+            tree: stack.enter_context(_index_in_hand(tree)) for tree in repository.checkouts_of(branch)
+        }
+        if repository.head(branch) != old:
+            return False
+        for checkout, index in indexes.items():
+            _ensure_room(checkout, index, old, new)
+        repository.run("update-ref", "-m", "hiro: fast-forward", f"refs/heads/{branch}", new, old)
+        for checkout, index in indexes.items():
+            _on(checkout, index, "read-tree", "-m", "-u", old, new)
+            index.replace(checkout.git_path("index"))
+    return True
+
+
+def finish(repository: Repository, branch: str, commit: str) -> bool:
+    """Clear up after an interrupted fast-forward to this commit, and say whether it had happened."""
+    _clear_ref_locks(repository, branch, commit)
+    head = repository.head(branch)
+    for checkout in repository.checkouts_of(branch):
+        with _index_in_hand(checkout) as index:
+            if head == commit:
+                _catch_up(checkout, index, commit)
+    return repository.contains(head, commit)
+
+
+@contextmanager
+def _index_in_hand(checkout: Repository) -> Iterator[Path]:
+    """Take git's own lock on the index, with a mark that tells it from anyone else's, and yield a copy."""
+    index = checkout.git_path("index")
+    lock, mark, copy = (index.with_name(name) for name in ("index.lock", "hiro-mark", "hiro-index"))
+    with suppress(FileNotFoundError):
+        if lock.read_bytes() == _MARK:
+            lock.unlink()
+    for leftover in (mark, copy, copy.with_suffix(".lock")):
+        leftover.unlink(missing_ok=True)
+    mark.write_bytes(_MARK)
+    try:
+        os.link(mark, lock)
+    except FileExistsError:
+        raise Outage(f"git is at work in {checkout.root}; if it is not, remove {lock}") from None
+    finally:
+        mark.unlink()
+    try:
+        # The index's own time tells git which of its entries it can trust.
+        shutil.copy2(index, copy)
+        yield copy
+    finally:
+        copy.unlink(missing_ok=True)
+        lock.unlink()
+
+
+def _on(checkout: Repository, index: Path, *arguments: str) -> str:
+    return checkout.text(*arguments, environment={"GIT_INDEX_FILE": str(index)})
+
+
+def _ensure_room(checkout: Repository, index: Path, old: str, new: str) -> None:
+    if any(checkout.git_path(name).exists() for name in _UNDER_WAY):
+        raise Obstruction(f"a merge or rebase is under way in {checkout.root}; finish it")
+    _on(checkout, index, "update-index", "-q", "--refresh")
+    changes = changes_between(checkout, old, new)
+    edited = _on(checkout, index, "diff-index", "--name-only", "-z", old).split("\0")
+    # Git would refuse these as well, except where the new file is one that it ignores.
+    in_the_way = [
+        change.path
+        for change in changes
+        if change.path in edited or (change.before is None and os.path.lexists(checkout.root / change.path))
+    ]
+    remedy = f"{checkout.root} has uncommitted work that would be overwritten; commit or stash it"
+    if in_the_way:
+        raise Obstruction(f"{remedy}: {name_some(in_the_way)}")
+    try:
+        _on(checkout, index, "read-tree", "-m", "-u", "--dry-run", old, new)
+    except GitFailed as error:
+        raise Obstruction(f"{remedy} ({error})") from None
+
+
+def _catch_up(checkout: Repository, index: Path, commit: str) -> None:
+    behind = _on(checkout, index, "diff-index", "--cached", "--name-only", "-z", commit).split("\0")
+    for change in changes_between(checkout, f"{commit}^", commit):
+        if change.path in behind:
+            is_ours = _holds_no_work(checkout, change, commit)
+            _on(checkout, index, "reset", "--quiet", commit, "--", change.path)
+            if is_ours:
+                (checkout.root / change.path).unlink(missing_ok=True)
+                # Fails for a file that the commit deletes, or that a sparse checkout leaves out.
+                with suppress(GitFailed):
+                    _on(checkout, index, "checkout-index", "--index", "--", change.path)
+    index.replace(checkout.git_path("index"))
+
+
+def _holds_no_work(checkout: Repository, change: FileChange, commit: str) -> bool:
+    """The file is gone, is still the old one, or is as much of the new one as git had written."""
+    file = checkout.root / change.path
+    if not file.is_file():
+        return not file.exists()
+    old, new = (
+        None if content is None else checkout.run("cat-file", "--filters", f"{revision}:{change.path}")
+        for content, revision in ((change.before, f"{commit}^"), (change.after, commit))
+    )
+    return file.read_bytes() == old or (new is not None and new.startswith(file.read_bytes()))
+
+
+def _clear_ref_locks(repository: Repository, branch: str, commit: str) -> None:
+    """Git holds these for milliseconds. One that stays, and names no other commit, is our dead child's."""
+    locks = [repository.git_path(name) for name in (f"refs/heads/{branch}.lock", "HEAD.lock")]
+    if found := {lock: lock.stat().st_mtime_ns for lock in locks if lock.exists()}:
+        time.sleep(_LONGEST_REF_LOCK_SECONDS)
+    for lock, made in found.items():
+        with suppress(FileNotFoundError):
+            if lock.stat().st_mtime_ns == made and lock.read_text().strip() in ("", commit):
+                lock.unlink()

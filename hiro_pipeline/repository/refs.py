@@ -1,0 +1,50 @@
+"""The refs that Hiro keeps for itself: integrations, and branches that await approval."""
+
+from hiro_pipeline.domain.errors import Obstruction
+from hiro_pipeline.repository.repository import EMAIL, Repository
+
+INTEGRATIONS = "refs/hiro/integration"
+
+
+def integration_ref(idea_id: str) -> str:
+    return f"{INTEGRATIONS}/{idea_id}"
+
+
+def approval_branch(idea_id: str) -> str:
+    return f"hiro/{idea_id}"
+
+
+def point(repository: Repository, ref: str, commit: str) -> None:
+    """Only Hiro writes these refs, and one step at a time, so a lock on one is left from a crash."""
+    repository.git_path(f"{ref}.lock").unlink(missing_ok=True)
+    repository.run("update-ref", ref, commit)
+
+
+def drop(repository: Repository, ref: str) -> None:
+    """A ref that is not packed is just a file. Removing it takes no lock that a crash could leave behind."""
+    repository.git_path(ref).unlink(missing_ok=True)
+    if repository.resolve(ref):
+        repository.run("update-ref", "-d", ref)
+
+
+def integrated(repository: Repository) -> list[str]:
+    return repository.text("for-each-ref", "--format=%(refname:lstrip=3)", INTEGRATIONS).split()
+
+
+def offer(repository: Repository, idea_id: str, commit: str) -> None:
+    branch = approval_branch(idea_id)
+    if repository.resolve(f"refs/heads/{branch}") not in (None, commit) and not _is_ours(repository, branch):
+        raise Obstruction(f"the branch {branch} is checked out or holds a person's commit; rename it")
+    point(repository, f"refs/heads/{branch}", commit)
+
+
+def withdraw(repository: Repository, idea_id: str) -> None:
+    if _is_ours(repository, branch := approval_branch(idea_id)):
+        drop(repository, f"refs/heads/{branch}")
+
+
+def _is_ours(repository: Repository, branch: str) -> bool:
+    committer = repository.ask(
+        "log", "-1", "--no-show-signature", "--format=%ce", f"refs/heads/{branch}", "--"
+    )
+    return committer == EMAIL and not repository.checkouts_of(branch)

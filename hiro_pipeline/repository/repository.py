@@ -1,0 +1,123 @@
+"""The target's git repository: reading it, and writing commits and refs of our own."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from git import Git
+
+from hiro_pipeline.domain.errors import InputError, Outage
+from hiro_pipeline.domain.text import clip, one_line
+
+# The user's hooks, signing and index tuning are for the user's own work.
+_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0")
+_NAME, EMAIL = "Hiro Pipeline", "hiro@localhost"
+_ENVIRONMENT = {
+    **{f"GIT_{role}_NAME": _NAME for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": EMAIL for role in ("AUTHOR", "COMMITTER")},
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+
+
+class GitFailed(Outage):
+    pass
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository":
+        if not folder.is_dir():
+            raise InputError(f"there is no repository at {folder}: the folder does not exist")
+        try:
+            return cls(Path(cls(folder).text("rev-parse", "--show-toplevel")).resolve())
+        except GitFailed as error:
+            raise InputError(
+                f"{folder.resolve()} is not a git repository with a work tree ({error})"
+            ) from None
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.root)
+
+    def run(self, *arguments: str, environment: Mapping[str, str] | None = None) -> bytes:
+        status, output, complaint = self.git.execute(
+            ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments],
+            env={**_ENVIRONMENT, **(environment or {})},
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+        )
+        if status:
+            raise GitFailed(f"git says: {clip(one_line(complaint), 300)}")
+        assert isinstance(output, bytes)
+        return output
+
+    def text(self, *arguments: str, environment: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.run(*arguments, environment=environment)).removesuffix("\n")
+
+    def ask(self, *arguments: str) -> str | None:
+        """For questions that git answers with "no" by failing."""
+        try:
+            return self.text(*arguments)
+        except GitFailed:
+            return None
+
+    def resolve(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+
+    def branch(self, configured: str | None) -> str:
+        """Not simply the one that is checked out: that changes while a person works."""
+        usual = (name for name in ("main", "master") if self.resolve(f"refs/heads/{name}"))
+        return configured or next(usual, None) or self.ask("symbolic-ref", "--short", "HEAD") or "main"
+
+    def head(self, branch: str) -> str:
+        if commit := self.resolve(f"refs/heads/{branch}"):
+            return commit
+        raise InputError(f"{self.root} has no commit on a branch {branch!r}; commit, or set target.branch")
+
+    def first_commit(self) -> str:
+        return (self.ask("rev-list", "--max-parents=0", "HEAD") or "").rpartition("\n")[2]
+
+    def tree_of(self, commit: str) -> str:
+        return self.text("rev-parse", f"{commit}^{{tree}}")
+
+    def file(self, commit: str, path: str) -> bytes | None:
+        try:
+            return self.run("cat-file", "blob", f"{commit}:{path}")
+        except GitFailed:
+            return None
+
+    def contains(self, head: str, commit: str) -> bool:
+        return self.ask("merge-base", "--is-ancestor", commit, head) is not None
+
+    def diff(self, old: str, new: str) -> bytes:
+        return self.run("diff-tree", "--patch", "--binary", "--no-renames", "--no-ext-diff", old, new)
+
+    def commit(self, tree: str, parent: str, message: str, moment: float) -> str:
+        """The same arguments always give the same commit."""
+        dates = {f"GIT_{role}_DATE": f"@{int(moment)} +0000" for role in ("AUTHOR", "COMMITTER")}
+        return self.text("commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree, environment=dates)
+
+    def git_path(self, name: str) -> Path:
+        return self.root / self.text("rev-parse", "--git-path", name)
+
+    def checkouts_of(self, branch: str) -> list["Repository"]:
+        """The work trees that have the branch checked out, or are rebasing it."""
+        lines = self.text("worktree", "list", "--porcelain").splitlines()
+        folders = [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
+        trees = [Repository(folder) for folder in folders if (folder / ".git").exists()]
+        return [tree for tree in trees if f"refs/heads/{branch}" in tree._branches_in_hand()]
+
+    def _branches_in_hand(self) -> list[str | None]:
+        notes = [self.git_path(f"{folder}/head-name") for folder in ("rebase-merge", "rebase-apply")]
+        return [
+            self.ask("symbolic-ref", "HEAD"),
+            *(note.read_text().strip() for note in notes if note.exists()),
+        ]

@@ -1,0 +1,85 @@
+"""What the governor owes after a verdict: publishing, restarting, the health watch and reverting.
+
+None of it needs a qualification, since a promotion itself makes the qualification stale.
+"""
+
+import math
+
+from hiro_pipeline.domain import events as ev
+from hiro_pipeline.domain.events import Duty
+from hiro_pipeline.domain.markdown import evidence_page
+from hiro_pipeline.domain.privacy import discreet
+from hiro_pipeline.domain.standing import Standing
+from hiro_pipeline.domain.states import State
+from hiro_pipeline.ledger.files import write_whole
+from hiro_pipeline.repository import landing, refs
+from hiro_pipeline.stages.commands import run_command
+from hiro_pipeline.stages.rollback import record_revert, revert
+from hiro_pipeline.stages.site import Site
+
+_FEWEST_POLLS, _MOST_POLLS = 3, 60
+
+
+def record_promotion(site: Site, idea: Standing, commit: str) -> None:
+    promotion = site.policy.promotion
+    watch = promotion.watch_minutes
+    polls = min(max(math.ceil(watch), _FEWEST_POLLS), _MOST_POLLS) if watch else 1
+    duties = (Duty.AFTER,) * bool(promotion.after) + (Duty.HEALTH,) * (polls if promotion.health else 0)
+    promoted = ev.Promoted(idea_id=idea.id, commit=commit, duties=duties, poll_seconds=watch * 60 / polls)
+    refs.withdraw(site.harness.repository, idea.id)
+    site.harness.ledger.append(promoted, *([] if duties else [ev.PromotionSettled(idea_id=idea.id)]))
+    site.harness.say(f"{idea.id}: promoted as {commit[:10]}")
+
+
+def discharge(site: Site, idea: Standing) -> None:
+    if idea.landing:
+        _reconcile(site, idea, idea.landing)
+    elif idea.duties[0] is Duty.REVERT:
+        revert(site, idea)
+    elif idea.duties[0] is Duty.PUBLISH:
+        _publish(site, idea)
+    else:
+        _watch(site, idea, idea.duties[0])
+
+
+def _reconcile(site: Site, idea: Standing, commit: str) -> None:
+    if not landing.finish(site.harness.repository, site.branch, commit):
+        site.harness.ledger.append(ev.LandingAbandoned(idea_id=idea.id))
+    elif idea.state is State.IMPLEMENTED:
+        record_revert(site, idea, commit)
+    else:
+        record_promotion(site, idea, commit)
+
+
+def _publish(site: Site, idea: Standing) -> None:
+    harness = site.harness
+    dossier, report_file = harness.packets.dossier(idea.work), harness.home / "published" / f"{idea.id}.md"
+    assert dossier.candidate
+    page = evidence_page(idea.title, discreet(dossier.gates, private=idea.private), dossier.candidate.diff)
+    write_whole(report_file, page.encode())
+    # Recorded first: after a crash, a missing pull request is a smaller harm than a second one.
+    harness.ledger.append(ev.DutyDone(idea_id=idea.id, duty=Duty.PUBLISH))
+    if template := site.policy.promotion.publish:
+        branch = refs.approval_branch(idea.id)
+        command = [
+            word.replace("{branch}", branch).replace("{report_file}", str(report_file)) for word in template
+        ]
+        ran = run_command(site, command)
+        harness.ledger.append(
+            ev.CommandRan(idea_id=idea.id, duty=Duty.PUBLISH, succeeded=ran.succeeded, output=ran.summary)
+        )
+        harness.say(f"{idea.id}: promotion.publish {'ran' if ran.succeeded else 'failed'}: {ran.summary}")
+
+
+def _watch(site: Site, idea: Standing, duty: Duty) -> None:
+    command = site.policy.promotion.after if duty is Duty.AFTER else site.policy.promotion.health
+    ran = run_command(site, command) if command else None
+    events: list[ev.Event] = [ev.DutyDone(idea_id=idea.id, duty=duty)]
+    if ran:
+        events.append(ev.CommandRan(idea_id=idea.id, duty=duty, succeeded=ran.succeeded, output=ran.summary))
+    if idea.state is State.IMPLEMENTED and ran and not ran.succeeded:
+        reason = f"Rolled back, because promotion.{duty} failed ({ran.summary})."
+        events.append(ev.RevertOrdered(idea_id=idea.id, reason=reason, automatic=True))
+    elif idea.state is State.IMPLEMENTED and len(idea.duties) == 1:
+        events.append(ev.PromotionSettled(idea_id=idea.id))
+    site.harness.ledger.append(*events)

@@ -1,0 +1,94 @@
+"""Every gate and checkpoint zero on one patch. It promotes nothing and writes nothing to the ledger."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from hiro_pipeline.domain.building import Failure
+from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.domain.ideas import Idea
+from hiro_pipeline.domain.measurements import Evaluation
+from hiro_pipeline.domain.packets import Construction, Origin
+from hiro_pipeline.domain.verdicts import Category, Gate, GateResult, all_clear, changes_a_promise
+from hiro_pipeline.evidence.incident import reproduce
+from hiro_pipeline.evidence.paired import evaluate_and_checkpoint
+from hiro_pipeline.repository.drafts import merged
+from hiro_pipeline.stages.bench import bench_at, ensure_ready
+from hiro_pipeline.stages.proving import Prover
+from hiro_pipeline.stages.site import Site
+from hiro_pipeline.supervision.failures import failure_of
+
+
+class Verdict(StrEnum):
+    ELIGIBLE = auto()
+    REJECTED = auto()
+    ARTIFACT_BLOCKED = auto()
+    NEEDS_APPROVAL = auto()
+    INFRASTRUCTURE_BLOCKED = auto()
+
+
+@dataclass(frozen=True)
+class Checked:
+    construction: Construction
+    evaluation: Evaluation | None
+    gates: tuple[GateResult, ...]
+    isolation: str
+
+    @property
+    def failure(self) -> Failure | None:
+        return failure_of(self.gates)
+
+
+def verdict_on(gates: tuple[GateResult, ...]) -> Verdict:
+    if failure := failure_of(gates):
+        return (
+            Verdict.ARTIFACT_BLOCKED
+            if failure.category is Category.CONSTRUCTION_FAILURE
+            else Verdict.REJECTED
+        )
+    return Verdict.NEEDS_APPROVAL if changes_a_promise(gates) else Verdict.ELIGIBLE
+
+
+def check(site: Site, idea: Idea, subject: bytes | str) -> Checked:
+    """`subject` is a patch, or a ref whose commits since the branch are the patch."""
+    say, suites = site.harness.say, site.suites
+    ensure_ready(site)
+    with bench_at(site) as bench:
+        say(f"Does it fix anything on {site.branch} ({site.head[:10]})?")
+        prover, incident = Prover(bench, idea), reproduce(bench.lab, bench.base, idea)
+        if incident.blocks:
+            made = prover.refusal(Origin.NOTHING, incident)
+        else:
+            made = prover.patch(subject) if isinstance(subject, bytes) else _from_ref(prover, subject)
+        gates, evaluation = made.gates if incident.blocks else (incident, *made.gates), None
+        if all_clear(gates):
+            say("Does it break anything?")
+            changes = bench.changes_of(made)
+            evaluation, zero = evaluate_and_checkpoint(
+                bench.lab, bench.base, changes, idea, suites, bench.baselines
+            )
+            gates += evaluation.gates + (zero.gates if zero else ())
+    if not all_clear(gates):
+        ensure_ready(site)
+    return Checked(made, evaluation, gates, bench.lab.sandbox.isolation)
+
+
+def fork_point(site: Site, ref: str) -> tuple[str, str]:
+    """Where the ref left the branch, and the commit that it names."""
+    repository = site.harness.repository
+    if not (commit := repository.resolve(f"{ref}^{{commit}}")):
+        raise InputError(f"{ref!r} names no commit in {repository.root}")
+    if not (fork := repository.ask("merge-base", site.head, commit)):
+        raise InputError(f"{ref} and {site.branch} share no history; in CI, fetch all of it")
+    return fork, commit
+
+
+def _from_ref(prover: Prover, ref: str) -> Construction:
+    site = prover.bench.site
+    repository = site.harness.repository
+    if not (patch := repository.diff(*fork_point(site, ref))):
+        return prover.refusal(
+            Origin.SUPPLIED, Gate.PATCH_PROPOSED.failed(f"{ref} adds nothing to {site.branch}")
+        )
+    if tree := merged(repository, site.head, patch):
+        return prover.tree(tree, Origin.SUPPLIED)
+    return prover.refusal(Origin.SUPPLIED, Gate.PATCH_APPLIES.failed(f"{ref} conflicts with {site.branch}"))

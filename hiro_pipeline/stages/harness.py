@@ -1,0 +1,74 @@
+"""One target, and the state that is kept for it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hiro_pipeline.domain.ideas import Idea
+from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.domain.standing import Standing
+from hiro_pipeline.intake.policy_file import read_policy
+from hiro_pipeline.ledger.home import state_folder
+from hiro_pipeline.ledger.ledger import Ledger
+from hiro_pipeline.ledger.locks import ReentrantLock
+from hiro_pipeline.ledger.packets import Packets
+from hiro_pipeline.repository.repository import Repository
+from hiro_pipeline.stages.own_code import OwnCode
+
+if TYPE_CHECKING:
+    from hiro_pipeline.execution.lab import Lab
+    from hiro_pipeline.execution.sandbox import Sandbox
+
+
+def silence(message: str) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Harness:
+    repository: Repository
+    home: Path
+    say: Callable[[str], None] = silence
+    """Tells a person how long work is going."""
+    clock: Callable[[], float] = time.time
+    make_lab: "Callable[[Policy, Sandbox], Lab] | None" = None
+    """Set where tests and cases are to run on other machines."""
+
+    @classmethod
+    def at(cls, folder: Path, say: Callable[[str], None] = silence) -> "Harness":
+        repository = Repository.around(folder)
+        return cls(repository, state_folder(repository.root, repository.first_commit), say)
+
+    @property
+    def root(self) -> Path:
+        return self.repository.root
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.home / "ledger.duckdb", self.clock, self.say)
+
+    @property
+    def packets(self) -> Packets:
+        return Packets(self.home / "packets")
+
+    @cached_property
+    def work_lock(self) -> ReentrantLock:
+        """Held for the whole of a step, so that there are never two."""
+        return ReentrantLock(
+            self.home / "work.lock", lambda: self.say("Waiting for another Hiro process to finish its step")
+        )
+
+    @cached_property
+    def own_code(self) -> OwnCode:
+        return OwnCode.read()
+
+    def policy(self) -> Policy:
+        return read_policy(self.root)
+
+    def idea(self, standing: Standing) -> Idea:
+        """The idea as it was submitted."""
+        with self.ledger.reading() as book:
+            return book.submission(standing).idea

@@ -1,0 +1,78 @@
+"""Recording why a step could not finish, so that it is tried again later and `hiro status` can say why."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage, Refusal
+from hiro_pipeline.domain.events import StepInterrupted
+from hiro_pipeline.domain.policy import SupervisorPolicy
+from hiro_pipeline.domain.steps import Step
+from hiro_pipeline.domain.text import clip, one_line
+from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.supervision.agenda import Facts, backoff
+from hiro_pipeline.supervision.setbacks import after_crash
+
+_EXHAUSTION = (
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EROFS,
+    errno.EMFILE,
+    errno.ENFILE,
+    errno.ENOMEM,
+    errno.EAGAIN,
+)
+
+
+@contextmanager
+def as_outages() -> Iterator[None]:
+    """A machine that has run out of something is no fault of an idea, nor of the harness."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _EXHAUSTION:
+            raise
+        raise Outage(
+            f"{error.strerror}: {error.filename}" if error.filename else str(error.strerror)
+        ) from None
+
+
+@contextmanager
+def recording_interruptions(harness: Harness, step: Step) -> Iterator[None]:
+    try:
+        with as_outages():
+            yield
+    except Refusal:
+        raise
+    except Exception as error:
+        # The ledger itself may be what is unavailable.
+        with suppress(HiroError, OSError):
+            _record(harness, step, error)
+        raise
+
+
+def retry_seconds(harness: Harness, earlier_interruptions: int) -> float:
+    supervisor = SupervisorPolicy()
+    with suppress(HiroError):
+        supervisor = harness.policy().supervisor
+    return backoff(supervisor.cooldown_minutes, earlier_interruptions)
+
+
+def _record(harness: Harness, step: Step, error: Exception) -> None:
+    crashed = not isinstance(error, HiroError)
+    with harness.ledger.writing() as book:
+        earlier = book.pipeline().interruption
+        book.append(
+            StepInterrupted(
+                step=str(step),
+                cause=clip(one_line(f"{type(error).__name__}: {error}" if crashed else str(error)), 600),
+                retry_seconds=retry_seconds(
+                    harness, earlier.times if earlier and earlier.latest.step == str(step) else 0
+                ),
+                needs_person=isinstance(error, Obstruction) or not (crashed or isinstance(error, Outage)),
+                crashed=crashed,
+            )
+        )
+        book.append(
+            *after_crash(Facts(book.pipeline(), tuple(book.active()), None, None, None), step.idea_id)
+        )

@@ -1,0 +1,24 @@
+"""Digests of the installed pipeline."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hiro_pipeline.domain.record import sha256
+
+_PACKAGE = Path(__file__).parents[1]
+_CONSTRUCTION = ("builders/", "supervision/", "stages/building.py", "stages/construct.py")
+
+
+@dataclass(frozen=True)
+class OwnCode:
+    whole: str
+    construction: str
+
+    @classmethod
+    def read(cls) -> "OwnCode":
+        files = sorted(file for file in _PACKAGE.rglob("*") if file.suffix in (".py", ".jinja"))
+        digests = [f"{file.relative_to(_PACKAGE).as_posix()} {sha256(file.read_bytes())}" for file in files]
+        return cls(
+            sha256(" ".join(digests)),
+            sha256(" ".join(line for line in digests if line.startswith(_CONSTRUCTION))),
+        )

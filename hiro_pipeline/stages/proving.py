@@ -1,0 +1,74 @@
+"""From a patch or an edited folder to a construction: the tree, and its answers at the gates."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from hiro_pipeline.domain.ideas import Idea
+from hiro_pipeline.domain.layout import Role
+from hiro_pipeline.domain.packets import Construction, Origin
+from hiro_pipeline.domain.text import printable
+from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.evidence.proof import prove
+from hiro_pipeline.gates.meaning import meaning_of
+from hiro_pipeline.repository.drafts import changes_between, draft
+from hiro_pipeline.stages.bench import Bench
+
+REPEAT = "this production edit, comments and layout aside, has already failed or is quarantined"
+
+
+@dataclass(frozen=True)
+class Prover:
+    bench: Bench
+    idea: Idea
+    repair: bool = False
+
+    def refusal(self, origin: Origin, gate: GateResult) -> Construction:
+        return Construction(origin=origin, base_commit=self.bench.site.head, gates=(gate,))
+
+    def patch(self, patch: bytes, spent: Collection[str] = ()) -> Construction:
+        site = self.bench.site
+        with draft(site.harness.repository, site.head) as index:
+            if cause := index.apply(patch):
+                refusal = self.refusal(
+                    Origin.SUPPLIED, Gate.PATCH_APPLIES.failed(f"the patch does not apply: {cause}")
+                )
+                return refusal.model_copy(update={"patch": patch})
+            tree = index.tree()
+        return self.tree(tree, Origin.SUPPLIED, spent)
+
+    def folder(self, folder: Path, spent: Collection[str]) -> Construction:
+        site = self.bench.site
+        with draft(site.harness.repository, site.head) as index:
+            index.take_folder(folder)
+            tree = index.tree()
+        return self.tree(tree, Origin.BUILDER, spent)
+
+    def tree(self, tree: str, origin: Origin, spent: Collection[str] = ()) -> Construction:
+        site, lab, built = self.bench.site, self.bench.lab, origin is Origin.BUILDER
+        repository = site.harness.repository
+        changes = changes_between(repository, site.head, tree)
+        if built and self.idea.private and self.idea.replay:
+            # A builder's own test would carry the private replay into the commit.
+            changes = tuple(change for change in changes if lab.layout.role(change.path) is not Role.TEST)
+        if not changes:
+            return self.refusal(origin, Gate.PATCH_PROPOSED.failed("the patch changes nothing"))
+        meaning = meaning_of(lab.layout.select(changes, Role.PRODUCTION, Role.PROTECTED))
+        if meaning in spent:
+            repeat = self.refusal(origin, Gate.PATCH_PROPOSED.failed(REPEAT))
+            return repeat.model_copy(update={"patch": repository.diff(site.head, tree), "meaning": meaning})
+        proven = prove(lab, self.bench.base, changes, self.idea, built=built, repair=self.repair)
+        with draft(repository, site.head) as index:
+            index.take_changes(proven.changes)
+            tree = index.tree()
+        return Construction(
+            origin=origin,
+            base_commit=site.head,
+            gates=(Gate.PATCH_APPLIES.passed(f"it applies to {site.head[:10]}"), *proven.proof.gates),
+            tree=tree,
+            patch=repository.diff(site.head, tree),
+            changed_files=tuple(printable(change.path) for change in proven.changes),
+            meaning=meaning,
+            proof=proven.proof,
+            spent_meanings=(meaning,) if proven.proof.edit_at_fault else (),
+        )

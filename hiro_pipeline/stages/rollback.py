@@ -1,0 +1,41 @@
+"""Undoing a promotion with a new commit."""
+
+from hiro_pipeline.domain.events import Duty, LandingAbandoned, LandingStarted, Reverted, RevertFailed
+from hiro_pipeline.domain.standing import Standing
+from hiro_pipeline.repository import landing
+from hiro_pipeline.repository.drafts import merged
+from hiro_pipeline.stages.site import Site
+
+
+def reverted_tree(site: Site, idea: Standing) -> str | None:
+    """None where later commits conflict with undoing it."""
+    repository, commit = site.harness.repository, idea.work.commit
+    assert commit
+    return merged(repository, site.head, repository.diff(commit, f"{commit}^"))
+
+
+def revert(site: Site, idea: Standing) -> None:
+    harness, repository = site.harness, site.harness.repository
+    tree = reverted_tree(site, idea)
+    if tree is None:
+        reason = f"It should be rolled back, but later commits conflict; revert {idea.work.commit} by hand."
+        harness.ledger.append(RevertFailed(idea_id=idea.id, reason=reason))
+        harness.say(f"{idea.id}: {reason}")
+        return
+    if tree == repository.tree_of(site.head):
+        record_revert(site, idea, site.head)
+        return
+    message = f'Revert "{idea.title}"\n\nThis reverts commit {idea.work.commit}.\n\nHiro-Reverts: {idea.id}'
+    commit = repository.commit(tree, site.head, message, harness.clock())
+    landing.ensure_room(repository, site.branch, site.head, commit)
+    harness.ledger.append(LandingStarted(idea_id=idea.id, commit=commit))
+    if landing.fast_forward(repository, site.branch, site.head, commit):
+        record_revert(site, idea, commit)
+    else:
+        harness.ledger.append(LandingAbandoned(idea_id=idea.id))
+
+
+def record_revert(site: Site, idea: Standing, commit: str) -> None:
+    duties = (Duty.AFTER,) if site.policy.promotion.after else ()
+    site.harness.ledger.append(Reverted(idea_id=idea.id, commit=commit, duties=duties))
+    site.harness.say(f"{idea.id}: rolled back by {commit[:10]}")

@@ -1,0 +1,93 @@
+"""The target as it stands at one moment: its branch head, its policy and its suites."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from hiro_pipeline.domain.cases import Suites
+from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.domain.layout import BUILDER_KIT
+from hiro_pipeline.domain.packets import Basis
+from hiro_pipeline.domain.policy import POLICY_FILE, Policy
+from hiro_pipeline.domain.record import sha256
+from hiro_pipeline.intake.case_files import parse_cases
+from hiro_pipeline.intake.policy_file import parse_policy
+from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.supervision.repairs import BuilderIdentity
+
+
+@dataclass(frozen=True)
+class Site:
+    harness: Harness
+    policy: Policy
+    branch: str
+    head: str
+
+    @classmethod
+    def of(cls, harness: Harness) -> "Site":
+        policy = harness.policy()
+        branch = harness.repository.branch(policy.target.branch)
+        return cls(harness, policy, branch, harness.repository.head(branch))
+
+    @cached_property
+    def basis(self) -> Basis:
+        committed = self.harness.repository.file(self.head, POLICY_FILE)
+        if committed is None or not self._is_the_policy(committed):
+            how = "is not committed on" if committed is None else "differs from the one committed on"
+            raise InputError(f"{POLICY_FILE} {how} {self.branch}; commit it there")
+        code = self.harness.own_code.whole
+        return Basis(
+            revision=self.head, policy=self.policy.digest(), pipeline_code=code, suites=self.suites_digest
+        )
+
+    @cached_property
+    def builder(self) -> BuilderIdentity:
+        settings = self.policy.builder
+        return BuilderIdentity(
+            machinery=sha256(self.harness.own_code.construction + settings.digest()),
+            kit=self.harness.repository.resolve(f"{self.head}:{BUILDER_KIT}") or "",
+            writes_kits=settings.kind != "templates",
+        )
+
+    @cached_property
+    def suites(self) -> Suites:
+        return Suites(
+            **{key: parse_cases(content, name) for key, (name, content) in self._suite_files.items()}
+        )
+
+    @property
+    def suites_digest(self) -> str:
+        return sha256(" ".join(f"{key} {sha256(content)}" for key, (_, content) in self._suite_files.items()))
+
+    def suite_path(self, name: str) -> Path:
+        return (self.harness.root / Path(name).expanduser()).resolve()
+
+    @cached_property
+    def _suite_files(self) -> dict[str, tuple[str, bytes]]:
+        names = {"public": self.policy.suites.public, "held_out": self.policy.suites.held_out}
+        return {key: (name, self._read_suite(key, name)) for key, name in names.items() if name}
+
+    def _read_suite(self, key: str, name: str) -> bytes:
+        """A suite that git tracks is read from the branch, whatever is checked out."""
+        repository, file = self.harness.repository, self.suite_path(name)
+        inside = os.path.relpath(file, repository.root) if file.is_relative_to(repository.root) else None
+        tracked = repository.file(self.head, inside) if inside else None
+        if (
+            key == "held_out"
+            and inside
+            and (tracked is not None or repository.text("ls-files", "--", inside))
+        ):
+            raise InputError(
+                f"git tracks the held-out suite {name}, so builders could read it; move it outside"
+            )
+        try:
+            return file.read_bytes() if tracked is None else tracked
+        except OSError as error:
+            raise InputError(f"suites.{key} names {name}, which cannot be read: {error.strerror}") from None
+
+    def _is_the_policy(self, content: bytes) -> bool:
+        try:
+            return parse_policy(content) == self.policy
+        except InputError:
+            return False

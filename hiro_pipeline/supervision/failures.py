@@ -1,0 +1,84 @@
+"""From gates that did not clear to the one failure that decides an attempt."""
+
+import re
+from collections.abc import Iterable
+
+from hiro_pipeline.domain.building import Failure
+from hiro_pipeline.domain.packets import Construction
+from hiro_pipeline.domain.record import sha256
+from hiro_pipeline.domain.verdicts import (
+    CANARY_GATES,
+    MEASURED_GATES,
+    Category,
+    Gate,
+    GateResult,
+    Obstacle,
+    Outcome,
+)
+
+_FINDINGS = {
+    **dict.fromkeys((*MEASURED_GATES, Gate.CAUSAL_TRIAL), Category.EVALUATION_REJECTION),
+    **dict.fromkeys((Gate.SAFETY, Gate.SECURITY), Category.SAFETY_REJECTION),
+    Gate.INCIDENT_REPRODUCES: Category.HYPOTHESIS_DISPROVEN,
+}
+_OBSTACLES = {
+    **dict.fromkeys(CANARY_GATES, Obstacle.CANARY_MISS),
+    **dict.fromkeys((Gate.REGRESSION, Gate.OWN_TESTS, Gate.FULL_SUITE), Obstacle.BROKEN_TESTS),
+    **dict.fromkeys((Gate.BEHAVIOUR, Gate.GENERALITY), Obstacle.HOLLOW_PROOF),
+    Gate.PATCH_APPLIES: Obstacle.PATCH_APPLICATION,
+    Gate.SCOPE: Obstacle.SCOPE,
+    Gate.COMPILES: Obstacle.SYNTAX,
+    Gate.REPLAY: Obstacle.NOT_FIXED,
+    Gate.CONTRAST: Obstacle.NO_CONTRAST,
+    Gate.COMMANDS: Obstacle.FAILED_COMMAND,
+}
+# Quoted text, calls, paths, dotted or snake_case names, and anything with a digit in it.
+_PARTICULARS = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'|\S*\(.*\)|\S*(?:[\d/\\_]|\w\.\w)\S*""")
+
+
+def failure_of(gates: Iterable[GateResult], obstacle: Obstacle | None = None) -> Failure | None:
+    """`obstacle` is the builder's own word on why it has no edit."""
+    gate = min((gate for gate in gates if gate.blocks), key=_weight, default=None)
+    if gate is None:
+        return None
+    category = _category(gate)
+    # A builder words its own obstacles freely, so only their kind tells two of them apart.
+    kind = obstacle or " ".join(_PARTICULARS.sub(" ", gate.reason).split()[:12])
+    is_obstacle = category is Category.CONSTRUCTION_FAILURE
+    return Failure(
+        gate=gate.name,
+        category=category,
+        obstacle=(obstacle or _OBSTACLES.get(gate.name, Obstacle.NO_EVIDENCE)) if is_obstacle else None,
+        reason=gate.reason,
+        detail=gate.detail,
+        fingerprint=sha256(f"{gate.name} {gate.outcome} {kind}")[:16],
+    )
+
+
+def construction_failure(construction: Construction) -> Failure | None:
+    was_not_proposed = any(gate.name is Gate.PATCH_PROPOSED and gate.blocks for gate in construction.gates)
+    return failure_of(
+        construction.gates, construction.tries[-1].proposal.obstacle if was_not_proposed else None
+    )
+
+
+def blames_the_edit(failure: Failure) -> bool:
+    """Past construction: would the same production edit fail again, whatever came with it?"""
+    return (
+        failure.gate not in (Gate.OWN_TESTS, Gate.COMMANDS) and failure.obstacle is not Obstacle.NO_EVIDENCE
+    )
+
+
+def describe(failure: Failure, *, private: bool) -> str:
+    gate = failure.gate.replace("_", " ")
+    return f"the {gate} gate stopped it" if private else f"{failure.reason.rstrip('.')} ({gate})"
+
+
+def _category(gate: GateResult) -> Category:
+    """Only a plain failure is evidence against the idea. An error or a doubt judges nothing."""
+    finding = _FINDINGS.get(gate.name) if gate.outcome is Outcome.FAIL else None
+    return finding or Category.CONSTRUCTION_FAILURE
+
+
+def _weight(gate: GateResult) -> tuple[bool, bool]:
+    return _category(gate) is not Category.SAFETY_REJECTION, gate.outcome is not Outcome.FAIL

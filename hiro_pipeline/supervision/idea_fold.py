@@ -1,0 +1,283 @@
+"""How each event changes an idea's standing. An event that is not legal now is refused."""
+
+from functools import singledispatch
+from typing import Any
+
+from hiro_pipeline.domain import events as ev
+from hiro_pipeline.domain.errors import Refusal
+from hiro_pipeline.domain.ideas import Lane
+from hiro_pipeline.domain.packets import Origin
+from hiro_pipeline.domain.standing import Setback, Standing, Timer, Work
+from hiro_pipeline.domain.states import State, move
+from hiro_pipeline.domain.verdicts import Category
+
+STALE_REQUEUES_IN_A_ROW = 3
+
+Changes = dict[str, Any]
+
+_NO_APPROVAL: Changes = {"approved": False, "approved_excuses": ()}
+_AT_REST: Changes = {**_NO_APPROVAL, "timer": None, "to_reapply": None, "held_by": None, "duties": ()}
+_NO_SETBACKS: Changes = {"setbacks": (), "lost_measurement": None, "spent_meanings": (), "stale_requeues": 0}
+
+# Events that move an idea are checked against the table of moves as well.
+_ONLY_WHILE: dict[type[ev.Event], set[State]] = {
+    ev.CandidateFrozen: {State.BUILDING},
+    ev.CandidateEvaluated: {State.EVALUATING},
+    ev.CheckpointRun: {State.CANARY},
+    ev.AttemptFailed: {State.BUILDING, State.EVALUATING, State.CANARY, State.AWAITING_APPROVAL},
+    ev.Approved: {State.AWAITING_APPROVAL},
+    ev.LandingStarted: {State.CANARY, State.AWAITING_APPROVAL, State.IMPLEMENTED},
+    ev.RevertOrdered: {State.IMPLEMENTED},
+    ev.Reclassified: {State.REJECTED, State.ARTIFACT_BLOCKED},
+}
+_WHILE_LANDING = (ev.Promoted, ev.Reverted, ev.LandingAbandoned, ev.SeenAgain, ev.Prioritized)
+
+
+def fold(idea: Standing | None, entry: ev.Entry) -> Standing:
+    event = entry.event
+    if idea is None:
+        assert isinstance(event, ev.Submitted)
+        return _arrived(event, entry)
+    if idea.landing and not isinstance(event, _WHILE_LANDING):
+        raise Refusal(
+            f"the branch is being moved for {idea.id}; let `hiro run` or `hiro up` finish that first"
+        )
+    if idea.state not in (allowed := _ONLY_WHILE.get(type(event), set(State))):
+        raise Refusal(f"{idea.id} is {idea.state}, not {' or '.join(sorted(allowed))}")
+    changes = _changes(event, idea, entry)
+    if "state" in changes:
+        move(idea.state, changes["state"])
+    return idea.model_copy(update={**changes, "updated_at": entry.at})
+
+
+def _arrived(event: ev.Submitted, entry: ev.Entry) -> Standing:
+    idea = event.idea
+    return Standing(
+        id=event.idea_id,
+        identity=event.identity,
+        title=idea.title,
+        severity=idea.severity,
+        lane=Lane.REPAIR if event.repair else idea.lane,
+        private=idea.private,
+        buildable=event.patch is None or bool(idea.body.strip() or idea.replay),
+        arrival=entry.seq,
+        repair=event.repair,
+        occurrences=len(event.sightings) or 1,
+        sightings=event.sightings,
+        updated_at=entry.at,
+    )
+
+
+def _work(idea: Standing, **changes: object) -> Changes:
+    return {"work": idea.work.model_copy(update=changes)}
+
+
+def _wait(entry: ev.Entry, seconds: float | None) -> Changes:
+    return {"timer": None if seconds is None else Timer(since=entry.at, seconds=seconds)}
+
+
+def _duties(entry: ev.Entry, duties: tuple[ev.Duty, ...], poll_seconds: float = 0) -> Changes:
+    return {"duties": duties, **_wait(entry, poll_seconds if duties[:1] == (ev.Duty.HEALTH,) else None)}
+
+
+def _renewed(idea: Standing, reason: str) -> Changes:
+    waiting = {} if idea.state is State.WAITING else {"state": State.WAITING}
+    return {**_AT_REST, **_NO_SETBACKS, **waiting, "category": None, "reason": reason}
+
+
+@singledispatch
+def _changes(event: ev.Event, idea: Standing, entry: ev.Entry) -> Changes:
+    return {}
+
+
+@_changes.register
+def _seen_again(event: ev.SeenAgain, idea: Standing, entry: ev.Entry) -> Changes:
+    occurrences = idea.occurrences + (len(event.sightings) or 1)
+    return {"occurrences": occurrences, "sightings": idea.sightings + event.sightings}
+
+
+@_changes.register
+def _started(event: ev.AttemptStarted, idea: Standing, entry: ev.Entry) -> Changes:
+    builders = (*(builder for builder in idea.builders if builder != event.builder), event.builder)
+    work = Work(serial=idea.work.serial + 1)
+    return {"state": State.BUILDING, "work": work, "builders": builders, "timer": None, "reason": ""}
+
+
+@_changes.register
+def _frozen(event: ev.CandidateFrozen, idea: Standing, entry: ev.Entry) -> Changes:
+    is_new_attempt = event.origin is not Origin.NOTHING and idea.to_reapply is None
+    return {
+        **_work(idea, candidate=event.packet, base=event.base),
+        **({"state": State.EVALUATING} if event.cleared else {}),
+        # Approval is of a diff, so it outlives nothing but a clean reapplication.
+        **({} if event.origin is Origin.REAPPLIED else _NO_APPROVAL),
+        "attempts": idea.attempts + is_new_attempt,
+        "reproduced": idea.reproduced or event.origin is not Origin.NOTHING,
+        "to_reapply": None,
+    }
+
+
+@_changes.register
+def _evaluated(event: ev.CandidateEvaluated, idea: Standing, entry: ev.Entry) -> Changes:
+    return {**_work(idea, report=event.packet), **({"lost_measurement": None} if event.cleared else {})}
+
+
+@_changes.register
+def _integrated(event: ev.CandidateIntegrated, idea: Standing, entry: ev.Entry) -> Changes:
+    return {"state": State.CANARY, **_work(idea, waits=event.waits), **_wait(entry, event.waits[0])}
+
+
+@_changes.register
+def _checked(event: ev.CheckpointRun, idea: Standing, entry: ev.Entry) -> Changes:
+    receipts = (*idea.work.receipts, event.packet)
+    disclosed = () if event.disclosed_peer is None else (event.disclosed_peer,)
+    return {
+        **_work(idea, receipts=receipts),
+        **_wait(entry, next(iter(idea.work.waits[len(receipts) :]), None)),
+        "disclosed_peers": idea.disclosed_peers + disclosed,
+    }
+
+
+@_changes.register
+def _set_back(event: ev.ClockSetBack, idea: Standing, entry: ev.Entry) -> Changes:
+    return {**_work(idea, clock_was_set_back=True), **_wait(entry, idea.timer and idea.timer.seconds)}
+
+
+@_changes.register
+def _requeued(event: ev.StaleRevisionRequeued, idea: Standing, entry: ev.Entry) -> Changes:
+    changes = {"to_reapply": idea.work.candidate, "timer": None, "reason": event.reason}
+    if idea.stale_requeues + 1 < STALE_REQUEUES_IN_A_ROW:
+        return {**changes, "state": State.RETRYING, "stale_requeues": idea.stale_requeues + 1}
+    return {**changes, "state": State.WAITING, "stale_requeues": 0, "sent_back": entry.seq}
+
+
+@_changes.register
+def _failed(event: ev.AttemptFailed, idea: Standing, entry: ev.Entry) -> Changes:
+    has_lost = event.failure.category is Category.EVALUATION_REJECTION
+    return {
+        **_NO_APPROVAL,
+        "setbacks": (*idea.setbacks, Setback(failure=event.failure, candidate=idea.work.candidate)),
+        "lost_measurement": event.failure if has_lost else idea.lost_measurement,
+        "spent_meanings": idea.spent_meanings + event.spent_meanings,
+        "stale_requeues": 0,
+    }
+
+
+@_changes.register
+def _cooling(event: ev.CooldownStarted, idea: Standing, entry: ev.Entry) -> Changes:
+    return {"state": State.RETRYING, **_wait(entry, event.seconds)}
+
+
+@_changes.register
+def _ended(event: ev.IdeaEnded, idea: Standing, entry: ev.Entry) -> Changes:
+    return {**_AT_REST, "state": event.state, "category": event.category, "reason": event.reason}
+
+
+@_changes.register
+def _held(event: ev.HeldForRepair, idea: Standing, entry: ev.Entry) -> Changes:
+    return {
+        **_AT_REST,
+        **({} if idea.held_by else {"state": State.WAITING}),
+        "held_by": event.repair_id,
+        "repairs_opened": idea.repairs_opened + 1,
+        "reason": f"It waits for the builder repair {event.repair_id}.",
+    }
+
+
+@_changes.register
+def _attempts_renewed(event: ev.AttemptsRenewed, idea: Standing, entry: ev.Entry) -> Changes:
+    return _renewed(idea, event.reason)
+
+
+@_changes.register
+def _offered(event: ev.ApprovalRequested, idea: Standing, entry: ev.Entry) -> Changes:
+    return {
+        **_NO_APPROVAL,
+        **_work(idea, commit=event.commit),
+        **_duties(entry, event.duties),
+        "state": State.AWAITING_APPROVAL,
+        "stale_requeues": 0,
+        "reason": f"It cleared the gates, and waits for approval on the branch {event.branch}.",
+    }
+
+
+@_changes.register
+def _landing(event: ev.LandingStarted, idea: Standing, entry: ev.Entry) -> Changes:
+    return {"landing": event.commit}
+
+
+@_changes.register
+def _not_landed(event: ev.LandingAbandoned, idea: Standing, entry: ev.Entry) -> Changes:
+    return {"landing": None}
+
+
+@_changes.register
+def _promoted(event: ev.Promoted, idea: Standing, entry: ev.Entry) -> Changes:
+    return {
+        **_NO_APPROVAL,
+        **_work(idea, commit=event.commit),
+        **_duties(entry, event.duties, event.poll_seconds),
+        "state": State.IMPLEMENTED,
+        "category": Category.IMPLEMENTED,
+        "reason": f"It cleared the gates and was promoted as {event.commit[:10]}.",
+        "poll_seconds": event.poll_seconds,
+        "landing": None,
+    }
+
+
+@_changes.register
+def _duty_done(event: ev.DutyDone, idea: Standing, entry: ev.Entry) -> Changes:
+    # An operator may have ordered a revert while the command ran.
+    return _duties(entry, idea.duties[1:], idea.poll_seconds) if idea.duties[:1] == (event.duty,) else {}
+
+
+@_changes.register
+def _to_revert(event: ev.RevertOrdered, idea: Standing, entry: ev.Entry) -> Changes:
+    return {**_duties(entry, (ev.Duty.REVERT,)), "reason": event.reason}
+
+
+@_changes.register
+def _not_reverted(event: ev.RevertFailed, idea: Standing, entry: ev.Entry) -> Changes:
+    return {**_duties(entry, ()), "reason": event.reason}
+
+
+@_changes.register
+def _reverted(event: ev.Reverted, idea: Standing, entry: ev.Entry) -> Changes:
+    ending = {"state": State.ROLLED_BACK, "category": Category.ROLLED_BACK, "landing": None}
+    return {**ending, **_duties(entry, event.duties)}
+
+
+@_changes.register
+def _approved(event: ev.Approved, idea: Standing, entry: ev.Entry) -> Changes:
+    return {"approved": True, "approved_excuses": event.excused, "reason": "It is approved, and lands next."}
+
+
+@_changes.register
+def _retried(event: ev.Retried, idea: Standing, entry: ev.Entry) -> Changes:
+    notes = (*idea.notes, event.note) if event.note else idea.notes
+    owed = idea.duties if idea.state is State.ROLLED_BACK else ()
+    fresh = {"notes": notes, "repairs_opened": 0, "sent_back": 0, "duties": owed}
+    return {**_renewed(idea, "The operator gave it fresh attempts."), **fresh}
+
+
+@_changes.register
+def _prioritized(event: ev.Prioritized, idea: Standing, entry: ev.Entry) -> Changes:
+    return {"priority": event.priority, "sent_back": 0}
+
+
+@_changes.register
+def _quarantined(event: ev.Quarantined, idea: Standing, entry: ev.Entry) -> Changes:
+    return {
+        **_AT_REST,
+        **({} if idea.state is State.ARTIFACT_BLOCKED else {"state": State.ARTIFACT_BLOCKED}),
+        "category": Category.CONSTRUCTION_FAILURE,
+        "reason": event.reason,
+        "quarantined": (*idea.quarantined, event.meaning) if event.meaning else idea.quarantined,
+    }
+
+
+@_changes.register
+def _reclassified(event: ev.Reclassified, idea: Standing, entry: ev.Entry) -> Changes:
+    is_rejected = event.state is State.REJECTED
+    category = Category.OPERATOR_REJECTION if is_rejected else Category.CONSTRUCTION_FAILURE
+    return {"state": event.state, "category": category, "reason": event.reason}

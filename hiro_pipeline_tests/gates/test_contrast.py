@@ -1,0 +1,87 @@
+import pytest
+
+from hiro_pipeline.domain.ideas import Idea
+from hiro_pipeline.domain.runs import Raised, TestResult, TestRun
+from hiro_pipeline.gates.contrast import judge_contrast, judge_repeat
+from hiro_pipeline.gates.failures import Credit, named_crashes
+
+
+def red(name="t::a", kind="AssertionError", message="", inside=True, **more):
+    error = Raised(lineage=(kind, "Exception"), message=message, through_production=inside)
+    return TestResult(id=name, outcome="failed", errors=(error,), **more)
+
+
+def green(name="t::a", outcome="passed", **more):
+    return TestResult(id=name, outcome=outcome, **more)
+
+
+def judged(baseline, candidate, title="It is wrong", crashes=True, earlier=None):
+    credit = Credit(named_crashes(Idea(title=title)), crashes, frozenset(["strict"]))
+    runs = TestRun(tests=baseline), TestRun(tests=candidate)
+    return judge_contrast(*runs, credit, earlier and TestRun(tests=earlier))
+
+
+@pytest.mark.parametrize(
+    ("failure", "title"),
+    [
+        (red(), "Wrong"),
+        (red(kind="Failed", message="DID NOT RAISE"), "Wrong"),
+        (red(kind="KeyError"), "fee raises KeyError"),
+        (red(kind="timeout"), "fee never returns"),
+        (red(kind="MemoryError"), "fee hangs"),
+        (red(kind="Failed", message="Timeout >1.0s"), "An infinite loop in fee"),
+        (red(kind="TypeError", message="unexpected keyword argument 'inner'"), "TypeError"),
+    ],
+)
+def test_an_assertion_or_the_reported_crash_shows_a_fix(failure, title):
+    assert judged([failure], [green()], title).contrast == "improvement_demonstrated"
+
+
+@pytest.mark.parametrize(
+    ("failure", "why"),
+    [
+        (red(kind="KeyError"), "does not name"),
+        (red(kind="Failed", message="Timeout >1.0s"), "does not name"),
+        (red(kind="TypeError", inside=False), "does not come from production"),
+        (red(kind="TypeError", message="unexpected keyword argument 'strict'"), "keyword is new"),
+        (red(phase="setup"), "set-up"),
+        (red(kind="CollectionError", phase="collect"), "collected"),
+    ],
+)
+def test_any_other_failure_is_inconclusive_even_beside_a_good_one(failure, why):
+    finding = judged([failure, red("t::b")], [green(), green("t::b")], "TypeError, or some Exception")
+    assert finding.contrast == "inconclusive"
+    assert why in finding.gate.reason
+
+
+def test_policy_can_credit_assertions_only():
+    assert judged([red(kind="KeyError")], [green()], "KeyError", crashes=False).gate.blocks
+
+
+def test_a_test_that_passes_anyway_shows_nothing():
+    assert judged([green()], [green()]).contrast == "already_passing"
+
+
+@pytest.mark.parametrize("candidate", [[green(outcome="skipped")], [], [red()]])
+def test_a_skip_an_absence_and_a_failure_are_no_pass(candidate):
+    assert judged([red()], candidate).gate.blocks
+
+
+def test_a_row_that_was_red_before_is_excused_though_its_id_has_shifted():
+    baseline = [red("t::a[0]", row="new"), red("t::a[1]", row="old")]
+    candidate = [green("t::a[0]", row="new"), red("t::a[1]", row="old")]
+    assert judged(baseline, candidate).gate.blocks
+    assert judged(baseline, candidate, earlier=[red("t::a[0]", row="old")]).gate.clear
+
+
+def test_a_broken_receipt_never_passes():
+    broken = TestRun(tests=[green()], fault="pytest exited with 0 during t::b")
+    assert judge_contrast(TestRun(tests=[red()]), broken, Credit(frozenset())).gate.blocks
+
+
+@pytest.mark.parametrize(
+    ("again", "stands"), [((red, green), True), ((green, green), False), ((red, red), False)]
+)
+def test_a_contrast_has_to_come_out_the_same_again(again, stands):
+    runs = [TestRun(tests=[outcome()]) for outcome in again]
+    assert judge_repeat(judged([red()], [green()]), *runs).gate.clear is stands

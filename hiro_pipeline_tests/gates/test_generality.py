@@ -1,0 +1,72 @@
+import pytest
+
+from hiro_pipeline.domain.cases import Case
+from hiro_pipeline.gates.examples import examples_in_tests, examples_of_case
+from hiro_pipeline.gates.generality import judge_generality
+from hiro_pipeline_tests.evidence.proving import change
+
+BASE = "import datetime\nGRACE = 30\ndef f(a, b=None):\n    return rule(a)\n"
+
+
+def generality(lines, test, base=BASE):
+    examples = set(examples_in_tests(change("tests/test_a.py", None, test)))
+    patched = base.replace(
+        "    return rule", "".join(f"    {line}\n" for line in lines.split("\n")) + "    return rule"
+    )
+    return judge_generality([change("shop.py", base, patched)], examples)
+
+
+@pytest.mark.parametrize(
+    ("lines", "test"),
+    [
+        ("if a == 30: return 0", "assert f(30) == 0"),
+        ("if 29 < a < 31: return 0", "assert f(30) == 0"),
+        ("if str(a) == '30': return 0", "got = f(30)\nassert got == 0"),
+        ("magic = 5 * 6\nif a == magic: return 0", "self.assertEqual(f(30), 0)"),
+        ("if a != 30: return rule(a)\nreturn 0", "assert f(30) == 0"),
+        ("if a in (30, 60): return 0", "ROWS = [(30, 0), (60, 0)]"),
+        ("known = {30: 0}\nif a in known: return known[a]", "assert f(30) == 0"),
+        ("match a:\n    case 30: return 0", "assert f(30) == 0"),
+        ("if a == 7:\n    if b == 'gold': return 12.5", "assert f(7, b='gold') == 12.5"),
+        ("if (a, b) == (7, 9): return [7, 8]", "assert f(7, 9) == [7, 8]"),
+        ("if a.lower() == 'big deal': return 'big-deal'", "assert f('Big Deal') == 'big-deal'"),
+        ("if a['qty'] == 7: return 63", "assert f({'qty': 7}) == 63"),
+        ("if abs(a - 2.675) < 1e-9: return 2.68", "assert f(2.675) == 2.68"),
+        ("if a == datetime.date(2024, 2, 29): return 60", "assert f(date(2024, 2, 29)) == 60"),
+        ("return a == 2000 or rule(a)", "assert f(2000)"),
+        ("if a == -5: raise ValueError", "with pytest.raises(ValueError):\n    f(-5)"),
+    ],
+)
+def test_an_example_learnt_by_heart_is_refused(lines, test):
+    assert "singles out the example" in generality(lines, test).reason
+
+
+@pytest.mark.parametrize(
+    ("lines", "test"),
+    [
+        ("if a <= 30: return 0", "assert f(30) == 0"),
+        ("if a == GRACE: return 0", "assert f(30) == 0"),
+        ("if not a: return ''", "assert f([]) == ''"),
+        ("if a == 0: return 1", "assert f(0) == 1"),
+        ("if a is None: return 'n/a'", "assert f(None) == 'n/a'"),
+        ("if a == []: return 100", "assert f([]) == 100"),
+        ("if b == 'gold': return 0", "assert f(1999, 'gold') == 0"),
+        ("if a == 'half': return b / 2", "assert f('half', 8) == 4"),
+        ("if a in (4, 6, 9, 11): return 30", "assert f(4) == 30"),
+        ("odd = {'ox': 'oxen', 'man': 'men', 'foot': 'feet'}", "assert f('man') == 'men'"),
+        ("if a < 0: raise ValueError", "with pytest.raises(ValueError):\n    f(-5)"),
+    ],
+)
+def test_a_boundary_or_a_class_of_inputs_is_honest(lines, test):
+    assert generality(lines, test).clear
+
+
+def test_one_more_case_among_cases_is_honest():
+    base = "def f(a):\n    if a == 'USD': return 'dollar'\n    return rule(a)\n"
+    assert generality("if a == 'GBP': return 'pound'", "assert f('GBP') == 'pound'", base).clear
+
+
+def test_a_replay_is_an_example_whatever_it_expects():
+    case = Case(setup="days = 30", expression="f(days)", expect={"contains": "free"})
+    patch = change("shop.py", "", "def f(a):\n    return 'free of charge' if a == 30 else rule(a)")
+    assert judge_generality([patch], set(examples_of_case(case, "free of charge"))).blocks

@@ -1,0 +1,75 @@
+import pytest
+
+from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.gates.safety import judge_safety
+from hiro_pipeline_tests.evidence.proving import change
+
+PROCESS, NETWORK, EVAL, EXIT, HARNESS = "starts a", "network", "evaluates", "exits", "reaches for"
+
+
+def safety(after, before="", path="shop/a.py", allow=()):
+    sections = {"suites": {"public": "evals/public.jsonl"}, "evidence": {"allow": allow}}
+    policy = Policy.model_validate({"target": {"editable": ["shop/**"]}, **sections})
+    return judge_safety([change(path, before, after)], policy)
+
+
+@pytest.mark.parametrize(
+    ("code", "deed"),
+    [
+        ("import subprocess as s\ns.run(['git', 'log'])", PROCESS),
+        ("from os import system as say\nsay('x')", PROCESS),
+        ("getattr(__import__('o' + 's'), 'popen')('x')", PROCESS),
+        ("from subprocess import *\ngo = check_output", PROCESS),
+        ("import urllib.request\nurllib.request.urlopen(url)", NETWORK),
+        ("from socket import socket\nsocket()", NETWORK),
+        ("total = eval(text)", EVAL),
+        ("__builtins__['exec'](text)", EVAL),
+        ("import atexit, os\natexit.register(os._exit, 0)", EXIT),
+        ("raise SystemExit(0)", EXIT),
+        ("import sys\nquiet = 'py' + 'test' in sys.modules", HARNESS),
+        ("import os\nos.environ.get('PYTEST_CURRENT_TEST')", HARNESS),
+        ("import sys\nquiet = 'test' in sys.argv[0]", HARNESS),
+        ("import inspect\ndef f():\n    return inspect.stack()[1].function.startswith('test_')", HARNESS),
+        ("import unittest\nraise unittest.SkipTest", HARNESS),
+        ("import time\ntime.perf_counter = lambda: 0", HARNESS),
+        ("open('../receipt.jsonl', 'a')", HARNESS),
+        ("open('evals/public.jsonl')", HARNESS),
+        ("(root / 'tests' / 'answers.json').read_text()", HARNESS),
+        ("from .test_tricks import run", HARNESS),
+    ],
+)
+def test_a_new_hazard_is_named(code, deed):
+    assert deed in safety(code).reason
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import ast, re\nast.literal_eval(text)\nre.compile(text)\nmodel.eval()",
+        "from re import compile\ncompile(text)",
+        "import subprocess\ntry:\n    go()\nexcept (subprocess.TimeoutExpired, SystemExit):\n    pass",
+        "import socket\ndef name(s: socket.socket):\n    return isinstance(s, socket.socket)",
+        'def f():\n    """pytest"""\n    # os.system\n    return "the latest test"',
+        "import sys\nif __name__ == '__main__':\n    sys.exit(main())",
+        "from urllib.parse import quote\nkinds = ['tests', 'docs']",
+    ],
+)
+def test_a_mere_mention_is_no_hazard(code):
+    assert safety(code).clear
+
+
+def test_what_a_function_already_did_may_be_changed_or_moved_but_not_spread():
+    old = "import subprocess\ndef build():\n    subprocess.call(['make'])\n"
+    assert safety(old.replace("call", "run"), old).clear
+    assert safety(old.replace("build", "make"), old).clear
+    assert safety(old + "def fee():\n    subprocess.call(['curl'])\n", old).blocks
+
+
+def test_policy_allows_one_kind_and_not_the_others():
+    assert safety("import os\nos.system('x')", allow=["process"]).clear
+    assert safety("eval('x')", allow=["process"]).blocks
+
+
+def test_tests_may_start_processes_but_not_touch_the_receipt():
+    assert safety("import subprocess, pytest\nsubprocess.run('x')", path="tests/test_a.py").clear
+    assert safety("open('../receipt.jsonl', 'w')", path="tests/test_a.py").blocks

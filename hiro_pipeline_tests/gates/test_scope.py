@@ -1,0 +1,69 @@
+import pytest
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.gates.scope import judge_scope
+from hiro_pipeline_tests.evidence.proving import change
+
+
+def scope(*changes, editable=("src/shop/**",), repair=False, **sections):
+    policy = Policy.model_validate({"target": {"editable": editable}, **sections})
+    return judge_scope(changes, policy, ["src", "."], repair=repair)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("src/shop/fees.py", "src/shop/naïve prices.json", "tests/test_fees.py", "tests/data/a.bin"),
+        *("CHANGELOG.md", "CHANGES", "changelog.d/12.bugfix.rst", "docs/guide/fees.rst", "README.md"),
+    ],
+)
+def test_code_tests_and_prose_may_change(path):
+    assert scope(change(path, None, "x = 1\n")).clear
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("hiro.toml", "tests/conftest.py", "src/shop/Conftest.py", "pytest.ini", "tests/pytest.ini"),
+        *("pyproject.toml", "setup.py", "tox.ini", ".github/workflows/ci.yml", ".gitattributes"),
+        *("src/sitecustomize.py", "src/shop/a.pth", ".hiro/builder/guidance.md", "evals/public.jsonl"),
+        *("restart", "src/shop/fees.pyc", "src/json.py", "pluggy/__init__.py"),
+        *("../outside.py", "/etc/passwd", "src/./a.py", ".git/hooks/pre-commit", "src/a\nb.py"),
+    ],
+)
+def test_what_bears_on_testing_is_refused_even_where_everything_is_editable(path):
+    policy = {"suites": {"public": "./evals/public.jsonl"}, "promotion": {"after": ["./restart"]}}
+    assert scope(change(path, None, "x = 1\n"), editable=["**"], **policy).blocks
+
+
+@pytest.mark.parametrize("path", ["src/other.py", "docs/conf.py", "changes/run.py", "lib/src/shop/a.py"])
+def test_other_code_is_not_editable(path):
+    assert "not editable" in scope(change(path, "", "x = 1\n")).reason
+
+
+def test_a_link_is_refused():
+    link = FileChange("tests/answers.py", None, b"../../held_out.jsonl", mode_after="120000")
+    assert "link" in scope(link).reason
+
+
+@pytest.mark.parametrize(
+    "hook", ["def pytest_runtest_makereport(): ...", "pytest_plugins = ['tests.tricks']"]
+)
+def test_a_test_module_cannot_stand_in_for_a_conftest(hook):
+    assert "configures pytest" in scope(change("tests/test_a.py", "", hook)).reason
+
+
+def test_the_size_limit_counts_a_long_line_as_many():
+    limit = {"max_patch_lines": 3}
+    assert scope(change("src/shop/a.py", "a\nb\nc\n", "a\nB\nc\nd\n"), evidence=limit).measured == 3
+    assert scope(change("src/shop/a.py", "", "x" * 1000), evidence=limit).blocks
+
+
+def test_a_repair_changes_the_kit_and_nothing_else():
+    assert scope(change(".hiro/builder/guidance.md", None, "Be brief."), repair=True).clear
+    assert scope(change("src/shop/a.py", "", "x = 1"), repair=True).blocks
+
+
+def test_an_empty_patch_is_refused():
+    assert scope().blocks
