@@ -12,6 +12,16 @@ from hiro_pipeline.domain.runs import Isolation
 from hiro_pipeline.domain.verdicts import GateResult
 
 PACKET_VERSION = 1
+DRILL_CHECKS = (
+    "builds_and_measures",
+    "stages_without_promoting",
+    "undoes_a_failed_canary",
+    "keeps_its_episode_over_a_restart",
+    "resumes_integration",
+    "promotes",
+    "never_rewrites_attempts",
+    "escalates_a_shared_failure",
+)
 
 
 class Packet(Record):

@@ -31,6 +31,11 @@ class Step:
             return cls(stage, idea_id, int(serial))
         return cls(stage, partition)
 
+    @classmethod
+    def named(cls, name: str) -> "Step":
+        stage, _, partition = name.partition(" ")
+        return cls.at(Stage(stage), partition)
+
     @property
     def partition(self) -> str:
         return f"{self.idea_id}.{self.serial}" if self.stage in ATTEMPT_STAGES else self.idea_id

@@ -1,8 +1,6 @@
 """Setting the example up as a target."""
 
 import json
-import os
-import subprocess
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -10,10 +8,11 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
 
-from hiro_pipeline.domain.errors import InputError, Outage
+from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.policy import POLICY_FILE, BuilderPolicy
 from hiro_pipeline.execution.trees import files_in
 from hiro_pipeline.intake.validation import validate
+from hiro_pipeline.repository.creation import commit_as_new_repository
 
 _BUNDLE = Path(__file__).parent
 
@@ -38,19 +37,6 @@ def install_example(folder: Path, base_url: str | None = None, model: str | None
         raise InputError(f"cannot put the example in {folder}: {error.strerror}") from None
     commit_as_new_repository(example.repo, "Add the help-desk assistant")
     return example
-
-
-def commit_as_new_repository(folder: Path, message: str) -> None:
-    """The user's own git settings play no part: they may sign, run hooks, or lack an identity."""
-    environment = {"PATH": os.pathsep.join(os.get_exec_path()), "GIT_CONFIG_NOSYSTEM": "1"}
-    git = ["git", "-c", "user.name=Example", "-c", "user.email=example@example.invalid"]
-    for step in (["init", "--initial-branch=main"], ["add", "--all"], ["commit", "--message", message]):
-        try:
-            subprocess.run([*git, *step], cwd=folder, env=environment, check=True, capture_output=True)
-        except FileNotFoundError:
-            raise Outage("git is not installed") from None
-        except subprocess.CalledProcessError as error:
-            raise Outage(f"git {step[0]} failed: {error.stderr.decode(errors='replace').strip()}") from None
 
 
 def _policy(base_url: str | None, model: str | None) -> str:

@@ -52,7 +52,8 @@ def _broken_events(book: Book) -> Iterator[str]:
     yield from (
         f"the ledger's event {seq} ({kind}) was altered" for seq, kind in book.query(altered, _MOST_NAMED)
     )
-    links = """SELECT seq, previous, lag(seq, 1, 0) OVER chain AS seq_before, lag(hash, 1, '') OVER chain AS link
+    links = """SELECT seq, previous,
+        lag(seq, 1, 0) OVER chain AS seq_before, lag(hash, 1, '') OVER chain AS link
         FROM events WINDOW chain AS (ORDER BY seq)"""
     unlinked = (
         f"SELECT seq, seq_before FROM ({links}) WHERE previous != link OR seq != seq_before + 1 LIMIT ?"

@@ -25,6 +25,6 @@ IDEA_ROW = """{
 }"""
 
 EVENT_HASH = "sha256(concat_ws(' ', previous, seq, at_ms, kind, idea_id, packet, body))"
-IDEA_SEAL = """sha256(concat_ws(' ', id, identity, title, state, category, attempts, rank::TEXT, active, in_line,
-    tried_under::TEXT, standing))"""
+IDEA_SEAL = """sha256(concat_ws(' ', id, identity, title, state, category, attempts, rank::TEXT,
+    active, in_line, tried_under::TEXT, standing))"""
 PIPELINE_SEAL = "sha256(concat_ws(' ', seq, hash, standing))"

@@ -33,7 +33,7 @@ class Draft:
         return apply_patch(self.repository.git, patch, self._environment)
 
     def merge(self, patch: bytes) -> bool:
-        """Apply a patch of our own making, even where the lines around it have changed. False on a conflict."""
+        """Apply a patch of our own making, even where its context has changed. False on a conflict."""
         try:
             self.run("apply", "--cached", "--3way", "--whitespace=nowarn", str(self._file(patch)))
         except GitFailed:

@@ -54,6 +54,10 @@ class Harness:
     def packets(self) -> Packets:
         return Packets(self.home / "packets")
 
+    @property
+    def inbox(self) -> Path:
+        return self.home / "inbox"
+
     @cached_property
     def work_lock(self) -> ReentrantLock:
         """Held for the whole of a step, so that there are never two."""

@@ -45,10 +45,14 @@ def recording_interruptions(harness: Harness, step: Step) -> Iterator[None]:
     except Refusal:
         raise
     except Exception as error:
-        # The ledger itself may be what is unavailable.
-        with suppress(HiroError, OSError):
-            _record(harness, step, error)
+        record_interruption(harness, step, error)
         raise
+
+
+def record_interruption(harness: Harness, step: Step, error: Exception) -> None:
+    # The ledger itself may be what is unavailable.
+    with suppress(HiroError, OSError):
+        _record(harness, step, error)
 
 
 def retry_seconds(harness: Harness, earlier_interruptions: int) -> float:

@@ -140,7 +140,8 @@ def _checked(event: ev.CheckpointRun, idea: Standing, entry: ev.Entry) -> Change
 
 @_changes.register
 def _set_back(event: ev.ClockSetBack, idea: Standing, entry: ev.Entry) -> Changes:
-    return {**_work(idea, clock_was_set_back=True), **_wait(entry, idea.timer and idea.timer.seconds)}
+    assert idea.timer
+    return {**_work(idea, clock_was_set_back=True), **_wait(entry, idea.timer.seconds)}
 
 
 @_changes.register

@@ -46,10 +46,11 @@ def has_budget(idea: Standing, pipeline: Pipeline, lineage: str) -> bool:
 def open_repair(idea: Standing, pipeline: Pipeline, lineage: str) -> list[ev.Event]:
     generation = len(pipeline.repairs.get(lineage, ())) + 1
     failure = idea.setbacks[-1].failure
+    evidence = f"{failure.reason}\n\n{clip(failure.detail, 2000)}"
     repair = Idea(
         id=f"repair-{lineage}-{generation}",
         title=f"Help the builder past {(failure.obstacle or failure.gate).replace('_', ' ')} failures",
-        body=f"The builder failed on “{idea.title}”: {failure.reason}\n\n{clip(failure.detail, 2000)}".strip(),
+        body=f"The builder failed on “{idea.title}”: {evidence}".strip(),
         severity=Severity.CRITICAL,
         private=idea.private,
     )

@@ -1,0 +1,39 @@
+"""What is checked anew on each revision of the target."""
+
+from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.domain.packets import Finding
+from hiro_pipeline.domain.text import count, name_some
+from hiro_pipeline.execution.pytest_runs import Selection
+from hiro_pipeline.stages.bench import Bench
+from hiro_pipeline.stages.site import Site
+
+
+def check_target(bench: Bench) -> tuple[Finding, ...]:
+    return _suites_load(bench.site), _tests_collect(bench)
+
+
+def _suites_load(site: Site) -> Finding:
+    name = "suites_load"
+    try:
+        suites = {"public": site.suites.public, "held-out": site.suites.held_out}
+    except InputError as fault:
+        return Finding(name=name, passed=False, detail=str(fault))
+    sizes = [count(len(cases), f"{kind} case") for kind, cases in suites.items() if cases is not None]
+    return Finding(name=name, passed=True, detail=" and ".join(sizes) or "there are no case suites")
+
+
+def _tests_collect(bench: Bench) -> Finding:
+    """The run also proves that the target's modules come from the tree under test."""
+    name, policy = "tests_collect_from_the_tree", bench.site.policy
+    # A project whose first test is still to be written has nothing to collect.
+    is_untested = policy.suites.regression is None and not (bench.base.export / policy.target.tests).exists()
+    suites = [] if is_untested else [policy.regression]
+    for arguments in suites + [policy.suites.security] * bool(policy.suites.security):
+        run = bench.lab.tests(bench.base, Selection(arguments, only=()))
+        if broken := run.having("failed"):
+            cause = f"{name_some(test.id for test in broken)} cannot be collected: {broken[0].errors[0]}"
+            return Finding(name=name, passed=False, detail=f"{cause}; `hiro doctor` looks for the remedy")
+        if run.fault:
+            return Finding(name=name, passed=False, detail=run.fault)
+    detail = "there are no tests yet" if is_untested else "the tests collect, and import the tree under test"
+    return Finding(name=name, passed=True, detail=detail)
