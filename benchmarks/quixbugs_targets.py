@@ -11,7 +11,7 @@ from quixbugs_inputs import ARGUMENTS
 from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.example.install import commit_as_new_repository
+from hiro_pipeline.repository.creation import commit_as_new_repository
 from hiro_pipeline.execution.interpreter import question
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.sandbox import Sandbox

@@ -12,6 +12,7 @@ from hiro_pipeline.domain.runs import Isolation
 from hiro_pipeline.domain.verdicts import GateResult
 
 PACKET_VERSION = 1
+TARGET_CHECKS = ("suites_load", "tests_collect_from_the_tree")
 DRILL_CHECKS = (
     "builds_and_measures",
     "stages_without_promoting",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from hiro_pipeline.domain.building import Try
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 
 WITHHELD = "[private]"
@@ -19,3 +20,10 @@ def discreet(gates: Iterable[GateResult], *, private: bool) -> tuple[GateResult,
         else gate
         for gate in gates
     )
+
+
+def discreet_try(made: Try) -> Try:
+    blank = {"prompt": WITHHELD, "answer": WITHHELD}
+    exchanges = tuple(exchange.model_copy(update=blank) for exchange in made.proposal.exchanges)
+    proposal = made.proposal.model_copy(update={"summary": WITHHELD, "exchanges": exchanges})
+    return made.model_copy(update={"proposal": proposal, "diff": "", "gates": discreet(made.gates, private=True)})

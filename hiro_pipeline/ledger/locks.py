@@ -20,10 +20,19 @@ def locked(path: Path, on_contention: Callable[[], None] | None = None) -> Itera
         yield
 
 
+@contextmanager
+def attended(path: Path) -> Iterator[None]:
+    """Make `is_held` true for a while, without shutting out others who do the same."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield
+
+
 def is_held(path: Path) -> bool:
     try:
         with path.open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
@@ -33,14 +42,14 @@ class ReentrantLock:
     """Lets a driver keep the lock from choosing a step until the step, which also takes it, is done."""
 
     def __init__(self, path: Path, on_contention: Callable[[], None]) -> None:
-        self._path, self._on_contention, self._is_ours = path, on_contention, False
+        self.path, self._on_contention, self._is_ours = path, on_contention, False
 
     @contextmanager
     def held(self) -> Iterator[None]:
         if self._is_ours:
             yield
             return
-        with locked(self._path, self._on_contention):
+        with locked(self.path, self._on_contention):
             self._is_ours = True
             try:
                 yield

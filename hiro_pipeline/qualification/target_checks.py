@@ -1,7 +1,7 @@
 """What is checked anew on each revision of the target."""
 
 from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.domain.packets import Finding
+from hiro_pipeline.domain.packets import TARGET_CHECKS, Finding
 from hiro_pipeline.domain.text import count, name_some
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.stages.bench import Bench
@@ -9,22 +9,22 @@ from hiro_pipeline.stages.site import Site
 
 
 def check_target(bench: Bench) -> tuple[Finding, ...]:
-    return _suites_load(bench.site), _tests_collect(bench)
+    answers = zip(TARGET_CHECKS, (_suites_load(bench.site), _tests_collect(bench)), strict=True)
+    return tuple(Finding(name=name, passed=passed, detail=detail) for name, (passed, detail) in answers)
 
 
-def _suites_load(site: Site) -> Finding:
-    name = "suites_load"
+def _suites_load(site: Site) -> tuple[bool, str]:
     try:
         suites = {"public": site.suites.public, "held-out": site.suites.held_out}
     except InputError as fault:
-        return Finding(name=name, passed=False, detail=str(fault))
+        return False, str(fault)
     sizes = [count(len(cases), f"{kind} case") for kind, cases in suites.items() if cases is not None]
-    return Finding(name=name, passed=True, detail=" and ".join(sizes) or "there are no case suites")
+    return True, " and ".join(sizes) or "there are no case suites"
 
 
-def _tests_collect(bench: Bench) -> Finding:
+def _tests_collect(bench: Bench) -> tuple[bool, str]:
     """The run also proves that the target's modules come from the tree under test."""
-    name, policy = "tests_collect_from_the_tree", bench.site.policy
+    policy = bench.site.policy
     # A project whose first test is still to be written has nothing to collect.
     is_untested = policy.suites.regression is None and not (bench.base.export / policy.target.tests).exists()
     suites = [] if is_untested else [policy.regression]
@@ -32,8 +32,8 @@ def _tests_collect(bench: Bench) -> Finding:
         run = bench.lab.tests(bench.base, Selection(arguments, only=()))
         if broken := run.having("failed"):
             cause = f"{name_some(test.id for test in broken)} cannot be collected: {broken[0].errors[0]}"
-            return Finding(name=name, passed=False, detail=f"{cause}; `hiro doctor` looks for the remedy")
+            return False, f"{cause}; `hiro doctor` looks for the remedy"
         if run.fault:
-            return Finding(name=name, passed=False, detail=run.fault)
+            return False, run.fault
     detail = "there are no tests yet" if is_untested else "the tests collect, and import the tree under test"
-    return Finding(name=name, passed=True, detail=detail)
+    return True, detail

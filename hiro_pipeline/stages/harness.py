@@ -58,6 +58,14 @@ class Harness:
     def inbox(self) -> Path:
         return self.home / "inbox"
 
+    @property
+    def up_lock(self) -> Path:
+        return self.home / "up.lock"
+
+    @property
+    def run_lock(self) -> Path:
+        return self.home / "run.lock"
+
     @cached_property
     def work_lock(self) -> ReentrantLock:
         """Held for the whole of a step, so that there are never two."""

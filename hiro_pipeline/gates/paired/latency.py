@@ -11,7 +11,7 @@ _SHORTEST_MS = 0.001
 
 
 @dataclass(frozen=True)
-class _Timing:
+class Timing:
     base_ms: float
     candidate_ms: float
 
@@ -35,7 +35,7 @@ def judge_latency(suites: Sequence[SuiteRuns], policy: EvidencePolicy) -> GateRe
     if not timed:
         return Gate.LATENCY.not_configured("no case holds on both sides, so there is nothing to time")
     overall = [
-        _Timing(suite.p95_ms(suite.of("baseline")), suite.p95_ms(suite.of("candidate"))) for suite in timed
+        Timing(suite.p95_ms(suite.of("baseline")), suite.p95_ms(suite.of("candidate"))) for suite in timed
     ]
     witnesses = overall if len(timed) > 1 else overall + _pairs(timed[0])
     slower = [timing.is_slower(policy) for timing in witnesses]
@@ -50,6 +50,6 @@ def judge_latency(suites: Sequence[SuiteRuns], policy: EvidencePolicy) -> GateRe
     return answer.model_copy(update={"measured": ratio, "limit": policy.latency_ratio})
 
 
-def _pairs(suite: SuiteRuns) -> list[_Timing]:
+def _pairs(suite: SuiteRuns) -> list[Timing]:
     neighbours = zip(suite.of("baseline"), suite.of("candidate"), strict=True)
-    return [_Timing(suite.p95_ms([base]), suite.p95_ms([candidate])) for base, candidate in neighbours]
+    return [Timing(suite.p95_ms([base]), suite.p95_ms([candidate])) for base, candidate in neighbours]

@@ -1,0 +1,1 @@
+hiro_pipeline/orchestration/dagster.yaml

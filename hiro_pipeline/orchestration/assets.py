@@ -1,0 +1,146 @@
+"""The lifecycle, as assets."""
+
+from collections.abc import Sequence
+
+import dagster as dg
+
+from hiro_pipeline.domain.markdown import fenced
+from hiro_pipeline.domain.packets import DRILL_CHECKS, TARGET_CHECKS
+from hiro_pipeline.domain.steps import Stage, Step
+from hiro_pipeline.domain.verdicts import CANARY_GATES, CONSTRUCTION_GATES, EVALUATION_GATES, Gate
+from hiro_pipeline.orchestration.checks import LINEAGE, QUALIFIED, Claim, check_results, check_specs
+from hiro_pipeline.orchestration.partitions import ATTEMPTS, IDEAS
+from hiro_pipeline.orchestration.steps import Results, attempt, take_step
+from hiro_pipeline.qualification.qualify import qualify
+from hiro_pipeline.reporting.funnel import funnel_of
+from hiro_pipeline.reporting.page import write_report
+from hiro_pipeline.reporting.story import story_of
+from hiro_pipeline.stages.harness import Harness
+
+_ANY_IDEA = dg.AssetDep("idea", partition_mapping=dg.AllPartitionMapping())
+
+
+@dg.asset(partitions_def=IDEAS, group_name="intake", kinds={"duckdb"})
+def idea(context: dg.AssetExecutionContext, harness: dg.ResourceParam[Harness]) -> dg.MaterializeResult[None]:
+    """A bug report, a captured incident or a builder repair. Materialising it takes it up, if it is next."""
+    attempt(context, harness, Step(Stage.IDEA, context.partition_key))
+    story = story_of(harness, context.partition_key)
+    return dg.MaterializeResult(
+        metadata={
+            "title": story.title,
+            "state": story.state.value,
+            "severity": story.severity.value,
+            "occurrences": story.occurrences,
+            "replay_cases": len(story.replay),
+            "hidden_peers": story.peers,
+            "report": dg.MetadataValue.md(fenced(story.body or story.title)),
+        }
+    )
+
+
+@dg.asset(
+    group_name="intake",
+    kinds={"pytest"},
+    check_specs=check_specs("qualification", (*TARGET_CHECKS, *DRILL_CHECKS)),
+)
+def qualification(context: dg.AssetExecutionContext, harness: dg.ResourceParam[Harness]) -> Results:
+    """Shows that the harness works, for this revision, policy and code. Nothing advances without it."""
+    packet = qualify(harness)
+    cycles = packet.drill.cycles if packet.drill else ()
+    yield dg.MaterializeResult(
+        metadata={
+            "qualified": packet.qualified,
+            "revision": packet.basis.revision,
+            "isolation": packet.isolation,
+            "drill_cycles": len(cycles),
+            "drill_seconds": float(packet.drill.seconds if packet.drill else 0),
+        }
+    )
+    unreached = [Claim(name, False, "not reached, because an earlier check failed") for name in DRILL_CHECKS]
+    findings = (*packet.checks, *(cycles[-1] if cycles else ()))
+    yield from check_results(context, [*unreached, *(Claim(one.name, one.passed, one.detail) for one in findings)])
+
+
+def _step_asset(
+    stage: Stage, after: dg.AssetDep | Stage, group: str, gates: Sequence[Gate], description: str
+) -> dg.AssetsDefinition:
+    upstream = after.value if isinstance(after, Stage) else after
+    spec = dg.AssetSpec(
+        stage.value,
+        deps=[upstream, "qualification"] if stage is Stage.FROZEN_CANDIDATE else [upstream],
+        description=description,
+        group_name=group,
+        kinds={"git"},
+        partitions_def=ATTEMPTS,
+        skippable=True,
+    )
+
+    # Only an asset that can be subset may leave a check unanswered, as it must for a gate never reached.
+    @dg.multi_asset(
+        name=stage.value,
+        specs=[spec],
+        check_specs=check_specs(stage.value, (LINEAGE, QUALIFIED, *gates), ATTEMPTS),
+        can_subset=True,
+    )
+    def step(context: dg.AssetExecutionContext, harness: dg.ResourceParam[Harness]) -> Results:
+        yield from take_step(context, harness, stage)
+
+    return step
+
+
+frozen_candidate = _step_asset(
+    Stage.FROZEN_CANDIDATE,
+    _ANY_IDEA,
+    "evidence",
+    CONSTRUCTION_GATES,
+    "One attempt's patch, with the proof that it fixes something. A failed attempt is frozen too.",
+)
+paired_report = _step_asset(
+    Stage.PAIRED_REPORT,
+    Stage.FROZEN_CANDIDATE,
+    "evidence",
+    EVALUATION_GATES,
+    "The base and the candidate measured side by side: does the patch break anything?",
+)
+integration = _step_asset(
+    Stage.INTEGRATION, Stage.PAIRED_REPORT, "release", (), "The candidate's commit, on a ref of its own."
+)
+canary_receipt = _step_asset(
+    Stage.CANARY_RECEIPT,
+    Stage.INTEGRATION,
+    "release",
+    CANARY_GATES,
+    "One timed checkpoint: tests from the base, the incident's replay and its hidden peers.",
+)
+promotion = _step_asset(
+    Stage.PROMOTION,
+    Stage.CANARY_RECEIPT,
+    "release",
+    (Gate.FULL_SUITE,),
+    "The governor's commit: fast-forwarded onto the branch, or offered for approval.",
+)
+
+
+@dg.asset(deps=[promotion], group_name="reporting", kinds={"duckdb"})
+def funnel_report(harness: dg.ResourceParam[Harness]) -> dg.MaterializeResult[None]:
+    """Where ideas are lost on their way. It also writes `report.html` in the state folder."""
+    page = harness.home / "report.html"
+    write_report(harness, page)
+    with harness.ledger.reading() as book:
+        funnel = funnel_of(book.pipeline())
+    rows = [f"| {name.replace('_', ' ')} | {value} |" for name, value in (funnel.rates | funnel.obstacles).items()]
+    return dg.MaterializeResult(
+        metadata={
+            "funnel": dg.MetadataValue.md("\n".join(["| Rate or obstacle | So far |", "|---|---|", *rows])),
+            **{name: value.rate for name, value in funnel.rates.items() if value.rate is not None},
+            "attempts": funnel.attempts,
+            "promotions": funnel.promotions,
+            "page": dg.MetadataValue.path(page),
+        }
+    )
+
+
+ASSETS = [
+    *(idea, qualification, frozen_candidate, paired_report),
+    *(integration, canary_receipt, promotion, funnel_report),
+]

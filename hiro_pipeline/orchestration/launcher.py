@@ -1,0 +1,158 @@
+"""`hiro up`: Dagster's code server, UI and daemon, started and stopped as one."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import dagster as dg
+import httpx
+import psutil
+
+from hiro_pipeline.domain.errors import InputError, Outage
+from hiro_pipeline.execution.scratch import scratch
+from hiro_pipeline.ledger.files import write_whole
+from hiro_pipeline.ledger.locks import locked
+from hiro_pipeline.orchestration.instance import dagster_home, open_instance
+from hiro_pipeline.orchestration.leases import reap
+from hiro_pipeline.stages.harness import Harness
+
+_HOST = "127.0.0.1"
+_START_SECONDS, _STOP_SECONDS = 180, 8
+_SENSORS = '{ repositoriesOrError { ... on RepositoryConnection { nodes { sensors { name } } } } }'
+
+
+def serve(harness: Harness, port: int, on_ready: Callable[[str], None]) -> None:
+    """Returns after SIGINT or SIGTERM. A part that dies takes the rest with it, and raises `Outage`."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stop.set())
+    with _only_one(harness), scratch() as folder, open_instance(harness) as instance:
+        parts = _Parts(harness, stop)
+        parts.end_leftovers()
+        _ensure_free(port)
+        reap(harness, instance, at_once=True)
+        started, url, address = time.time(), f"http://{_HOST}:{port}", folder / "code"
+        location = {"grpc_server": {"socket": str(address), "location_name": "hiro"}}
+        (folder / "workspace.yaml").write_text(json.dumps({"load_from": [location]}))
+        workspace = ("--workspace", str(folder / "workspace.yaml"))
+        try:
+            parts.start("dagster", "api", "grpc", "--socket", str(address), "-m", "hiro_pipeline.definitions")
+            parts.wait_for(address.exists)
+            parts.start("dagster_webserver", *workspace, "--host", _HOST, "--port", str(port))
+            parts.start("dagster.daemon", "run", *workspace)
+            if parts.wait_for(lambda: _daemon_beats(instance, started) and _ui_has_our_code(url)):
+                on_ready(url)
+            parts.wait_for(lambda: False, seconds=float("inf"))
+        finally:
+            parts.end()
+            reap(harness, instance, at_once=True)
+
+
+@contextmanager
+def _only_one(harness: Harness) -> Iterator[None]:
+    def refuse() -> None:
+        raise InputError(f"`hiro up` is already running for {harness.root}")
+
+    with locked(harness.up_lock, refuse):
+        yield
+
+
+def _ensure_free(port: int) -> None:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        raise InputError(f"cannot listen on port {port} ({os.strerror(error.errno or 0)}); use --port") from None
+
+
+def _daemon_beats(instance: dg.DagsterInstance, since: float) -> bool:
+    beats = instance.get_daemon_heartbeats()
+    return all(kind in beats and beats[kind].timestamp >= since for kind in ("SENSOR", "QUEUED_RUN_COORDINATOR"))
+
+
+def _ui_has_our_code(url: str) -> bool:
+    with suppress(httpx.HTTPError):
+        return '"advance"' in httpx.post(f"{url}/graphql", json={"query": _SENSORS}, trust_env=False).text
+    return False
+
+
+@dataclass
+class _Parts:
+    harness: Harness
+    stop: threading.Event
+    _children: dict[str, psutil.Popen] = field(default_factory=dict)
+
+    def start(self, module: str, *arguments: str) -> None:
+        home = dagster_home(self.harness)
+        names = {"DAGSTER_HOME": str(home), "HIRO_TARGET": str(self.harness.root)}
+        if os.environ.get("HIRO_HOME"):
+            names["HIRO_HOME"] = str(Path(os.environ["HIRO_HOME"]).expanduser().resolve())
+        with self._log.open("ab" if self._children else "wb") as log:
+            self._children[module] = psutil.Popen(
+                [sys.executable, "-m", module, *arguments, "--log-level", "warning"],
+                cwd=home,
+                env=os.environ | names,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        roll = [(child.pid, child.create_time()) for child in self._children.values()]
+        write_whole(self._roll, json.dumps(roll).encode())
+
+    def wait_for(self, is_true: Callable[[], bool], seconds: float = _START_SECONDS) -> bool:
+        """False where a signal came first."""
+        deadline = time.monotonic() + seconds
+        while not self.stop.wait(0.3):
+            if dead := [module for module, child in self._children.items() if child.poll() is not None]:
+                raise Outage(f"{dead[0]} has stopped; its output is in {self._log}")
+            if is_true():
+                return True
+            if time.monotonic() > deadline:
+                raise Outage(f"Dagster was not ready after {seconds} s; its output is in {self._log}")
+        return False
+
+    def end(self) -> None:
+        _end_trees([child for child in self._children.values() if child.poll() is None])
+        self._roll.unlink(missing_ok=True)
+
+    def end_leftovers(self) -> None:
+        """A launcher that was killed outright leaves its children running."""
+        leftovers = []
+        for pid, born in json.loads(self._roll.read_bytes()) if self._roll.exists() else []:
+            with suppress(psutil.Error):
+                if (process := psutil.Process(pid)).create_time() == born:
+                    leftovers.append(process)
+        _end_trees(leftovers)
+
+    @property
+    def _roll(self) -> Path:
+        return self.harness.home / "up.pids"
+
+    @property
+    def _log(self) -> Path:
+        return self.harness.home / "up.log"
+
+
+def _end_trees(roots: list[psutil.Process]) -> None:
+    """Only the roots and their runs are asked to stop. Were a test's process ended first, it would fail."""
+    family = list(roots)
+    for root in roots:
+        with suppress(psutil.Error):
+            family += root.children(recursive=True)
+    for process in family:
+        with suppress(psutil.Error):
+            if process in roots or process.parent() in roots:
+                process.terminate()
+    _, alive = psutil.wait_procs(family, timeout=_STOP_SECONDS)
+    for process in alive:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(alive, timeout=_STOP_SECONDS)

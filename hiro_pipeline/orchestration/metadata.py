@@ -1,0 +1,74 @@
+"""What the Dagster UI shows of each materialisation: the diff, the measurements and links."""
+
+from urllib.parse import quote
+
+import dagster as dg
+
+from hiro_pipeline.domain.markdown import diff_block, gate_table
+from hiro_pipeline.domain.measurements import Measurement
+from hiro_pipeline.domain.privacy import WITHHELD, discreet
+from hiro_pipeline.domain.steps import Stage
+from hiro_pipeline.domain.verdicts import GateResult, all_clear
+from hiro_pipeline.gates.lineage import Dossier
+from hiro_pipeline.stages.results import Trail
+
+Metadata = dict[str, dg.MetadataValue[str] | str | int | float | bool]
+
+
+def gates_at(stage: Stage, trail: Trail, dossier: Dossier) -> tuple[GateResult, ...]:
+    packets = {
+        Stage.FROZEN_CANDIDATE: dossier.candidate,
+        Stage.PAIRED_REPORT: dossier.report,
+        Stage.CANARY_RECEIPT: dossier.receipts[-1] if dossier.receipts else None,
+    }
+    if stage is Stage.PROMOTION and trail.full_suite:
+        return (trail.full_suite,)
+    return discreet(packet.gates, private=trail.idea.private) if (packet := packets.get(stage)) else ()
+
+
+def metadata_at(stage: Stage, trail: Trail, dossier: Dossier) -> Metadata:
+    idea, candidate, gates = trail.idea, dossier.candidate, gates_at(stage, trail, dossier)
+    assert candidate
+    diff = WITHHELD if idea.private and not all_clear(candidate.gates) else candidate.diff
+    return {
+        "idea": dg.MetadataValue.md(f"[`{idea.id}`](/assets/idea?view=partitions&partition={quote(idea.id)})"),
+        "title": idea.title,
+        "state": idea.state.value,
+        "attempt": candidate.attempt,
+        **({"gates": dg.MetadataValue.md(gate_table(gates))} if gates else {}),
+        **({"diff": dg.MetadataValue.md(diff_block(diff))} if diff else {}),
+        **_particulars(stage, trail, dossier),
+    }
+
+
+def _particulars(stage: Stage, trail: Trail, dossier: Dossier) -> Metadata:
+    work, candidate = trail.idea.work, dossier.candidate
+    assert candidate
+    if stage is Stage.FROZEN_CANDIDATE:
+        exchanges = [exchange for made in candidate.tries for exchange in made.proposal.exchanges]
+        return {
+            "strategy": candidate.strategy.value,
+            "origin": candidate.origin.value,
+            "base_commit": candidate.base_commit,
+            "tries": len(candidate.tries),
+            "tokens": sum(exchange.prompt_tokens + exchange.answer_tokens for exchange in exchanges),
+            "packet": str(work.candidate),
+        }
+    if stage is Stage.PAIRED_REPORT and dossier.report:
+        figures = {name: value for suite in dossier.report.measurements for name, value in _figures(suite).items()}
+        return {**figures, "isolation": dossier.report.isolation, "packet": str(work.report)}
+    if stage is Stage.CANARY_RECEIPT:
+        done = f"{len(work.receipts)} of {len(work.waits)}"
+        return {"minute": float(dossier.receipts[-1].minute), "checkpoints": done, "packet": work.receipts[-1]}
+    if stage is Stage.PROMOTION:
+        return {"commit": str(work.commit), "outcome": trail.idea.reason}
+    return {"commit": str(candidate.commit)}
+
+
+def _figures(measured: Measurement) -> dict[str, float]:
+    sides = {"baseline": measured.baseline, "candidate": measured.candidate}
+    return {
+        f"{measured.suite}_{figure}_{side}": float(getattr(aggregate, figure))
+        for figure in ("score", "p95_ms")
+        for side, aggregate in sides.items()
+    }

@@ -1,0 +1,112 @@
+"""Submitting and the operator's actions as jobs, so that the UI is enough to run the pipeline."""
+
+import json
+
+import dagster as dg
+from pydantic import Field
+
+from hiro_pipeline.intake.idea_files import submission_from
+from hiro_pipeline.orchestration.chores import as_job
+from hiro_pipeline.stages import actions
+from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.site import Site
+from hiro_pipeline.stages.submit import submit
+
+Target = dg.ResourceParam[Harness]
+
+
+class NewIdea(dg.Config):
+    title: str
+    body: str = ""
+    id: str = ""
+    severity: str = "medium"
+    patch: str = Field(default="", description="A unified diff, to be tried first.")
+    replay: str = Field(default="[]", description="The failing cases, as a JSON list.")
+    peers: str = Field(default="[]", description="Cases of the same kind that the builder never sees.")
+
+
+class OneIdea(dg.Config):
+    id: str = Field(description="The idea's id.")
+
+
+class WithReason(OneIdea):
+    reason: str = ""
+
+
+class WithNote(OneIdea):
+    note: str = Field(default="", description="Advice that the builder is shown.")
+
+
+class WithPriority(OneIdea):
+    priority: int = Field(description="Higher goes first. Every idea starts at 0.")
+
+
+@dg.op
+def submit_idea(config: NewIdea, harness: Target) -> None:
+    """Queue one idea."""
+    fields = config.model_dump() | {"replay": json.loads(config.replay), "peers": json.loads(config.peers)}
+    [arrival] = submit(Site.of(harness), [submission_from(fields, "the idea", 1)])
+    harness.say(f"{arrival.id} is {'queued' if arrival.is_new else 'known already'}")
+
+
+@dg.op
+def approve_idea(config: OneIdea, harness: Target) -> None:
+    """Approve an idea's diff. The sensor then lands it."""
+    actions.approve(harness, [config.id])
+
+
+@dg.op
+def reject_idea(config: WithReason, harness: Target) -> None:
+    """End an idea as rejected."""
+    actions.reject(harness, config.id, config.reason)
+
+
+@dg.op
+def retry_idea(config: WithNote, harness: Target) -> None:
+    """Give an idea fresh attempts."""
+    actions.retry(harness, config.id, config.note)
+
+
+@dg.op
+def prioritize_idea(config: WithPriority, harness: Target) -> None:
+    """Move an idea within its lane."""
+    actions.prioritize(harness, config.id, config.priority)
+
+
+@dg.op
+def quarantine_idea(config: WithReason, harness: Target) -> None:
+    """Void an idea's candidate, and refuse the same edit from now on."""
+    actions.quarantine(harness, config.id, config.reason)
+
+
+@dg.op
+def reclassify_idea(config: WithReason, harness: Target) -> None:
+    """Move an idea between rejected and artifact_blocked."""
+    actions.reclassify(harness, config.id, config.reason)
+
+
+@dg.op
+def rollback_idea(config: WithReason, harness: Target) -> None:
+    """Have a promotion reverted by a new commit."""
+    actions.rollback(harness, config.id, config.reason)
+
+
+@dg.op
+def pause_pipeline(harness: Target) -> None:
+    """Take no further step. Intake goes on."""
+    actions.pause(harness)
+
+
+@dg.op
+def resume_pipeline(harness: Target) -> None:
+    """End a pause, and close the circuit breaker."""
+    actions.resume(harness)
+
+
+OPERATOR_JOBS = [
+    as_job(op, op.name.partition("_")[0])
+    for op in (
+        *(submit_idea, approve_idea, reject_idea, retry_idea, prioritize_idea),
+        *(quarantine_idea, reclassify_idea, rollback_idea, pause_pipeline, resume_pipeline),
+    )
+]

@@ -1,0 +1,32 @@
+"""The one resource: the harness of the target."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+import dagster as dg
+
+from hiro_pipeline.example.standing_example import standing_example
+from hiro_pipeline.orchestration.leases import lease
+from hiro_pipeline.stages.harness import Harness, silence
+
+OpenHarness = Callable[[Callable[[str], None]], Harness]
+
+
+def named_target() -> Path | None:
+    return Path(named).expanduser() if (named := os.environ.get("HIRO_TARGET")) else None
+
+
+def open_named_target(say: Callable[[str], None]) -> Harness:
+    return Harness.at(named_target() or standing_example(), say)
+
+
+def harness_resource(open_harness: OpenHarness) -> dg.ResourceDefinition:
+    @dg.resource(description="The repository that HIRO_TARGET names, and its ledger.")
+    def harness(context: dg.InitResourceContext) -> Iterator[Harness]:
+        opened = open_harness(context.log.info if context.log else silence)
+        with lease(opened, context.run.run_id) if context.run else nullcontext():
+            yield opened
+
+    return harness

@@ -1,0 +1,110 @@
+"""`hiro run`: materialising each due step in the foreground, as the sensor would ask for it."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import dagster as dg
+
+from hiro_pipeline.domain.errors import HiroError, InputError, Obstruction, Outage
+from hiro_pipeline.domain.steps import Stage, Step
+from hiro_pipeline.domain.text import duration
+from hiro_pipeline.ledger.locks import attended
+from hiro_pipeline.orchestration.assets import ASSETS
+from hiro_pipeline.orchestration.dispatch import STEP_JOBS, request_for
+from hiro_pipeline.orchestration.instance import open_instance
+from hiro_pipeline.orchestration.leases import reap
+from hiro_pipeline.orchestration.partitions import register
+from hiro_pipeline.orchestration.resources import harness_resource
+from hiro_pipeline.qualification.qualify import fault_in, latest_qualification
+from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.inbox import take_inbox
+from hiro_pipeline.stages.interruptions import as_outages, retry_seconds
+from hiro_pipeline.stages.situation import survey
+from hiro_pipeline.supervision.agenda import Facts, plan
+
+OUTAGE_RETRIES = 3
+_LOOK_UP_SECONDS = 3
+"""While it waits, an operator may act or the branch may move."""
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@dataclass
+class Runner:
+    harness: Harness
+    sleep: Callable[[float], None] = time.sleep
+    _outages: int = field(default=0, init=False)
+
+    def run(self, seconds: float = math.inf, wanted: Callable[[Facts, Step], bool] = lambda *_: True) -> str:
+        """Work until nothing that is wanted can advance, and say why it stopped."""
+        harness, awaited = self.harness, None
+        deadline = harness.clock() + seconds
+        with attended(harness.run_lock):
+            while (left := deadline - harness.clock()) > 0:
+                try:
+                    with as_outages():
+                        take_inbox(harness)
+                        with harness.work_lock.held():
+                            facts = survey(harness)
+                            planned = plan(facts, now := harness.clock())
+                            if facts.misconfigured:
+                                raise InputError(facts.unqualified)
+                            if planned.step is None or not wanted(facts, planned.step):
+                                return planned.why
+                            if planned.due <= now:
+                                self.materialise(planned.step)
+                                self._outages = 0
+                                continue
+                except Obstruction as obstruction:
+                    return str(obstruction)
+                except Outage as outage:
+                    self._back_off(outage, left)
+                    continue
+                if awaited != (awaited := planned):
+                    harness.say(f"In {duration(planned.due - now)}: {planned.why}")
+                self.sleep(min(planned.due - now, left, _LOOK_UP_SECONDS))
+        return "the time is up"
+
+    def materialise(self, step: Step) -> None:
+        request = request_for(step)
+        register(self._instance, step)
+        try:
+            self._jobs[request.job_name].execute_in_process(
+                run_config=_QUIET,
+                instance=self._instance,
+                partition_key=request.partition_key,
+                asset_selection=request.asset_selection,
+                tags=request.tags,
+            )
+        except (HiroError, OSError):
+            raise
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
+        except Exception as error:
+            # The ledger counts these, and sets aside an idea that keeps causing them.
+            raise Outage(f"the harness itself failed at {step}: {type(error).__name__}: {error}") from error
+        packet = latest_qualification(self.harness) if step.stage is Stage.QUALIFICATION else None
+        if packet and (fault := fault_in(packet)):
+            raise fault
+
+    def _back_off(self, outage: Outage, seconds_left: float) -> None:
+        if self._outages == OUTAGE_RETRIES:
+            raise outage
+        seconds = retry_seconds(self.harness, self._outages)
+        self._outages += 1
+        self.harness.say(f"Outage: {outage}. Retry {self._outages} of {OUTAGE_RETRIES} in {duration(seconds)}")
+        self.sleep(min(seconds, seconds_left))
+
+    @cached_property
+    def _instance(self) -> dg.DagsterInstance:
+        instance = open_instance(self.harness)
+        reap(self.harness, instance)
+        return instance
+
+    @cached_property
+    def _jobs(self) -> dict[str | None, dg.JobDefinition]:
+        resources = {"harness": harness_resource(lambda say: self.harness)}
+        definitions = dg.Definitions(assets=ASSETS, jobs=STEP_JOBS, resources=resources)
+        return {job.name: definitions.resolve_job_def(job.name) for job in STEP_JOBS}

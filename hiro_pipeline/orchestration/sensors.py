@@ -1,0 +1,57 @@
+"""The sensors. They only read and request; the work is done in runs."""
+
+import uuid
+
+import dagster as dg
+
+from hiro_pipeline.domain.errors import HiroError
+from hiro_pipeline.domain.text import duration
+from hiro_pipeline.ledger.locks import is_held
+from hiro_pipeline.orchestration.chores import import_inbox
+from hiro_pipeline.orchestration.dispatch import STEP_JOBS, STEP_TAG, request_for
+from hiro_pipeline.orchestration.leases import IN_FLIGHT, reap
+from hiro_pipeline.orchestration.partitions import register
+from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.inbox import dropped_files
+from hiro_pipeline.stages.situation import survey
+from hiro_pipeline.supervision.agenda import plan
+
+_ON = dg.DefaultSensorStatus.RUNNING
+
+
+@dg.sensor(jobs=STEP_JOBS, minimum_interval_seconds=3, default_status=_ON)
+def advance(
+    context: dg.SensorEvaluationContext, harness: dg.ResourceParam[Harness]
+) -> dg.RunRequest | dg.SkipReason:
+    """Asks for the step that the ledger says is due, and fails runs whose process is gone."""
+    reap(harness, context.instance)
+    runs = context.instance.get_runs(dg.RunsFilter(statuses=IN_FLIGHT))
+    if is_held(harness.work_lock.path) or any(STEP_TAG in run.tags for run in runs):
+        return dg.SkipReason("A step is under way.")
+    try:
+        planned = plan(survey(harness), now := harness.clock())
+    except HiroError as fault:
+        return dg.SkipReason(f"Waiting: {fault}")
+    if planned.step is None:
+        return dg.SkipReason(f"Idle: {planned.why}")
+    if planned.next_at > now:
+        return dg.SkipReason(f"In {duration(planned.next_at - now)}: {planned.why}")
+    register(context.instance, planned.step)
+    # A run that failed has used up its key, so each dispatch gets a new one.
+    return request_for(planned.step, f"{planned.step} {uuid.uuid4().hex[:8]}")
+
+
+@dg.sensor(job=import_inbox, minimum_interval_seconds=10, default_status=_ON)
+def inbox(
+    context: dg.SensorEvaluationContext, harness: dg.ResourceParam[Harness]
+) -> dg.RunRequest | dg.SkipReason:
+    """Queues the idea files that are dropped into `inbox/` in the state folder."""
+    if not dropped_files(harness):
+        return dg.SkipReason(f"{harness.inbox} holds no idea file.")
+    if context.instance.get_runs(dg.RunsFilter(job_name=import_inbox.name, statuses=IN_FLIGHT), limit=1):
+        return dg.SkipReason("The inbox is being emptied.")
+    try:
+        harness.policy()
+    except HiroError as fault:
+        return dg.SkipReason(f"Waiting: {fault}")
+    return dg.RunRequest()

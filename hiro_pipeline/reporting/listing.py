@@ -1,0 +1,81 @@
+"""The ideas, one line each, best ranked first."""
+
+from hiro_pipeline.domain.ideas import Lane, Severity
+from hiro_pipeline.domain.pipeline import Pipeline
+from hiro_pipeline.domain.record import Record
+from hiro_pipeline.domain.standing import Standing
+from hiro_pipeline.domain.states import State
+from hiro_pipeline.domain.steps import Step
+from hiro_pipeline.domain.verdicts import Category, Obstacle
+from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.supervision.failures import describe
+
+_JUDGED = (State.IMPLEMENTED, State.AWAITING_APPROVAL, State.REJECTED, State.ROLLED_BACK)
+_UNDER_WAY = {
+    State.WAITING: "It waits for its turn.",
+    State.BUILDING: "A candidate is being built.",
+    State.EVALUATING: "Its candidate fixes something, and is being measured against the base.",
+    State.CANARY: "Its candidate cleared the evaluation, and is in the canary.",
+}
+
+
+class Line(Record):
+    id: str
+    title: str
+    state: State
+    outcome_category: Category | None
+    attempts: int
+    reason: str
+    """One sentence on why it stands as it does."""
+    obstacle: Obstacle | None
+    lane: Lane
+    severity: Severity
+    priority: int
+    occurrences: int
+    private: bool
+    commit: str | None
+    idea_merit_evaluated: bool
+    retriable_after_builder_change: bool
+    builder_fingerprint: str | None
+
+
+def listing(harness: Harness, state: State | None = None) -> list[Line]:
+    with harness.ledger.reading() as book:
+        pipeline, ideas = book.pipeline(), book.in_state(state) if state else book.standings("true")
+    return [line_of(idea, pipeline) for idea in ideas]
+
+
+def line_of(idea: Standing, pipeline: Pipeline) -> Line:
+    category, reason = idea.category, idea.reason or _progress(idea)
+    if pipeline.interruption and stalled_idea(pipeline) == idea.id and category is None:
+        category, reason = Category.INFRASTRUCTURE_BLOCKED, f"It waits: {pipeline.interruption.latest.cause}"
+    is_blocked = idea.state is State.ARTIFACT_BLOCKED
+    return Line(
+        id=idea.id,
+        title=idea.title,
+        state=idea.state,
+        outcome_category=category,
+        attempts=idea.attempts,
+        reason=reason,
+        obstacle=idea.setbacks[-1].failure.obstacle if is_blocked and idea.setbacks else None,
+        lane=idea.lane,
+        severity=idea.severity,
+        priority=idea.priority,
+        occurrences=idea.occurrences,
+        private=idea.private,
+        commit=idea.work.commit,
+        idea_merit_evaluated=idea.state in _JUDGED,
+        retriable_after_builder_change=idea.awaits_new_builder,
+        builder_fingerprint=idea.builders[-1] if idea.builders else None,
+    )
+
+
+def stalled_idea(pipeline: Pipeline) -> str:
+    """The id of the idea whose step an outage holds up, or nothing."""
+    return Step.named(pipeline.interruption.latest.step).idea_id if pipeline.interruption else ""
+
+
+def _progress(idea: Standing) -> str:
+    if idea.state is State.RETRYING and idea.setbacks:
+        return f"Attempt {len(idea.setbacks)} failed: {describe(idea.setbacks[-1].failure, private=idea.private)}."
+    return _UNDER_WAY.get(idea.state, "")

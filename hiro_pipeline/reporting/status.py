@@ -1,0 +1,119 @@
+"""What is happening, what comes next, and why nothing does."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Literal
+
+from hiro_pipeline.domain.building import Strategy
+from hiro_pipeline.domain.pipeline import BREAKER_LIMIT, WATCHDOG_LIMIT, day_of
+from hiro_pipeline.domain.record import Record
+from hiro_pipeline.domain.steps import Step
+from hiro_pipeline.domain.verdicts import Category
+from hiro_pipeline.ledger.locks import is_held
+from hiro_pipeline.reporting.funnel import Funnel, funnel_of
+from hiro_pipeline.reporting.listing import stalled_idea
+from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.situation import survey
+from hiro_pipeline.supervision.agenda import Facts, Plan, plan
+
+
+class QualificationStatus(Record):
+    qualified: bool
+    reason: str
+    misconfigured: bool
+    """A person has to act before it can qualify."""
+    revision: str | None
+    packet: str | None
+
+
+class Gauge(Record):
+    count: int
+    limit: int
+    alarm: bool
+
+
+class Stall(Record):
+    step: str
+    cause: str
+    times: int
+    needs_person: bool
+
+
+class SupervisorStatus(Record):
+    state: Literal["active", "idle"]
+    episode: str | None
+    mode: Strategy | None
+    attempt: int | None
+    next_action: str
+    next_at: datetime | None
+    """None where there is no next step."""
+    driver: Literal["hiro up", "hiro run"] | None
+    working: bool
+    """A step is under way at this moment."""
+    paused: bool
+    interruption: Stall | None
+    watchdog: Gauge
+    breaker: Gauge
+    tokens_today: int
+
+
+class Status(Record):
+    target: str
+    home: str
+    counts: dict[str, int]
+    outcome_counts: dict[str, int]
+    qualification: QualificationStatus
+    supervisor: SupervisorStatus
+    funnel: Funnel
+
+
+def status_of(harness: Harness) -> Status:
+    facts = survey(harness)
+    with harness.ledger.reading() as book:
+        counts, outcomes = book.counts("state"), Counter(book.counts("category"))
+        stalled = book.named({stalled_idea(facts.pipeline)})
+    outcomes.update(Category.INFRASTRUCTURE_BLOCKED.value for idea in stalled if idea.category is None)
+    recorded = facts.pipeline.qualification
+    return Status(
+        target=str(harness.root),
+        home=str(harness.home),
+        counts=counts,
+        outcome_counts=outcomes,
+        qualification=QualificationStatus(
+            qualified=facts.unqualified is None,
+            reason=facts.unqualified or "every check passed",
+            misconfigured=facts.misconfigured,
+            revision=recorded and recorded.basis.revision,
+            packet=recorded and recorded.packet,
+        ),
+        supervisor=_supervisor(harness, facts),
+        funnel=funnel_of(facts.pipeline),
+    )
+
+
+def _supervisor(harness: Harness, facts: Facts) -> SupervisorStatus:
+    now, episode, pipeline = harness.clock(), facts.episode, facts.pipeline
+    planned, failures = plan(facts, now), pipeline.watchdog.count
+    return SupervisorStatus(
+        state="active" if episode else "idle",
+        episode=episode and episode.id,
+        mode=episode and episode.strategy,
+        attempt=episode and episode.attempt,
+        next_action=planned.why,
+        next_at=planned.step and datetime.fromtimestamp(max(planned.next_at, now), UTC),
+        driver="hiro up" if is_held(harness.up_lock) else "hiro run" if is_held(harness.run_lock) else None,
+        working=is_held(harness.work_lock.path),
+        paused=pipeline.paused,
+        interruption=_stall(facts, planned),
+        watchdog=Gauge(count=failures, limit=WATCHDOG_LIMIT, alarm=failures >= WATCHDOG_LIMIT),
+        breaker=Gauge(count=len(pipeline.strikes), limit=BREAKER_LIMIT, alarm=pipeline.breaker is not None),
+        tokens_today=pipeline.tokens.get(day_of(now), 0),
+    )
+
+
+def _stall(facts: Facts, planned: Plan) -> Stall | None:
+    halt = facts.pipeline.interruption
+    if halt is None or Step.named(halt.latest.step) != planned.step:
+        return None
+    latest = halt.latest
+    return Stall(step=latest.step, cause=latest.cause, times=halt.times, needs_person=latest.needs_person)
