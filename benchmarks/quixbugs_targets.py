@@ -11,12 +11,12 @@ from quixbugs_inputs import ARGUMENTS
 from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.repository.creation import commit_as_new_repository
 from hiro_pipeline.execution.interpreter import question
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.sandbox import Sandbox
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.intake.policy_file import parse_policy
+from hiro_pipeline.repository.creation import commit_as_new_repository
 
 FRESH_INPUTS = 300
 SLOWEST_CASE_SECONDS = 0.25

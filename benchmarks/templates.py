@@ -64,7 +64,9 @@ def measure(fix, clones, python, scratch):
     base, fixed = (export(fix, clone, fix[side], scratch / side) for side in ("parent", "fix"))
     workshop = Workshop(scratch / "workshop", base, lab)
     base.copy_to(workshop.folder)
-    proposal = TemplatesBuilder().propose(Brief(title=fix["id"], replay=[replay_of(fix, lab, fixed)]), workshop)
+    proposal = TemplatesBuilder().propose(
+        Brief(title=fix["id"], replay=[replay_of(fix, lab, fixed)]), workshop
+    )
     if proposal.obstacle:
         return "gave up", proposal.summary
     [edit] = changed(base.export, workshop.folder)

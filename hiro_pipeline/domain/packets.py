@@ -124,9 +124,13 @@ class Qualification(Packet):
     """None where the target's own checks failed first."""
 
     @property
+    def findings(self) -> tuple[Finding, ...]:
+        """The target's checks, and the drill's last cycle: a cycle that fails is the last."""
+        return (*self.checks, *(self.drill.cycles[-1] if self.drill else ()))
+
+    @property
     def faults(self) -> list[Finding]:
-        drilled = [check for cycle in self.drill.cycles for check in cycle] if self.drill else []
-        return [check for check in (*self.checks, *drilled) if not check.passed]
+        return [check for check in self.findings if not check.passed]
 
     @property
     def qualified(self) -> bool:

@@ -26,4 +26,6 @@ def discreet_try(made: Try) -> Try:
     blank = {"prompt": WITHHELD, "answer": WITHHELD}
     exchanges = tuple(exchange.model_copy(update=blank) for exchange in made.proposal.exchanges)
     proposal = made.proposal.model_copy(update={"summary": WITHHELD, "exchanges": exchanges})
-    return made.model_copy(update={"proposal": proposal, "diff": "", "gates": discreet(made.gates, private=True)})
+    return made.model_copy(
+        update={"proposal": proposal, "diff": "", "gates": discreet(made.gates, private=True)}
+    )

@@ -102,10 +102,20 @@ class Standing(Record):
         return (self.lane, self.sent_back, -self.priority, -weight, self.arrival)
 
     @property
+    def packets(self) -> set[str]:
+        """The digests of the packets that its next steps may read."""
+        work, failed = self.work, (setback.candidate for setback in self.setbacks)
+        return set(filter(None, (work.candidate, work.report, *work.receipts, self.to_reapply, *failed)))
+
+    @property
     def is_active(self) -> bool:
         """The supervisor has to look at it, whatever its rank."""
         is_open_repair = self.repair is not None and self.state in OPEN
-        return self.state in EPISODE or is_open_repair or bool(self.approved or self.duties or self.held_by)
+        return self.state in EPISODE or is_open_repair or self.awaits_the_governor or bool(self.held_by)
+
+    @property
+    def awaits_the_governor(self) -> bool:
+        return bool(self.approved or self.duties or self.landing)
 
     @property
     def is_in_line(self) -> bool:

@@ -76,9 +76,7 @@ class Breakage:
         """`files` are the only ones in which the patch's own version can differ, where that is known."""
         old = Matchup(self.lab, self.base, self.base.changed(self.versions.under_the_old_tests), arguments)
         own = replace(old, candidate=self.base.changed(self.versions.changes))
-        first, ran = self.lab.side_by_side(
-            lambda: old.run(self.baselines), lambda: self._run_own(own, files)
-        )
+        first, ran = self.lab.side_by_side(lambda: old.run(self.baselines), lambda: self._run_own(own, files))
         own_run, files = ran
         comparison = self.compared[arguments] = old.compare(first, lambda pair: pair.worsens)
         baseline = first[0] if files is None else _within(first[0], files)

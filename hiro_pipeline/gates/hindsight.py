@@ -7,7 +7,9 @@ from hiro_pipeline.gates.paired.latency import Timing
 
 
 def under_todays_limits(report: Report, today: EvidencePolicy) -> tuple[GateResult, ...]:
-    return tuple(gate if gate.measured is None else _again(gate, gate.measured, report, today) for gate in report.gates)
+    return tuple(
+        gate if gate.measured is None else _again(gate, gate.measured, report, today) for gate in report.gates
+    )
 
 
 def _again(gate: GateResult, measured: float, report: Report, today: EvidencePolicy) -> GateResult:
@@ -23,6 +25,8 @@ def _again(gate: GateResult, measured: float, report: Report, today: EvidencePol
     if gate.name is Gate.LATENCY and limits != (then.latency_ratio, then.latency_floor_ms):
         timings = [Timing(suite.baseline.p95_ms, suite.candidate.p95_ms) for suite in report.measurements]
         outcome = Outcome.FAIL if all(timing.is_slower(today) for timing in timings) else Outcome.PASS
-        reason = f"p95: {', '.join(map(str, timings))}; limit {limits[0]:.2f} above a floor of {limits[1]:g} ms"
+        reason = (
+            f"p95: {', '.join(map(str, timings))}; limit {limits[0]:.2f} above a floor of {limits[1]:g} ms"
+        )
         return gate.name.answer(outcome, reason)
     return gate

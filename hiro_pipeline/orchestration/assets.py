@@ -46,19 +46,19 @@ def idea(context: dg.AssetExecutionContext, harness: dg.ResourceParam[Harness]) 
 def qualification(context: dg.AssetExecutionContext, harness: dg.ResourceParam[Harness]) -> Results:
     """Shows that the harness works, for this revision, policy and code. Nothing advances without it."""
     packet = qualify(harness)
-    cycles = packet.drill.cycles if packet.drill else ()
     yield dg.MaterializeResult(
         metadata={
             "qualified": packet.qualified,
             "revision": packet.basis.revision,
             "isolation": packet.isolation,
-            "drill_cycles": len(cycles),
+            "drill_cycles": len(packet.drill.cycles) if packet.drill else 0,
             "drill_seconds": float(packet.drill.seconds if packet.drill else 0),
         }
     )
     unreached = [Claim(name, False, "not reached, because an earlier check failed") for name in DRILL_CHECKS]
-    findings = (*packet.checks, *(cycles[-1] if cycles else ()))
-    yield from check_results(context, [*unreached, *(Claim(one.name, one.passed, one.detail) for one in findings)])
+    yield from check_results(
+        context, [*unreached, *(Claim(one.name, one.passed, one.detail) for one in packet.findings)]
+    )
 
 
 def _step_asset(
@@ -128,7 +128,9 @@ def funnel_report(harness: dg.ResourceParam[Harness]) -> dg.MaterializeResult[No
     write_report(harness, page)
     with harness.ledger.reading() as book:
         funnel = funnel_of(book.pipeline())
-    rows = [f"| {name.replace('_', ' ')} | {value} |" for name, value in (funnel.rates | funnel.obstacles).items()]
+    rows = [
+        f"| {name.replace('_', ' ')} | {value} |" for name, value in (funnel.rates | funnel.obstacles).items()
+    ]
     return dg.MaterializeResult(
         metadata={
             "funnel": dg.MetadataValue.md("\n".join(["| Rate or obstacle | So far |", "|---|---|", *rows])),

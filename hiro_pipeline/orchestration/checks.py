@@ -36,7 +36,9 @@ def check_specs(
     return [dg.AssetCheckSpec(str(name), asset=asset, partitions_def=partitions) for name in names]
 
 
-def check_results(context: dg.AssetExecutionContext, claims: Iterable[Claim]) -> Iterator[dg.AssetCheckResult]:
+def check_results(
+    context: dg.AssetExecutionContext, claims: Iterable[Claim]
+) -> Iterator[dg.AssetCheckResult]:
     """A gate that the candidate never reached has no result, and so shows as skipped."""
     selected = {key.name: key.asset_key for key in context.selected_asset_check_keys}
     for claim in {claim.name: claim for claim in claims if claim.name in selected}.values():

@@ -65,7 +65,9 @@ def schedules(discovery_cron: str) -> list[dg.ScheduleDefinition]:
             return dg.SkipReason(f"Waiting: {fault}")
         if not (policy.suites.public or policy.discovery.logs or policy.discovery.command):
             return dg.SkipReason("The policy names no public suite, logs or command to search.")
-        if context.instance.get_runs(dg.RunsFilter(job_name=_discover_ideas.name, statuses=IN_FLIGHT), limit=1):
+        if context.instance.get_runs(
+            dg.RunsFilter(job_name=_discover_ideas.name, statuses=IN_FLIGHT), limit=1
+        ):
             return dg.SkipReason("The last search is still under way.")
         return dg.RunRequest()
 

@@ -27,7 +27,7 @@ from hiro_pipeline.stages.harness import Harness
 
 _HOST = "127.0.0.1"
 _START_SECONDS, _STOP_SECONDS = 180, 8
-_SENSORS = '{ repositoriesOrError { ... on RepositoryConnection { nodes { sensors { name } } } } }'
+_SENSORS = "{ repositoriesOrError { ... on RepositoryConnection { nodes { sensors { name } } } } }"
 
 
 def serve(harness: Harness, port: int, on_ready: Callable[[str], None]) -> None:
@@ -70,12 +70,16 @@ def _ensure_free(port: int) -> None:
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
-        raise InputError(f"cannot listen on port {port} ({os.strerror(error.errno or 0)}); use --port") from None
+        raise InputError(
+            f"cannot listen on port {port} ({os.strerror(error.errno or 0)}); use --port"
+        ) from None
 
 
 def _daemon_beats(instance: dg.DagsterInstance, since: float) -> bool:
     beats = instance.get_daemon_heartbeats()
-    return all(kind in beats and beats[kind].timestamp >= since for kind in ("SENSOR", "QUEUED_RUN_COORDINATOR"))
+    return all(
+        kind in beats and beats[kind].timestamp >= since for kind in ("SENSOR", "QUEUED_RUN_COORDINATOR")
+    )
 
 
 def _ui_has_our_code(url: str) -> bool:

@@ -32,8 +32,14 @@ def reap(harness: Harness, instance: dg.DagsterInstance, *, at_once: bool = Fals
         run, idle = record.dagster_run, abs((datetime.now(UTC) - record.update_timestamp).total_seconds())
         # Other code locations may share the instance, and hold no leases.
         is_ours = any(tag.startswith("hiro/") for tag in run.tags) or _file(harness, run.run_id).exists()
-        if is_ours and (at_once or idle > _GRACE_SECONDS[run.status]) and not is_held(_file(harness, run.run_id)):
-            instance.report_run_failed(run, "Its process is gone. Hiro redoes the step, at no cost to the idea.")
+        if (
+            is_ours
+            and (at_once or idle > _GRACE_SECONDS[run.status])
+            and not is_held(_file(harness, run.run_id))
+        ):
+            instance.report_run_failed(
+                run, "Its process is gone. Hiro redoes the step, at no cost to the idea."
+            )
             _file(harness, run.run_id).unlink(missing_ok=True)
 
 

@@ -31,7 +31,9 @@ def metadata_at(stage: Stage, trail: Trail, dossier: Dossier) -> Metadata:
     assert candidate
     diff = WITHHELD if idea.private and not all_clear(candidate.gates) else candidate.diff
     return {
-        "idea": dg.MetadataValue.md(f"[`{idea.id}`](/assets/idea?view=partitions&partition={quote(idea.id)})"),
+        "idea": dg.MetadataValue.md(
+            f"[`{idea.id}`](/assets/idea?view=partitions&partition={quote(idea.id)})"
+        ),
         "title": idea.title,
         "state": idea.state.value,
         "attempt": candidate.attempt,
@@ -55,11 +57,17 @@ def _particulars(stage: Stage, trail: Trail, dossier: Dossier) -> Metadata:
             "packet": str(work.candidate),
         }
     if stage is Stage.PAIRED_REPORT and dossier.report:
-        figures = {name: value for suite in dossier.report.measurements for name, value in _figures(suite).items()}
+        figures = {
+            name: value for suite in dossier.report.measurements for name, value in _figures(suite).items()
+        }
         return {**figures, "isolation": dossier.report.isolation, "packet": str(work.report)}
     if stage is Stage.CANARY_RECEIPT:
         done = f"{len(work.receipts)} of {len(work.waits)}"
-        return {"minute": float(dossier.receipts[-1].minute), "checkpoints": done, "packet": work.receipts[-1]}
+        return {
+            "minute": float(dossier.receipts[-1].minute),
+            "checkpoints": done,
+            "packet": work.receipts[-1],
+        }
     if stage is Stage.PROMOTION:
         return {"commit": str(work.commit), "outcome": trail.idea.reason}
     return {"commit": str(candidate.commit)}

@@ -94,7 +94,9 @@ class Runner:
             raise outage
         seconds = retry_seconds(self.harness, self._outages)
         self._outages += 1
-        self.harness.say(f"Outage: {outage}. Retry {self._outages} of {OUTAGE_RETRIES} in {duration(seconds)}")
+        self.harness.say(
+            f"Outage: {outage}. Retry {self._outages} of {OUTAGE_RETRIES} in {duration(seconds)}"
+        )
         self.sleep(min(seconds, seconds_left))
 
     @cached_property

@@ -80,7 +80,9 @@ class _Story:
         obstacles = {one.proposal.obstacle for one in candidate.tries}
         _require({Obstacle.MALFORMED_PLAN, Obstacle.EMPTY_PLAN} <= obstacles, "an unusable answer was used")
         _require(stopped[-1:] == [Gate.REPLAY], "an edit that fixes nothing got past the replay")
-        _require(rig.standing(INCIDENT).state is State.EVALUATING, f"a fix failed: {candidate.gates[-1].reason}")
+        _require(
+            rig.standing(INCIDENT).state is State.EVALUATING, f"a fix failed: {candidate.gates[-1].reason}"
+        )
         rig.take_steps()
         idea = rig.standing(INCIDENT)
         report = rig.harness.packets.dossier(idea.work).report
@@ -91,15 +93,21 @@ class _Story:
         rig = self._rig
         rig.take_steps()
         _require(self._integrated() not in (None, self._base), "the candidate is not on its own ref")
-        _require(rig.refuses(Step(Stage.PROMOTION, INCIDENT.id, 1)), "the governor did not wait for the canary")
+        _require(
+            rig.refuses(Step(Stage.PROMOTION, INCIDENT.id, 1)), "the governor did not wait for the canary"
+        )
         _require(rig.head == self._base, "integration moved the branch")
         return "the candidate went on a ref of its own, and the governor refused it before its canary"
 
     def undoes_a_failed_canary(self) -> str:
         self._rig.take_steps()
         idea = self._rig.standing(INCIDENT)
-        _require([one.failure.gate for one in idea.setbacks] == [Gate.CANARY_PEERS], "a failing peer was missed")
-        _require(self._integrated() is None and self._rig.head == self._base, "the candidate was left in place")
+        _require(
+            [one.failure.gate for one in idea.setbacks] == [Gate.CANARY_PEERS], "a failing peer was missed"
+        )
+        _require(
+            self._integrated() is None and self._rig.head == self._base, "the candidate was left in place"
+        )
         with self._rig.harness.ledger.reading() as book:
             self._first_attempt = book.history([idea])
         return "a hidden peer failed, and the integration was undone"
@@ -151,7 +159,9 @@ class _Story:
         harness, idea = self._rig.harness, self._rig.standing(INCIDENT)
         with harness.ledger.reading() as book:
             history = book.history([idea])
-        _require(history[: len(self._first_attempt)] == self._first_attempt, "the first attempt was rewritten")
+        _require(
+            history[: len(self._first_attempt)] == self._first_attempt, "the first attempt was rewritten"
+        )
         _require(idea.attempts == 2, f"two attempts were counted as {idea.attempts}")
         faults = audit(harness.ledger, harness.packets).faults
         _require(not faults, "; ".join(faults))
@@ -177,7 +187,9 @@ class _Story:
                 if gate in CONSTRUCTION_GATES:
                     answers = prove(bench.lab, bench.base, changes, idea, built=False).proof.gates
                 else:
-                    answers = evaluate(bench.lab, bench.base, changes, idea, site.suites, bench.baselines).gates
+                    answers = evaluate(
+                        bench.lab, bench.base, changes, idea, site.suites, bench.baselines
+                    ).gates
                 stopped = any(one.name is gate and one.outcome is Outcome.FAIL for one in answers)
                 _require(stopped, f"the {gate} gate did not stop a bad patch: {answers[-1].reason}")
 

@@ -49,7 +49,9 @@ def _shop_with(old: str, new: str) -> FileChange:
     return FileChange("shop.py", _SHOP.encode(), _SHOP.replace(old, new).encode())
 
 
-INCIDENT = Idea(id="fee", title="Day 30 is charged", replay=(_case("fee", 30, 0),), peers=(_case("fee", 31, 5),))
+INCIDENT = Idea(
+    id="fee", title="Day 30 is charged", replay=(_case("fee", 30, 0),), peers=(_case("fee", 31, 5),)
+)
 URGENT = Idea(id="urgent", title="Day 0 is free", severity=Severity.CRITICAL, replay=(_case("fee", 0, 1),))
 REPORTS = tuple(Idea(id=f"report-{number}", title=f"Complaint {number}") for number in (1, 2, 3))
 

@@ -4,21 +4,20 @@ from datetime import UTC, datetime
 
 from pydantic import JsonValue
 
-from hiro_pipeline.domain.events import Entry
-from hiro_pipeline.stages.results import Trail, trails_in
 from hiro_pipeline.domain.building import Strategy, Try
 from hiro_pipeline.domain.errors import Tampering
+from hiro_pipeline.domain.events import Entry
 from hiro_pipeline.domain.measurements import Measurement
-from hiro_pipeline.domain.packets import Candidate, Origin, Receipt, Report
+from hiro_pipeline.domain.packets import Origin, Receipt
 from hiro_pipeline.domain.privacy import WITHHELD, discreet, discreet_try
 from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.runs import Isolation
-from hiro_pipeline.domain.standing import Standing
-from hiro_pipeline.domain.verdicts import Gate, GateResult, all_clear
+from hiro_pipeline.domain.verdicts import GateResult, all_clear
 from hiro_pipeline.ledger.packets import Packets
 from hiro_pipeline.reporting.listing import Line, line_of
 from hiro_pipeline.reporting.timeline import Moment, moment_of
 from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.results import Trail, trails_in
 
 
 class CanaryStop(Record):
@@ -78,7 +77,8 @@ def story_of(harness: Harness, idea_id: str) -> Story:
         **dict(line),
         body=WITHHELD if idea.private and idea.body else idea.body,
         replay=tuple(
-            WITHHELD if idea.private else case.model_dump(mode="json", exclude_defaults=True) for case in idea.replay
+            WITHHELD if idea.private else case.model_dump(mode="json", exclude_defaults=True)
+            for case in idea.replay
         ),
         peers=len(idea.peers),
         notes=standing.notes,

@@ -25,13 +25,17 @@ _SENTENCES: dict[type[ev.Event], Callable[[Any], str | None]] = {
     ev.CandidateIntegrated: lambda event: "The canary began.",
     ev.CheckpointRun: lambda event: "A canary checkpoint passed." if event.cleared else None,
     ev.ClockSetBack: lambda event: "The clock was set back, so the wait started again.",
-    ev.CooldownStarted: lambda event: f"Cooling down for {duration(event.seconds)}." if event.seconds else None,
+    ev.CooldownStarted: lambda event: (
+        f"Cooling down for {duration(event.seconds)}." if event.seconds else None
+    ),
     ev.HeldForRepair: lambda event: f"Held for the builder repair {event.repair_id}.",
     ev.SupervisorBuilderRepairBudgetExhausted: lambda event: "The budget of builder repairs was spent.",
     ev.ApprovalRequested: lambda event: f"Offered for approval on {event.branch}.",
     ev.Approved: lambda event: "The operator approved it.",
     ev.Promoted: lambda event: f"Promoted as {event.commit[:10]}.",
-    ev.CommandRan: lambda event: f"promotion.{event.duty} {'ran' if event.succeeded else 'failed'}: {event.output}",
+    ev.CommandRan: lambda event: (
+        f"promotion.{event.duty} {'ran' if event.succeeded else 'failed'}: {event.output}"
+    ),
     ev.Reverted: lambda event: f"Reverted by {event.commit[:10]}.",
     ev.Retried: lambda event: f"The operator gave it fresh attempts. {event.note}".strip(),
     ev.Prioritized: lambda event: f"The operator set its priority to {event.priority}.",

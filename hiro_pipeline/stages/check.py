@@ -1,21 +1,25 @@
 """Every gate and checkpoint zero on one patch. It promotes nothing and writes nothing to the ledger."""
 
-from dataclasses import dataclass
+import re
 from enum import StrEnum, auto
 
-from hiro_pipeline.domain.building import Failure
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.domain.measurements import Evaluation
+from hiro_pipeline.domain.measurements import Evaluation, Measurement
 from hiro_pipeline.domain.packets import Construction, Origin
-from hiro_pipeline.domain.verdicts import Category, Gate, GateResult, all_clear, changes_a_promise
+from hiro_pipeline.domain.privacy import discreet
+from hiro_pipeline.domain.proofs import Contrast
+from hiro_pipeline.domain.record import Record
+from hiro_pipeline.domain.runs import Isolation
+from hiro_pipeline.domain.text import clip
+from hiro_pipeline.domain.verdicts import Category, Gate, GateResult, Obstacle, all_clear, changes_a_promise
 from hiro_pipeline.evidence.incident import reproduce
 from hiro_pipeline.evidence.paired import evaluate_and_checkpoint
 from hiro_pipeline.repository.drafts import merged
 from hiro_pipeline.stages.bench import bench_at, ensure_ready
 from hiro_pipeline.stages.proving import Prover
 from hiro_pipeline.stages.site import Site
-from hiro_pipeline.supervision.failures import failure_of
+from hiro_pipeline.supervision.failures import describe, failure_of
 
 
 class Verdict(StrEnum):
@@ -26,16 +30,19 @@ class Verdict(StrEnum):
     INFRASTRUCTURE_BLOCKED = auto()
 
 
-@dataclass(frozen=True)
-class Checked:
-    construction: Construction
-    evaluation: Evaluation | None
-    gates: tuple[GateResult, ...]
-    isolation: str
-
-    @property
-    def failure(self) -> Failure | None:
-        return failure_of(self.gates)
+class Ruling(Record):
+    verdict: Verdict
+    reason: str
+    base_commit: str
+    obstacle: Obstacle | None = None
+    gates: tuple[GateResult, ...] = ()
+    contrast: Contrast | None = None
+    contract: tuple[str, ...] = ()
+    changed_files: tuple[str, ...] = ()
+    excused_tests: tuple[str, ...] = ()
+    flaky_tests: tuple[str, ...] = ()
+    measurements: tuple[Measurement, ...] = ()
+    isolation: Isolation | None = None
 
 
 def verdict_on(gates: tuple[GateResult, ...]) -> Verdict:
@@ -48,7 +55,13 @@ def verdict_on(gates: tuple[GateResult, ...]) -> Verdict:
     return Verdict.NEEDS_APPROVAL if changes_a_promise(gates) else Verdict.ELIGIBLE
 
 
-def check(site: Site, idea: Idea, subject: bytes | str) -> Checked:
+def reason_for(gates: tuple[GateResult, ...]) -> str:
+    if failure := failure_of(gates):
+        return describe(failure, private=False)
+    return next((gate.reason for gate in gates if not gate.clear), "it cleared every gate")
+
+
+def check(site: Site, idea: Idea, subject: bytes | str) -> Ruling:
     """`subject` is a patch, or a ref whose commits since the branch are the patch."""
     say, suites = site.harness.say, site.suites
     ensure_ready(site)
@@ -59,7 +72,7 @@ def check(site: Site, idea: Idea, subject: bytes | str) -> Checked:
             made = prover.refusal(Origin.NOTHING, incident)
         else:
             made = prover.patch(subject) if isinstance(subject, bytes) else _from_ref(prover, subject)
-        gates, evaluation = made.gates if incident.blocks else (incident, *made.gates), None
+        gates, evaluation = made.gates if incident.blocks else (incident, *made.gates), Evaluation(gates=())
         if all_clear(gates):
             say("Does it break anything?")
             changes = bench.changes_of(made)
@@ -69,10 +82,35 @@ def check(site: Site, idea: Idea, subject: bytes | str) -> Checked:
             gates += evaluation.gates + (zero.gates if zero else ())
     if not all_clear(gates):
         ensure_ready(site)
-    return Checked(made, evaluation, gates, bench.lab.sandbox.isolation)
+    gates = discreet(gates, private=idea.private)
+    failure = failure_of(gates)
+    return Ruling(
+        verdict=verdict_on(gates),
+        reason=reason_for(gates),
+        base_commit=site.head,
+        obstacle=failure and failure.obstacle,
+        gates=gates,
+        contrast=made.proof.contrast,
+        contract=made.proof.contract,
+        changed_files=made.changed_files,
+        excused_tests=evaluation.excused,
+        flaky_tests=evaluation.flaky,
+        measurements=evaluation.measurements,
+        isolation=bench.lab.sandbox.isolation,
+    )
 
 
-def fork_point(site: Site, ref: str) -> tuple[str, str]:
+def claim_of(site: Site, subject: bytes | str) -> Idea:
+    """With no incident given, the patch's own message is the report, and may name the crash that it fixes."""
+    if isinstance(subject, bytes):
+        words = re.split(rb"^(?:diff |--- )", subject, maxsplit=1, flags=re.MULTILINE)[0]
+    else:
+        commits = "..".join(_fork_point(site, subject))
+        words = site.harness.repository.run("log", "--no-show-signature", "--format=%B", commits)
+    return Idea(title="A patch under check", body=clip(words.decode(errors="replace"), 50_000))
+
+
+def _fork_point(site: Site, ref: str) -> tuple[str, str]:
     """Where the ref left the branch, and the commit that it names."""
     repository = site.harness.repository
     if not (commit := repository.resolve(f"{ref}^{{commit}}")):
@@ -85,7 +123,7 @@ def fork_point(site: Site, ref: str) -> tuple[str, str]:
 def _from_ref(prover: Prover, ref: str) -> Construction:
     site = prover.bench.site
     repository = site.harness.repository
-    if not (patch := repository.diff(*fork_point(site, ref))):
+    if not (patch := repository.diff(*_fork_point(site, ref))):
         return prover.refusal(
             Origin.SUPPLIED, Gate.PATCH_PROPOSED.failed(f"{ref} adds nothing to {site.branch}")
         )

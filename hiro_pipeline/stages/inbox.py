@@ -37,7 +37,9 @@ def take_inbox(harness: Harness) -> None:
 
 def _has_settled(file: Path) -> bool:
     before = file.stat()
-    time.sleep(_STILL_BEING_WRITTEN_SECONDS - min(abs(time.time() - before.st_mtime), _STILL_BEING_WRITTEN_SECONDS))
+    time.sleep(
+        _STILL_BEING_WRITTEN_SECONDS - min(abs(time.time() - before.st_mtime), _STILL_BEING_WRITTEN_SECONDS)
+    )
     return file.stat().st_mtime_ns == before.st_mtime_ns
 
 

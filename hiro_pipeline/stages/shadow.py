@@ -16,7 +16,7 @@ from hiro_pipeline.gates.hindsight import under_todays_limits
 from hiro_pipeline.gates.safety import judge_safety
 from hiro_pipeline.gates.scope import judge_scope
 from hiro_pipeline.stages.bench import bench_at
-from hiro_pipeline.stages.check import Verdict, verdict_on
+from hiro_pipeline.stages.check import Verdict, reason_for, verdict_on
 from hiro_pipeline.stages.site import Site
 
 
@@ -27,16 +27,21 @@ class Rejudged(Record):
     then: Verdict
     now: Verdict | None
     """None where what stopped it is gone, and the gates after that have never run."""
+    reason: str
     gates: tuple[GateResult, ...]
 
 
 def shadow(site: Site, ids: Sequence[str], *, contrast: bool, paired: bool) -> Iterator[Rejudged]:
     harness = site.harness
     with harness.ledger.reading() as book:
-        ideas = {idea.id: idea for idea in (map(book.standing, ids) if ids else book.standings("attempts > 0"))}
+        ideas = {
+            idea.id: idea for idea in (map(book.standing, ids) if ids else book.standings("attempts > 0"))
+        }
         events = [entry.event for entry in book.history(list(ideas.values()))]
     evaluated = [event.packet for event in events if isinstance(event, CandidateEvaluated)]
-    reports = {report.candidate: report for report in (harness.packets.read(one, Report) for one in evaluated)}
+    reports = {
+        report.candidate: report for report in (harness.packets.read(one, Report) for one in evaluated)
+    }
     for frozen in (event for event in events if isinstance(event, CandidateFrozen)):
         candidate, idea = harness.packets.read(frozen.packet, Candidate), ideas[frozen.idea_id]
         if candidate.tree is None or not harness.repository.resolve(f"{candidate.base_commit}^{{tree}}"):
@@ -45,19 +50,25 @@ def shadow(site: Site, ids: Sequence[str], *, contrast: bool, paired: bool) -> I
         with harness.work_lock.held():
             gates = _Retrial(site, idea, candidate, report).gates(contrast=contrast, paired=paired)
         is_decided = not all_clear(gates) or any(gate.name is Gate.SUPERIORITY for gate in gates)
+        gates = discreet(gates, private=idea.private)
         yield Rejudged(
             id=idea.id,
             attempt=candidate.attempt,
             candidate=frozen.packet,
             then=verdict_on((*candidate.gates, *(report.gates if report else ()))),
             now=verdict_on(gates) if is_decided else None,
-            gates=discreet(gates, private=idea.private),
+            reason=reason_for(gates) if is_decided else "--contrast --paired would run the later gates",
+            gates=gates,
         )
 
 
 class _Retrial:
     def __init__(self, site: Site, standing: Standing, candidate: Candidate, report: Report | None) -> None:
-        self._site, self._candidate, self._report = replace(site, head=candidate.base_commit), candidate, report
+        self._site, self._candidate, self._report = (
+            replace(site, head=candidate.base_commit),
+            candidate,
+            report,
+        )
         self._idea: Idea = site.harness.idea(standing)
         self._repair, self._suites = standing.repair is not None, site.suites
 
@@ -66,7 +77,9 @@ class _Retrial:
         with bench_at(self._site) as bench:
             lab, changes = bench.lab, bench.changes_of(self._candidate)
             if contrast:
-                gates = prove(lab, bench.base, changes, self._idea, built=False, repair=self._repair).proof.gates
+                gates = prove(
+                    lab, bench.base, changes, self._idea, built=False, repair=self._repair
+                ).proof.gates
             else:
                 scope = judge_scope(changes, policy, lab.sandbox.import_paths, repair=self._repair)
                 today = {Gate.SCOPE: scope, Gate.SAFETY: judge_safety(changes, policy)}
@@ -74,5 +87,8 @@ class _Retrial:
             if not all_clear(gates):
                 return gates
             if paired and any(gate.name is Gate.CONTRAST for gate in gates):
-                return gates + evaluate(lab, bench.base, changes, self._idea, self._suites, bench.baselines).gates
+                return (
+                    gates
+                    + evaluate(lab, bench.base, changes, self._idea, self._suites, bench.baselines).gates
+                )
         return gates + (under_todays_limits(self._report, policy.evidence) if self._report else ())

@@ -25,10 +25,13 @@ class Site:
     head: str
 
     @classmethod
-    def of(cls, harness: Harness) -> "Site":
-        policy = harness.policy()
-        branch = harness.repository.branch(policy.target.branch)
-        return cls(harness, policy, branch, harness.repository.head(branch))
+    def of(cls, harness: Harness, *, or_remote: bool = False) -> "Site":
+        """`or_remote` is for a checkout in CI, which often has the branch only as `origin/<branch>`."""
+        policy, repository = harness.policy(), harness.repository
+        branch = repository.branch(policy.target.branch)
+        is_remote = or_remote and not repository.resolve(f"refs/heads/{branch}")
+        remote = repository.resolve(f"refs/remotes/origin/{branch}") if is_remote else None
+        return cls(harness, policy, branch, remote or repository.head(branch))
 
     @cached_property
     def basis(self) -> Basis:

@@ -10,6 +10,7 @@ from hiro_pipeline.domain.ideas import Idea, Submission
 from hiro_pipeline.domain.record import sha256
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.ledger.book import AMONG, Book
+from hiro_pipeline.repository.drafts import draft
 from hiro_pipeline.stages.site import Site
 
 _FIXED = (State.IMPLEMENTED, State.SUPERSEDED)
@@ -29,6 +30,11 @@ def submit(site: Site, submissions: Sequence[Submission]) -> list[Arrival]:
         arrivals = list(map(desk.receive, submissions, identities))
         book.append(*desk.events)
     return arrivals
+
+
+def why_unappliable(site: Site, patch: bytes) -> str | None:
+    with draft(site.harness.repository, site.head) as index:
+        return index.apply(patch)
 
 
 def _identity(submission: Submission) -> str:

@@ -1,5 +1,6 @@
 """What to do next. The sensor, `hiro run`, `hiro status` and every step all ask this one function."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from hiro_pipeline.domain.pipeline import Pipeline
@@ -50,6 +51,12 @@ def plan(facts: Facts, now: float) -> Plan:
     if halt and halt.latest.step == str(chosen.step) and halt.at <= now:
         return Plan(chosen.step, chosen.why, chosen.due, halt.at + halt.latest.retry_seconds)
     return chosen
+
+
+def serves(step: Step, ids: Collection[str], facts: Facts) -> bool:
+    """Whether the step is on the way to what the operator has ordered for these ideas."""
+    ordered = {idea.id for idea in facts.active if idea.awaits_the_governor}
+    return not ordered.isdisjoint(ids) and (step.stage is Stage.QUALIFICATION or step.idea_id in ordered)
 
 
 def backoff(cooldown_minutes: float, earlier_interruptions: int) -> float:

@@ -1,0 +1,54 @@
+"""The whole loop, on the bundled example."""
+
+import os
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hiro_pipeline.cli.terminal import say, tell
+
+
+def demo(
+    folder: Annotated[
+        Path | None, typer.Option("--dir", metavar="DIR", help="Default: a new temporary folder.")
+    ] = None,
+    base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible server to build with.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model on that server.")] = None,
+) -> None:
+    """Run the whole loop on the bundled example."""
+    from hiro_pipeline.cli.views import show_lines
+    from hiro_pipeline.example.install import install_example
+    from hiro_pipeline.intake.idea_files import read_ideas
+    from hiro_pipeline.orchestration.runner import Runner
+    from hiro_pipeline.reporting.listing import listing
+    from hiro_pipeline.reporting.page import write_report
+    from hiro_pipeline.stages.harness import Harness
+    from hiro_pipeline.stages.site import Site
+    from hiro_pipeline.stages.submit import submit
+
+    folder = (folder or Path(tempfile.mkdtemp(prefix="hiro-demo-"))).expanduser().resolve()
+    example = install_example(folder, base_url, model)
+    os.environ["HIRO_HOME"] = str(folder / "state")
+    harness = Harness.at(example.repo, say)
+    say(f"The example is a library's help-desk assistant, in {example.repo}.")
+    say("Its policy shortens the timers: a real canary lasts an hour, and this one seconds.\n")
+    submit(Site.of(harness), read_ideas(example.ideas))
+    Runner(harness).run()
+    write_report(harness, folder / "report.html")
+    tell("")
+    show_lines(listing(harness))
+    hiro = f"HIRO_HOME={shlex.quote(str(harness.home))} {_program()} -C {shlex.quote(str(example.repo))}"
+    tell(f"\nThe commits:  git -C {shlex.quote(str(example.repo))} log --stat")
+    tell(f"The report:   {(folder / 'report.html').as_uri()}")
+    tell(f"One idea:     {hiro} show late-fee")
+    tell(f"The UI:       {hiro} up")
+
+
+def _program() -> str:
+    return shlex.join(
+        [sys.argv[0]] if Path(sys.argv[0]).name == "hiro" else [sys.executable, "-m", "hiro_pipeline"]
+    )

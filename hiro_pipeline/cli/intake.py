@@ -1,0 +1,83 @@
+"""Queueing ideas."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_site, say, tell, tell_json
+from hiro_pipeline.domain.text import count
+
+if TYPE_CHECKING:
+    from hiro_pipeline.stages.submit import Arrival
+
+
+def submit(
+    context: typer.Context,
+    title: Annotated[str, typer.Argument(metavar="TITLE")],
+    body: Annotated[str | None, typer.Option(help="The report, in words.")] = None,
+    patch: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A diff to try first; - is standard input.")
+    ] = None,
+    idea_id: Annotated[str | None, typer.Option("--id", help="Default: made from the title.")] = None,
+    severity: Annotated[str | None, typer.Option(help="low, medium, high or critical.")] = None,
+    mechanism: Annotated[str | None, typer.Option(help="Chooses the canary's tests.")] = None,
+    raises: Annotated[str | None, typer.Option(help="The exception that is the bug, or timeout.")] = None,
+    evidence: Annotated[str | None, typer.Option(help="targeted, or superiority for an experiment.")] = None,
+    replay: Annotated[Path | None, typer.Option(metavar="FILE", help="The failing cases.")] = None,
+    peers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Like cases, withheld from the builder.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Queue one idea, and print its id."""
+    from hiro_pipeline.domain.ideas import Submission
+    from hiro_pipeline.intake.case_files import read_cases
+    from hiro_pipeline.intake.idea_files import make_idea
+    from hiro_pipeline.intake.patch_files import read_patch
+    from hiro_pipeline.stages import submit as queue
+
+    site = open_site(context)
+    cases = {name: read_cases(file) for name, file in (("replay", replay), ("peers", peers)) if file}
+    words = {"severity": severity, "mechanism": mechanism, "raises": raises, "evidence": evidence}
+    submission = Submission(
+        idea=make_idea(id=idea_id, title=title, body=body, **words, **cases),
+        patch=read_patch(patch) if patch else None,
+    )
+    [arrival] = queue.submit(site, [submission])
+    if submission.patch and (cause := queue.why_unappliable(site, submission.patch)):
+        say(f"Warning: the patch does not apply to {site.branch} as it stands: {cause}")
+    if not arrival.is_new:
+        say(f"It is known already, and was counted again. `hiro retry {arrival.id}` gives it fresh attempts.")
+    tell_json(arrival) if as_json else tell(arrival.id)
+
+
+def import_(
+    context: typer.Context,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    as_json: AsJson = False,
+) -> None:
+    """Queue ideas from JSON, JSON Lines, CSV or `gh issue list --json`: all of them, or none."""
+    from hiro_pipeline.intake.idea_files import read_ideas
+    from hiro_pipeline.stages import submit as queue
+
+    site = open_site(context)
+    _report(queue.submit(site, [submission for file in files for submission in read_ideas(file)]), as_json)
+
+
+def discover(context: typer.Context, as_json: AsJson = False) -> None:
+    """Look for ideas once, as the `discover` schedule does."""
+    from hiro_pipeline.stages.discover import discover_ideas
+
+    ensure_interpreter(site := open_site(context))
+    _report(discover_ideas(site.harness), as_json)
+
+
+def _report(arrivals: Sequence["Arrival"], as_json: bool) -> None:
+    known = sum(not arrival.is_new for arrival in arrivals)
+    if as_json:
+        tell_json(arrivals)
+    elif arrivals:
+        tell("\n".join(arrival.id for arrival in arrivals))
+    say(f"Queued {count(len(arrivals) - known, 'idea')}" + (f"; {known} known already." if known else "."))

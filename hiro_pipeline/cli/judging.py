@@ -1,0 +1,112 @@
+"""Verdicts that promote nothing."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hiro_pipeline.cli.terminal import (
+    AsJson,
+    Exit,
+    ensure_interpreter,
+    open_harness,
+    open_site,
+    tell,
+    tell_json,
+)
+from hiro_pipeline.domain.errors import InputError, Outage
+
+if TYPE_CHECKING:
+    from hiro_pipeline.domain.ideas import Idea
+    from hiro_pipeline.stages.check import Ruling
+    from hiro_pipeline.stages.site import Site
+
+_EXITS = {
+    "eligible": Exit.DONE,
+    "rejected": Exit.REJECTED,
+    "artifact_blocked": Exit.ARTIFACT_BLOCKED,
+    "needs_approval": Exit.NEEDS_APPROVAL,
+    "infrastructure_blocked": Exit.INFRASTRUCTURE,
+}
+
+
+def check(
+    context: typer.Context,
+    patch: Annotated[Path | None, typer.Option(metavar="FILE", help="A diff; - is standard input.")] = None,
+    ref: Annotated[str | None, typer.Option(help="A branch or commit, whose commits are the patch.")] = None,
+    incident: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The idea that it claims to fix.")
+    ] = None,
+    as_json: AsJson = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print a summary for a pull request.")] = False,
+) -> None:
+    """Run every gate and checkpoint zero on one patch. Promotes nothing."""
+    from hiro_pipeline.intake.patch_files import read_patch
+    from hiro_pipeline.stages import check as gates
+    from hiro_pipeline.stages.interruptions import as_outages
+    from hiro_pipeline.stages.site import Site
+
+    subject = read_patch(patch) if patch else ref
+    if subject is None or (patch and ref):
+        raise InputError("give either --patch FILE or --ref REF")
+    if as_json and markdown:
+        raise InputError("give --json or --markdown, not both")
+    ensure_interpreter(site := Site.of(open_harness(context), or_remote=True))
+    idea = _claim(site, incident, subject)
+    try:
+        with as_outages(), site.harness.work_lock.held():
+            ruling = gates.check(site, idea, subject)
+    except Outage as outage:
+        ruling = gates.Ruling(
+            verdict=gates.Verdict.INFRASTRUCTURE_BLOCKED, reason=str(outage), base_commit=site.head
+        )
+    tell_json(ruling) if as_json else _show(ruling, markdown)
+    raise typer.Exit(_EXITS[ruling.verdict])
+
+
+def shadow(
+    context: typer.Context,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Default: every idea.")] = None,
+    contrast: Annotated[bool, typer.Option("--contrast", help="Run the construction gates again.")] = False,
+    paired: Annotated[bool, typer.Option("--paired", help="Run the paired evaluation again.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Judge retained candidates again under today's policy. Changes nothing."""
+    from hiro_pipeline.cli.views import show_rows
+    from hiro_pipeline.stages import shadow as replay
+
+    ensure_interpreter(site := open_site(context))
+    found = list(replay.shadow(site, ids or (), contrast=contrast, paired=paired))
+    if as_json:
+        tell_json(found)
+    elif found:
+        rows = [(one.id, str(one.attempt), one.then, one.now or "undecided", one.reason) for one in found]
+        show_rows(rows, ("Idea", "Attempt", "Then", "Now", "Why"))
+    else:
+        tell("There is no retained candidate yet.")
+
+
+def _claim(site: "Site", incident: Path | None, subject: bytes | str) -> "Idea":
+    from hiro_pipeline.intake.idea_files import read_ideas
+    from hiro_pipeline.stages.check import claim_of
+
+    if incident is None:
+        return claim_of(site, subject)
+    if len(submissions := read_ideas(incident)) != 1:
+        raise InputError(f"{incident} holds {len(submissions)} ideas; --incident takes exactly one")
+    return submissions[0].idea
+
+
+def _show(ruling: "Ruling", markdown: bool) -> None:
+    from hiro_pipeline.cli.views import show_gates
+    from hiro_pipeline.domain.markdown import evidence_page
+
+    verdict = f"{ruling.verdict}: {ruling.reason}"
+    if markdown:
+        tell(evidence_page(f"Hiro: {verdict.replace('_', ' ', ruling.verdict.count('_'))}", ruling.gates))
+        return
+    show_gates(ruling.gates)
+    tell(
+        "\nThe code ran as a plain child process, with no sandbox." * (ruling.isolation == "process")
+        + f"\n{verdict}"
+    )

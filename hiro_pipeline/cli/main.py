@@ -1,0 +1,63 @@
+"""The `hiro` command. Each command imports what it needs when it runs, so that the quick ones start quickly."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hiro_pipeline import __version__
+from hiro_pipeline.cli import actions, demo, intake, judging, records, viewing, working
+from hiro_pipeline.cli.terminal import Exit, complain
+from hiro_pipeline.domain.errors import HiroError, InputError, Refusal
+
+app = typer.Typer(
+    name="hiro",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for panel, commands in {
+    "Start": (demo.demo,),
+    "Queue ideas": (intake.submit, intake.import_, intake.discover),
+    "Work": (working.run, working.up, working.qualify, judging.check, judging.shadow),
+    "Look": (viewing.status, viewing.list_, viewing.show, records.report, records.export, records.verify),
+    "Act": actions.COMMANDS,
+}.items():
+    for command in commands:
+        # A negative priority looks like an option.
+        settings = {"ignore_unknown_options": command is actions.prioritize}
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel, context_settings=settings)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hiro {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _choose_target(
+    context: typer.Context,
+    repository: Annotated[
+        Path, typer.Option("-C", metavar="REPO", help="The repository to work on.")
+    ] = Path(),
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn bug reports and captured incidents into proven, promoted commits."""
+    context.obj = repository.expanduser()
+
+
+def main() -> None:
+    # Inside a git hook these are set, and would send every git command to another repository.
+    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
+        os.environ.pop(name, None)
+    try:
+        app(prog_name="hiro")
+    except (HiroError, OSError) as error:
+        complain(str(error))
+        sys.exit(Exit.BAD_INPUT if isinstance(error, InputError | Refusal) else Exit.INFRASTRUCTURE)

@@ -1,0 +1,67 @@
+"""Looking at the queue."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from hiro_pipeline.cli.terminal import AsJson, IdeaId, open_harness, tell, tell_json
+from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.domain.states import State
+
+
+def status(context: typer.Context, as_json: AsJson = False) -> None:
+    """Say what is happening, what comes next, and what holds the queue up."""
+    from hiro_pipeline.cli.views import show_status
+    from hiro_pipeline.reporting.status import status_of
+
+    harness = open_harness(context)
+    (tell_json if as_json else show_status)(status_of(harness))
+    # The queue can be shown without a policy, but a script should still learn that it is faulty.
+    harness.policy()
+
+
+def list_(
+    context: typer.Context,
+    state: Annotated[
+        State | None, typer.Option(case_sensitive=False, help="Only ideas in this state.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the ideas, best ranked first."""
+    from hiro_pipeline.cli.views import show_lines
+    from hiro_pipeline.reporting.listing import listing
+
+    lines = listing(open_harness(context), state)
+    if as_json:
+        tell_json(lines)
+    elif lines:
+        show_lines(lines)
+    else:
+        tell(f"No idea is {state}." if state else "There are no ideas yet; add one with `hiro submit`.")
+
+
+def show(
+    context: typer.Context,
+    idea_id: IdeaId,
+    as_json: AsJson = False,
+    patch: Annotated[bool, typer.Option("--patch", help="Print only its latest patch.")] = False,
+    prompts: Annotated[bool, typer.Option("--prompts", help="Print prompts and answers in full.")] = False,
+) -> None:
+    """Show one idea's attempts, diffs, gates and timeline."""
+    from hiro_pipeline.cli.views import show_story
+    from hiro_pipeline.reporting.story import latest_patch, story_of
+
+    harness = open_harness(context)
+    if patch and as_json:
+        raise InputError("give --json or --patch, not both")
+    if as_json:
+        tell_json(story_of(harness, idea_id))
+    elif not patch:
+        show_story(story_of(harness, idea_id), prompts=prompts)
+    elif (content := latest_patch(harness, idea_id)) is None:
+        raise InputError(f"{idea_id} has no patch yet")
+    elif sys.stdout.isatty():
+        tell(content.decode(errors="replace").rstrip("\n"))
+    else:
+        sys.stdout.buffer.write(content)

@@ -1,0 +1,163 @@
+"""Records as a person reads them in a terminal. Outside text is never taken for markup."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from hiro_pipeline.domain.text import clip, count, duration, printable
+from hiro_pipeline.domain.verdicts import GateResult, Outcome
+
+if TYPE_CHECKING:
+    from hiro_pipeline.domain.building import Try
+    from hiro_pipeline.reporting.listing import Line
+    from hiro_pipeline.reporting.status import Status, SupervisorStatus
+    from hiro_pipeline.reporting.story import Attempt, Story
+
+_COLOURS = {
+    **dict.fromkeys(("pass", "implemented", "eligible"), "green"),
+    **dict.fromkeys(("fail", "error", "rejected", "rolled_back"), "red"),
+    **dict.fromkeys(("inconclusive", "artifact_blocked", "awaiting_approval", "needs_approval"), "yellow"),
+    **dict.fromkeys(("not_configured", "superseded"), "dim"),
+}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_MOST_TABULATED = 300
+
+
+def show_rows(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> None:
+    table, rows = Table(box=None, show_header=bool(header), pad_edge=False), list(rows)
+    for number in range(len(rows[0]) if rows else 0):
+        # Ids and states come first, and are no use folded.
+        is_name = number < min(2, len(rows[0]) - 1)
+        table.add_column(header[number] if header else "", overflow="fold", no_wrap=is_name)
+    for row in rows:
+        table.add_row(*(Text(printable(cell), _COLOURS.get(cell, "")) for cell in row))
+    _print(table)
+
+
+def show_gates(gates: Sequence[GateResult]) -> None:
+    if answered := [gate for gate in gates if gate.outcome is not Outcome.NOT_CONFIGURED]:
+        show_rows((gate.name, gate.outcome, gate.reason) for gate in answered)
+    for gate in gates:
+        if gate.detail and not gate.clear:
+            _quote(gate.detail)
+
+
+def show_lines(lines: Sequence["Line"]) -> None:
+    if len(lines) > _MOST_TABULATED:
+        sys.stdout.writelines(f"{line.id}\t{line.state}\t{line.attempts}\t{line.title}\n" for line in lines)
+    else:
+        rows = [(line.id, line.state, str(line.attempts), f"{line.title}\n{line.reason}") for line in lines]
+        show_rows(rows, ("Idea", "State", "Attempts", "Title, and why"))
+
+
+def show_status(status: "Status") -> None:
+    supervisor, qualification, funnel = status.supervisor, status.qualification, status.funnel
+    rates = [f"{name.replace('_', ' ')}: {rate}" for name, rate in funnel.rates.items() if rate.of]
+    rows = {
+        "Now": _now(supervisor),
+        "Next": _next(supervisor),
+        "Held up": supervisor.interruption.cause if supervisor.interruption else "",
+        "Ideas": _tally(status.counts) or "none yet; add one with `hiro submit` or `hiro import`",
+        "For you": "`hiro list --state awaiting_approval`" if "awaiting_approval" in status.counts else "",
+        "Outcomes": _tally(status.outcome_counts),
+        "Funnel": "\n".join(rates),
+        "Obstacles": _tally(funnel.obstacles),
+        "Qualified": f"yes, at {qualification.revision:.10}"
+        if qualification.qualified
+        else f"no: {qualification.reason}",
+        "Watchdog": f"{supervisor.watchdog.count} of {supervisor.watchdog.limit} failed builds in a row"
+        + "; the builder is getting nowhere" * supervisor.watchdog.alarm,
+        "Breaker": "open" if supervisor.breaker.alarm else "closed",
+        "State": status.home,
+    }
+    show_rows(row for row in rows.items() if row[1])
+
+
+def show_story(story: "Story", *, prompts: bool) -> None:
+    _heading(f"{story.id}: {story.title}")
+    seen = f"{story.severity} severity, seen {count(story.occurrences, 'time')}"
+    facts = {"State": story.state, "Why": story.reason, "Outcome": story.outcome_category, "Idea": seen}
+    cases = f"{count(len(story.replay), 'replay case')}, {count(story.peers, 'hidden peer')}"
+    facts |= {"Cases": cases if story.replay else "", "Report": clip(story.body, 2000)}
+    show_rows(
+        [*((name, text) for name, text in facts.items() if text), *(("Damaged", one) for one in story.damage)]
+    )
+    for attempt in story.candidates:
+        _show_attempt(attempt, prompts=prompts)
+    _heading("\nTimeline")
+    show_rows((f"{moment.at.astimezone():%Y-%m-%d %H:%M:%S}", moment.text) for moment in story.timeline)
+
+
+def _show_attempt(attempt: "Attempt", *, prompts: bool) -> None:
+    _heading(
+        f"\nAttempt {attempt.number} ({attempt.strategy}, {attempt.origin}) on {attempt.base_commit:.10}"
+    )
+    for number, made in enumerate(attempt.tries, 1):
+        _show_try(number, made, prompts=prompts)
+    show_gates(attempt.gates)
+    if attempt.isolation == "process":
+        _print(Text("Its code ran as a plain child process, with no sandbox.", "dim"))
+    for line in printable(attempt.diff).splitlines():
+        _print(Text(line, _DIFF_COLOURS.get(line[:1], "")), soft_wrap=True)
+
+
+def _show_try(number: int, made: "Try", *, prompts: bool) -> None:
+    exchanges = made.proposal.exchanges
+    sent, answered = sum(one.prompt_tokens for one in exchanges), sum(one.answer_tokens for one in exchanges)
+    cost = f"{made.seconds:.1f} s" + f", {sent} tokens in, {answered} out" * bool(sent or answered)
+    stopped = "".join(
+        f" [stopped at {made.proposal.obstacle or gate.name}]" for gate in made.gates if gate.blocks
+    )
+    _print(Text(printable(f"Try {number} ({cost}): {made.proposal.summary}{stopped}")))
+    for exchange in exchanges:
+        for name, text in (("Prompt", exchange.prompt), ("Answer", exchange.answer)):
+            _quote(f"{name}: {text if prompts else clip(text, 240)}")
+
+
+def _now(supervisor: "SupervisorStatus") -> str:
+    doing = (
+        f"{supervisor.episode}, attempt {supervisor.attempt} ({supervisor.mode})"
+        if supervisor.episode
+        else "idle"
+    )
+    driver = (
+        f"`{supervisor.driver}` is running"
+        if supervisor.driver
+        else "neither `hiro run` nor `hiro up` is running"
+    )
+    return f"{'paused' if supervisor.paused else doing}; {'a step is under way' if supervisor.working else driver}"
+
+
+def _next(supervisor: "SupervisorStatus") -> str:
+    if supervisor.next_at and (wait := (supervisor.next_at - datetime.now(UTC)).total_seconds()) > 0:
+        return (
+            f"{supervisor.next_action}, in {duration(wait)} (at {supervisor.next_at.astimezone():%H:%M:%S})"
+        )
+    return supervisor.next_action
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{number} {name}" for name, number in counts.items())
+
+
+def _heading(text: str) -> None:
+    _print(Text(printable(text), "bold"))
+
+
+def _quote(text: str) -> None:
+    _print(Padding.indent(Text(printable(text), "dim"), 4))
+
+
+def _print(shown: Table | Text | Padding, *, soft_wrap: bool = False) -> None:
+    # In a pipe, a sentence that is folded cannot be searched for.
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as captured:
+        console.print(shown, soft_wrap=soft_wrap)
+    text = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+    sys.stdout.write(text.encode(console.encoding, "replace").decode(console.encoding))

@@ -1,0 +1,71 @@
+"""Making the pipeline work."""
+
+import math
+import re
+from typing import Annotated
+
+import typer
+
+from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_site, say, tell, tell_json
+from hiro_pipeline.domain.errors import InputError
+
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+_SPAN = r"(\d+(?:\.\d+)?) *(min|[smhd]|$) *"
+
+
+def run(
+    context: typer.Context,
+    span: Annotated[
+        str | None,
+        typer.Option("--for", metavar="DURATION", help="Start no step after, say, 90s, 30m or 8h."),
+    ] = None,
+) -> None:
+    """Work in the foreground, waiting out timers, until nothing is left that can advance."""
+    seconds, site = math.inf if span is None else _seconds(span), open_site(context)
+    ensure_interpreter(site)
+    from hiro_pipeline.orchestration.runner import Runner
+
+    why = Runner(site.harness).run(seconds)
+    with site.harness.ledger.reading() as book:
+        counts = ", ".join(f"{number} {state}" for state, number in book.counts("state").items())
+    tell(f"Stopped: {why}.\nIdeas: {counts or 'none'}.")
+
+
+def up(
+    context: typer.Context, port: Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")] = 3000
+) -> None:
+    """Start the Dagster UI and daemon on loopback, with automation on."""
+    ensure_interpreter(site := open_site(context))
+    say("Starting Dagster")
+    from hiro_pipeline.orchestration.launcher import serve
+
+    serve(site.harness, port, lambda url: tell(f"Hiro is ready at {url} (Ctrl-C stops it)"))
+    say("Stopped")
+
+
+def qualify(
+    context: typer.Context,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Repeat the drill, even if nothing has changed.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the target, drill the harness, and write the qualification packet."""
+    from hiro_pipeline.cli.views import show_rows
+    from hiro_pipeline.qualification import qualify as qualification
+
+    ensure_interpreter(site := open_site(context))
+    packet = qualification.qualify(site.harness, fresh=fresh)
+    if as_json:
+        tell_json({"qualified": packet.qualified, "reason": packet.verdict, **dict(packet)})
+    else:
+        show_rows((check.name, "pass" if check.passed else "fail", check.detail) for check in packet.findings)
+    if fault := qualification.fault_in(packet):
+        raise fault
+    say(f"Qualified at {packet.basis.revision:.10}")
+
+
+def _seconds(span: str) -> float:
+    if not re.fullmatch(f"(?:{_SPAN})+", text := span.strip().lower()):
+        raise InputError(f"--for takes a duration such as 90s, 30m, 8h or 1h30m, not {span!r}")
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
