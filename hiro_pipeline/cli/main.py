@@ -1,4 +1,4 @@
-"""The `hiro` command. Each command imports what it needs when it runs, so that the quick ones start quickly."""
+"""The `hiro` command. Each command imports what it needs when it runs, so that quick ones stay quick."""
 
 import os
 import sys

@@ -30,6 +30,9 @@ class Interpreter(Record):
     packages: tuple[str, ...]
 
 
+_ANSWERS: dict[Path, tuple[Interpreter, list[float | None]]] = {}
+
+
 def locate(configured: str | None, root: Path) -> Path:
     """Links are left alone: a virtual environment is known by the path that it is called by."""
     if configured is None:
@@ -39,6 +42,20 @@ def locate(configured: str | None, root: Path) -> Path:
 
 
 def question(python: Path) -> Interpreter:
+    """It is asked again only once it, or a folder that it imports from, has changed."""
+    known, stamp = _ANSWERS.get(python, (None, None))
+    if known is None or stamp != _stamp(known):
+        known = _ask(python)
+        _ANSWERS[python] = known, _stamp(known)
+    return known
+
+
+def _stamp(interpreter: Interpreter) -> list[float | None]:
+    paths = map(Path, (interpreter.executable, *interpreter.folders))
+    return [path.stat().st_mtime if path.exists() else None for path in paths]
+
+
+def _ask(python: Path) -> Interpreter:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     try:
         probe = subprocess.run(

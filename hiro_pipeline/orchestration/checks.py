@@ -1,5 +1,6 @@
 """Gates as asset checks. They are inline, and only warn: a refused candidate is not a broken machine."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -33,7 +34,9 @@ class Claim:
 def check_specs(
     asset: str, names: Iterable[str], partitions: dg.PartitionsDefinition | None = None
 ) -> list[dg.AssetCheckSpec]:
-    return [dg.AssetCheckSpec(str(name), asset=asset, partitions_def=partitions) for name in names]
+    # Checks on partitions are a preview feature, which is one reason why Dagster's version is pinned.
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        return [dg.AssetCheckSpec(str(name), asset=asset, partitions_def=partitions) for name in names]
 
 
 def check_results(

@@ -1,4 +1,4 @@
-"""What materialising a lifecycle asset does. Dagster asks for a step; the ledger decides whether it is due."""
+"""What materialising a lifecycle asset does. Dagster asks; the ledger decides whether it is due."""
 
 from collections.abc import Iterator
 

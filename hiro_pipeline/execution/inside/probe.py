@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 
 def pytest_major_version() -> int | None:
     try:
         import pytest
-        from _pytest.config import get_config
     except ImportError:
         return None
     # Loading its plugins here lets Python cache their bytecode, which the sandbox cannot write.
-    get_config()
+    with suppress(Exception):
+        pytest.main(["--version", "--version", "--noconftest", "-c", os.devnull, "-p", "no:cacheprovider"])
     return int(pytest.__version__.partition(".")[0])
 
 
