@@ -131,7 +131,8 @@ def _now(supervisor: "SupervisorStatus") -> str:
         if supervisor.driver
         else "neither `hiro run` nor `hiro up` is running"
     )
-    return f"{'paused' if supervisor.paused else doing}; {'a step is under way' if supervisor.working else driver}"
+    activity = "a step is under way" if supervisor.working else driver
+    return f"{'paused' if supervisor.paused else doing}; {activity}"
 
 
 def _next(supervisor: "SupervisorStatus") -> str:

@@ -48,7 +48,7 @@ def latest_qualification(harness: Harness) -> Qualification | None:
 def _packet(site: Site, earlier: Qualification | None) -> Qualification:
     harness, basis = site.harness, site.basis
     with bench_at(site) as bench:
-        exercised, sandbox = _exercised(bench), bench.lab.sandbox
+        exercised, sandbox = exercised_by(bench), bench.lab.sandbox
         drill = earlier.drill if earlier else None
         drill = drill if drill and drill.passed and drill.exercised == exercised else None
         if earlier and drill and earlier.qualified and earlier.basis == basis:
@@ -69,7 +69,7 @@ def _packet(site: Site, earlier: Qualification | None) -> Qualification:
     return packet
 
 
-def _exercised(bench: Bench) -> str:
+def exercised_by(bench: Bench) -> str:
     basis, sandbox = bench.site.basis, bench.lab.sandbox
     target = [basis.policy, sandbox.interpreter.digest(), sandbox.isolation]
     return sha256(" ".join([basis.pipeline_code, sys.version, *map(version, _DEPENDENCIES), *target]))

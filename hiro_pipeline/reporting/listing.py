@@ -77,5 +77,6 @@ def stalled_idea(pipeline: Pipeline) -> str:
 
 def _progress(idea: Standing) -> str:
     if idea.state is State.RETRYING and idea.setbacks:
-        return f"Attempt {len(idea.setbacks)} failed: {describe(idea.setbacks[-1].failure, private=idea.private)}."
+        failure = describe(idea.setbacks[-1].failure, private=idea.private)
+        return f"Attempt {len(idea.setbacks)} failed: {failure}."
     return _UNDER_WAY.get(idea.state, "")

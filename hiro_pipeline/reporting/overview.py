@@ -23,7 +23,9 @@ class Overview:
 
 
 def overview_of(harness: Harness) -> Overview:
-    lately = "id IN (SELECT idea_id FROM events WHERE kind != 'submitted' GROUP BY 1 ORDER BY max(seq) DESC LIMIT ?)"
+    lately = """id IN (
+        SELECT idea_id FROM events WHERE kind != 'submitted' GROUP BY 1 ORDER BY max(seq) DESC LIMIT ?
+    )"""
     with harness.ledger.reading() as book:
         pipeline = book.pipeline()
         worked_on = book.standings(f"state = ? OR {lately}", State.AWAITING_APPROVAL.value, MOST_LINES // 2)

@@ -108,7 +108,7 @@ def _continued(idea: Standing, head: str | None, now: float) -> Plan:
             f"run checkpoint {len(work.receipts) + 1} of {len(work.waits)} for",
         )
     else:
-        stage, what = Stage.PROMOTION, "take to the governor"
+        stage, what = Stage.PROMOTION, "have the governor rule on"
     step = Step(stage, idea.id, work.serial)
     if work.base != head:
         return Plan(step, f"requeue {idea.id}, as the branch has moved")

@@ -1,0 +1,165 @@
+import pytest
+
+from hiro_pipeline.domain.errors import Obstruction, Refusal, Tampering, Unqualified
+from hiro_pipeline.domain.states import State
+from hiro_pipeline.domain.steps import Stage, Step
+from hiro_pipeline.ledger.audit import audit
+from hiro_pipeline.reporting.status import status_of
+from hiro_pipeline.reporting.story import story_of
+from hiro_pipeline.repository import refs
+from hiro_pipeline.stages import actions
+from hiro_pipeline.stages.lifecycle import advance
+from hiro_pipeline_tests.targets import FEE, FIX, SHOP, patch_of, policy_text
+
+pytestmark = pytest.mark.slow
+
+PROMOTION = Step(Stage.PROMOTION, "fee", 1)
+
+
+def test_a_fix_is_promoted_only_when_nothing_stands_in_its_way(make_target):
+    target = make_target(canary={"minutes": [0, 5, 15]})
+    harness, base = target.harness, target.head
+    target.submit(FIX, **FEE)
+    with pytest.raises(Unqualified, match="no qualification"):
+        advance(harness, Step(Stage.IDEA, "fee"))
+
+    target.drive(until=Stage.CANARY_RECEIPT)
+    target.step()
+    with pytest.raises(Refusal, match="not due"):
+        advance(harness, PROMOTION)
+
+    # After downtime, and after the clock is set back, each gap is still waited out.
+    harness.clock.now += 86_400
+    target.step()
+    assert target.next().due == pytest.approx(harness.clock() + 600, abs=0.01)
+    harness.clock.now -= 3600
+    target.step()
+    assert target.next().due == pytest.approx(harness.clock() + 600, abs=0.01)
+    target.drive(until=Stage.PROMOTION)
+
+    (target.root / "shop.py").write_text(SHOP + "# unfinished\n")
+    with pytest.raises(Obstruction, match=r"shop\.py"):
+        target.step()
+    assert status_of(harness).supervisor.interruption.needs_person
+    assert (target.root / "shop.py").read_text().endswith("# unfinished\n")
+    target.git("checkout", "shop.py")
+
+    receipt = harness.packets.path(target.idea().work.receipts[0])
+    whole = receipt.read_bytes()
+    receipt.write_bytes(whole + b" ")
+    with pytest.raises(Tampering, match=receipt.name):
+        target.step()
+    receipt.write_bytes(whole)
+
+    (target.root / "hiro.toml").write_text(policy_text(canary={"minutes": [0]}))
+    with pytest.raises(Unqualified, match="commit it"):
+        advance(harness, PROMOTION)
+    target.git("checkout", "hiro.toml")
+    assert target.head == base
+
+    (target.root / "notes.txt").write_text("mine")
+    target.step()
+    assert target.idea().state is State.IMPLEMENTED
+    assert target.git("rev-parse", "main^") == base
+    assert target.git("status", "--porcelain") == "?? notes.txt"
+    assert target.idea().work.report in target.git("log", "-1", "--format=%B")
+    assert not refs.integrated(harness.repository)
+    assert not audit(harness.ledger, harness.packets).faults
+    assert [stop.minute for stop in story_of(harness, "fee").candidates[0].checkpoints] == [0, 5, 15]
+
+
+def test_a_commit_during_the_canary_costs_no_attempt(target):
+    target.submit(FIX, **FEE)
+    target.drive(until=Stage.PROMOTION)
+    target.commit({"README.md": "The shop.\n"})
+    person = target.head
+
+    target.drive()
+
+    assert (target.idea().state, target.idea().attempts) == (State.IMPLEMENTED, 1)
+    assert target.git("rev-parse", "main^") == person
+    assert "stale_revision_requeued" in [event.kind for event in target.events()]
+
+
+def test_an_incident_that_does_not_reproduce_is_disproven_and_one_fixed_since_is_superseded(target):
+    target.submit(**FEE)
+    target.commit({"shop.py": SHOP.replace(">=", ">")})
+    target.submit(**{**FEE, "id": "never", "replay": [{**FEE["replay"][0], "args": [3]}]})
+
+    target.drive()
+
+    assert target.idea().state is State.SUPERSEDED
+    assert (target.idea("never").category, target.idea("never").attempts) == ("hypothesis_disproven", 0)
+
+
+def test_patches_that_cannot_be_judged_are_blocked_and_a_hazard_is_rejected(target):
+    target.submit(FIX.replace("days >= 30", "weeks >= 4"), id="stale", title="Stale")
+    target.submit(patch_of("days >= 30", 'eval("days > 30")'), id="hazard", title="Hazard", body="Words.")
+
+    target.drive()
+
+    stale, hazard = story_of(target.harness, "stale"), target.idea("hazard")
+    assert (stale.state, stale.obstacle, stale.idea_merit_evaluated) == (
+        "artifact_blocked",
+        "patch_application",
+        False,
+    )
+    assert (hazard.state, hazard.category, hazard.attempts) == ("rejected", "safety_rejection", 1)
+
+
+def test_approval_lands_the_diff_on_a_newer_base_without_the_timed_waits(make_target):
+    publish = ["sh", "-c", 'echo "$0" >> ../published; cp "$1" ../page', "{branch}", "{report_file}"]
+    target = make_target(canary={"minutes": [0, 60]}, promotion={"mode": "approve", "publish": publish})
+    base = target.head
+    target.submit(FIX, **FEE)
+    target.drive()
+    assert (target.idea().state, target.head) == (State.AWAITING_APPROVAL, base)
+    assert target.git("rev-parse", "hiro/fee^") == base
+    assert "days > 30" in (target.root.parent / "page").read_text()
+
+    target.commit({"README.md": "The shop.\n"})
+    target.drive(until=Stage.IDEA)
+    assert target.idea().state is State.AWAITING_APPROVAL
+
+    approved_at = target.harness.clock()
+    actions.approve(target.harness, ["fee"])
+    target.drive()
+
+    assert (target.idea().state, target.idea().attempts) == (State.IMPLEMENTED, 1)
+    assert target.harness.clock() - approved_at < 1
+    assert (target.root.parent / "published").read_text() == "hiro/fee\n"
+    assert target.git("branch", "--list", "hiro/*") == ""
+
+
+def test_a_changed_promise_waits_for_a_person_who_may_merge_it_elsewhere(make_target):
+    test = "from shop import fee\n\n\ndef test_fee():\n    assert fee(30) == 5\n\n\ndef test_new():\n    assert fee(0) == 0\n"
+    target = make_target({"tests/test_fee.py": test})
+    target.submit(FIX + patch_of("== 5", "== 0", "tests/test_fee.py", test), id="fee", title="Day 30 is free")
+    target.drive()
+    assert target.idea().state is State.AWAITING_APPROVAL
+
+    target.git("merge", "--squash", "hiro/fee")
+    target.git("commit", "--quiet", "--no-gpg-sign", "--message", "Squashed")
+    target.step()
+
+    assert target.idea().state is State.SUPERSEDED
+
+
+def test_a_failed_health_check_reverts_the_promotion_and_restarts_again(make_target):
+    promotion = {"after": ["sh", "-c", "echo >> ../restarts"], "health": ["test", "!", "-e", "../sick"]}
+    target = make_target(promotion=promotion)
+    base = target.head
+    target.submit(FIX, **FEE)
+    target.drive(until=Stage.PROMOTION)
+    for _ in ("promote", "restart", "qualify", "first poll"):
+        target.step()
+    assert target.idea().state is State.IMPLEMENTED
+
+    (target.root.parent / "sick").touch()
+    target.drive()
+
+    assert target.idea().state is State.ROLLED_BACK
+    assert target.git("rev-parse", "main~2") == base
+    assert target.git("diff", base, "main") == target.git("status", "--porcelain") == ""
+    assert (target.root.parent / "restarts").read_text() == "\n\n"
+    assert target.pipeline().strikes == ("rollback",)
