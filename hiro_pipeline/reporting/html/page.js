@@ -1,0 +1,46 @@
+const filters = document.getElementById("filters");
+const ideas = [...document.querySelectorAll(".idea")];
+
+function filter() {
+  const { state, outcome, words } = Object.fromEntries(new FormData(filters));
+  for (const idea of ideas) {
+    idea.hidden = !(
+      ["", idea.dataset.state].includes(state) &&
+      ["", idea.dataset.outcome].includes(outcome) &&
+      idea.firstElementChild.textContent.toLowerCase().includes(words.trim().toLowerCase())
+    );
+  }
+  document.getElementById("no-match").hidden = ideas.some((idea) => !idea.hidden);
+}
+
+function showOnly(state) {
+  filters.reset();
+  if (ideas.some((idea) => idea.dataset.state === state)) filters.elements.state.value = state;
+  filter();
+}
+
+function unfold(fragment) {
+  const idea = ideas.find((idea) => `#${idea.id}` === fragment);
+  if (!idea) return;
+  if (idea.hidden) showOnly("");
+  idea.open = true;
+  idea.scrollIntoView();
+}
+
+if (filters) {
+  filters.addEventListener("input", filter);
+  filters.addEventListener("submit", (event) => event.preventDefault());
+  for (const link of document.links) {
+    link.addEventListener("click", () => (link.dataset.shows ? showOnly(link.dataset.shows) : unfold(link.hash)));
+  }
+  // A browser fills the form in again on a reload, but only just before it shows the page.
+  addEventListener("pageshow", () => {
+    filter();
+    unfold(location.hash);
+  });
+}
+
+for (const time of document.querySelectorAll("time")) {
+  time.title = time.textContent;
+  time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+}

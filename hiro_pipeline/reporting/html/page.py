@@ -1,0 +1,63 @@
+"""The overview as one HTML page that needs no other file and no network."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping
+from datetime import date, timedelta
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from hiro_pipeline.domain.text import clip, count, printable
+from hiro_pipeline.reporting.html.diffs import diff_rows
+from hiro_pipeline.reporting.overview import Overview
+
+_DAYS_PLOTTED = 14
+
+
+def render_page(overview: Overview) -> str:
+    style, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
+    return (
+        _environment()
+        .get_template("page.jinja")
+        .render(
+            **vars(overview),
+            name=Path(overview.status.target).name,
+            days=_last_days(overview.status.funnel.promotions_per_day, overview.made_at.date()),
+            style=Markup(style),
+            script=Markup(script),
+            script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+    )
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        finalize=_visible,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    as_json = partial(json.dumps, ensure_ascii=False)
+    environment.filters.update(as_json=as_json, clip=clip, counted=count, diff_rows=diff_rows, words=_words)
+    return environment
+
+
+def _visible(value: object) -> object:
+    """A character that turns text around, or hides it, could make a diff read as another."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _last_days(per_day: Mapping[str, int], today: date) -> dict[date, int]:
+    days = (today - timedelta(days=back) for back in reversed(range(_DAYS_PLOTTED)))
+    return {day: per_day.get(day.isoformat(), 0) for day in days}
