@@ -73,6 +73,8 @@ class TestRun(Record):
     """Why the run proves nothing: its receipt is missing, partial or inconsistent."""
     output: str = ""
     seconds: float = 0
+    rounds: int = 1
+    """How often every test was run in the one process."""
     unsteady: tuple[str, ...] = ()
     """The tests that came out otherwise when run again in the same process."""
 

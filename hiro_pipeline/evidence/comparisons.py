@@ -8,7 +8,7 @@ from hiro_pipeline.evidence.baselines import Baselines
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.trees import Tree
-from hiro_pipeline.gates.paired.blame import Sides, Standing, Suspect, after_repeat
+from hiro_pipeline.gates.paired.blame import ROUNDS, Sides, Standing, Suspect, after_repeat
 from hiro_pipeline.gates.paired.pairing import Pair, pair_up
 from hiro_pipeline.gates.paired.regressions import Comparison
 
@@ -51,7 +51,8 @@ class Matchup:
             return self.lab.tests(tree, Selection(self.arguments))
         ids = [test.id for test in only]
         files = sorted({name.partition("::")[0] or "." for name in ids})
-        return self.lab.tests(tree, Selection(self.arguments, files=files, only=ids)) if only else TestRun()
+        selection = Selection(self.arguments, files=files, only=ids, rounds=ROUNDS)
+        return self.lab.tests(tree, selection) if only else TestRun()
 
 
 def _standing(suspects: list[Suspect], standing: Standing) -> tuple[Pair, ...]:

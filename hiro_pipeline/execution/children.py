@@ -53,7 +53,7 @@ def run_child(
     with (
         tempfile.TemporaryFile() as output,
         subprocess.Popen(
-            [sys.executable, "-I", str(_WARDEN), *sizes, *command],
+            [sys.executable, "-IS", str(_WARDEN), *sizes, *command],
             cwd=folder,
             env=environment,
             stdin=subprocess.PIPE,

@@ -39,10 +39,11 @@ def run_tests(room: Room, layout: Layout, selection: Selection, seconds: float) 
     receipt = run_job(room, layout, arguments, asdict(selection), seconds)
     at_import = any(line.touched_at_import for line in receipt.lines)
     tests = tuple(_finish(line.test, at_import, room.sandbox) for line in receipt.lines if line.test)
-    again = {(line.again.id, line.again.outcome) for line in receipt.lines if line.again}
+    again = [(line.again.id, line.again.outcome) for line in receipt.lines if line.again]
     first = {(test.id, test.outcome) for test in tests}
     return TestRun(
-        unsteady=tuple(sorted({name for name, _ in again - first})),
+        rounds=1 + len(again) // max(len(tests), 1),
+        unsteady=tuple(sorted({name for name, _ in set(again) - first})),
         tests=tests,
         fault=_fault(receipt, tests),
         output=clip(receipt.child.output, 8000),

@@ -18,6 +18,7 @@ from hiro_pipeline.execution.scratch import scratch
 from hiro_pipeline.execution.trees import Tree
 
 _INSIDE = Path(__file__).with_name("inside")
+_HALF_WRITTEN = shutil.ignore_patterns("*.pyc.*")
 _SHORTEST_SECRET = 8
 _DISK_MARGIN_BYTES = 16 * 2**20
 
@@ -42,7 +43,7 @@ class Sandbox:
     def room(self, tree: Tree) -> Iterator["Room"]:
         with scratch() as folder:
             tree.copy_to(folder / "tree")
-            shutil.copytree(_INSIDE, folder / "lib/hiro_inside", ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(_INSIDE, folder / "lib/hiro_inside", ignore=_HALF_WRITTEN)
             (folder / "home").mkdir()
             (folder / "tmp").mkdir()
             # Stops pytest's search for settings, in a tree that has none, before it reaches a stranger's.

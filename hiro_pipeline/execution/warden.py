@@ -60,12 +60,20 @@ def _kill_orphans() -> None:
     with suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                import psutil  # Slow to import, and most children leave nothing behind.
-
-                for process in psutil.Process().children(recursive=True):
-                    with suppress(psutil.Error):
-                        process.kill()
+                _kill_descendants()
                 os.wait()
+
+
+def _kill_descendants() -> None:
+    # Finding packages and importing psutil is slow, and most children leave nothing behind.
+    import site
+
+    site.main()
+    import psutil
+
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            process.kill()
 
 
 if __name__ == "__main__":

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
+import compileall
 import json
 import os
 import sys
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from zlib import crc32
 
 
 def pytest_major_version() -> int | None:
+    """The inner package tells it, and imports in a fraction of the time."""
     try:
-        import pytest
-    except ImportError:
+        return int(import_module("_pytest").__version__.partition(".")[0])
+    except (ImportError, ValueError):
         return None
-    # Loading its plugins here lets Python cache their bytecode, which the sandbox cannot write.
+
+
+def cache_bytecode(packages: list[Path]) -> None:
+    """The sandbox cannot write any, so each child would compile pytest, its plugins and our own anew."""
+    here = Path(__file__).parent
+    compileall.compile_dir(here, quiet=2)
     with suppress(Exception):
-        pytest.main(["--version", "--version", "--noconftest", "-c", os.devnull, "-p", "no:cacheprovider"])
-    return int(pytest.__version__.partition(".")[0])
+        installed = repr([(package, package.stat().st_mtime) for package in packages])
+        note = here / "__pycache__" / f"{crc32(installed.encode())}.warm"
+        if not note.exists():
+            options = ["--version", "--version", "--noconftest", "-c", os.devnull, "-p", "no:cacheprovider"]
+            import_module("pytest").main(options)
+            note.touch()
 
 
 def link_targets(path: Path) -> list[Path]:
@@ -29,11 +42,13 @@ def link_targets(path: Path) -> list[Path]:
 
 if __name__ == "__main__":
     folders = [sys.prefix, sys.base_prefix, *map(str, link_targets(Path(sys.executable))), *sys.path]
+    packages = sorted(file for folder in sys.path for file in Path(folder).glob("*.*-info"))
+    cache_bytecode(packages)
     description = {
         "executable": sys.executable,
         "version": sys.version_info[:3],
         "pytest": pytest_major_version(),
         "folders": [name for name in dict.fromkeys(folders) if name not in ("", "/") and Path(name).exists()],
-        "packages": sorted({file.name for folder in sys.path for file in Path(folder).glob("*.*-info")}),
+        "packages": sorted({package.name for package in packages}),
     }
     print("\n" + json.dumps(description))

@@ -7,6 +7,9 @@ from enum import Enum, auto
 from hiro_pipeline.domain.runs import TestResult, TestRun
 from hiro_pipeline.gates.paired.pairing import Pair, has, pair_up
 
+ROUNDS = 5
+"""A repeat runs quick tests this often in its one process, which costs next to nothing."""
+_REPEATS_IF_STEADY = 2
 _REPEATS = 5
 _REPEATS_IF_INTERMITTENT = 20
 
@@ -27,6 +30,8 @@ class Misses:
 
     base: bool
     candidate: bool
+    steady: bool = False
+    """It came out the same in all the rounds, on each side."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,8 @@ class Suspect:
         base, candidate = sum(m.base for m in self.alone), sum(m.candidate for m in self.alone)
         if 0 < base < repeats:
             return Standing.FLAKY
-        if repeats < _REPEATS:
+        is_plain = not base and candidate == repeats and all(m.steady for m in self.alone)
+        if repeats < (_REPEATS_IF_STEADY if is_plain else _REPEATS):
             return Standing.REPEAT_ALONE
         # Always missing on the base, or never with the patch: it may depend on the tests before it.
         if base or not candidate:
@@ -63,9 +69,11 @@ def after_repeat(suspects: Sequence[Suspect], kind: Standing, first: Sides, agai
     def entered(suspect: Suspect) -> Suspect:
         pair = suspect.pair
         now = with_patch[pair.after.id] if pair.after else returned[pair.test.id]
+        then = on_base.get(pair.test.id) if pair.before else None
         misses = Misses(
-            base=_misses_on_base(pair.before, on_base.get(pair.test.id), again[0]),
+            base=_misses_on_base(pair.before, then, again[0]),
             candidate=has("failed", now) if pair.test.phase == "collect" else not has("passed", now),
+            steady=_is_steady(now, again[1]) and (not pair.before or _is_steady(then, again[0])),
         )
         if kind is Standing.REPEAT_ALONE:
             return replace(suspect, alone=(*suspect.alone, misses))
@@ -76,6 +84,10 @@ def after_repeat(suspects: Sequence[Suspect], kind: Standing, first: Sides, agai
 
 def _found_again(first: TestRun, again: TestRun) -> dict[str, TestResult | None]:
     return {pair.test.id: pair.after for pair in pair_up(first.tests, again.tests) if pair.before}
+
+
+def _is_steady(test: TestResult | None, run: TestRun) -> bool:
+    return test is not None and run.rounds >= ROUNDS and test.id not in run.unsteady
 
 
 def _misses_on_base(first: TestResult | None, now: TestResult | None, run: TestRun) -> bool:
