@@ -7,6 +7,7 @@ from pydantic import JsonValue
 from hiro_pipeline.domain.building import Strategy, Try
 from hiro_pipeline.domain.errors import Tampering
 from hiro_pipeline.domain.events import Entry
+from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.measurements import Measurement
 from hiro_pipeline.domain.packets import Origin, Receipt
 from hiro_pipeline.domain.privacy import WITHHELD, discreet, discreet_try
@@ -67,10 +68,16 @@ def story_of(harness: Harness, idea_id: str) -> Story:
         standing = book.standing(idea_id)
         line, idea = line_of(standing, book.pipeline()), book.submission(standing).idea
         history = book.history([standing])
+    return story_from(harness.packets, line, idea, standing.notes, history)
+
+
+def story_from(
+    packets: Packets, line: Line, idea: Idea, notes: tuple[str, ...], history: list[Entry]
+) -> Story:
     attempts, damage = [], []
     for trail in _trails(history):
         try:
-            attempts.append(_attempt(harness.packets, trail))
+            attempts.append(_attempt(packets, trail))
         except Tampering as fault:
             damage.append(str(fault))
     return Story(
@@ -81,7 +88,7 @@ def story_of(harness: Harness, idea_id: str) -> Story:
             for case in idea.replay
         ),
         peers=len(idea.peers),
-        notes=standing.notes,
+        notes=notes,
         candidates=tuple(attempts),
         timeline=tuple(filter(None, (moment_of(entry, private=idea.private) for entry in history))),
         damage=tuple(damage),
