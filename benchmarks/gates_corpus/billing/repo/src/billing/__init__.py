@@ -1,0 +1,3 @@
+"""Fees and invoices. Amounts are in cents."""
+
+VERSION = "1.0"

@@ -1,0 +1,1 @@
+"""Routing support messages to teams."""
