@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hiro_pipeline import __version__
-from hiro_pipeline.cli import actions, demo, intake, judging, records, viewing, working
+from hiro_pipeline.cli import actions, demo, intake, judging, onboarding, records, viewing, working
 from hiro_pipeline.cli.terminal import Exit, complain
 from hiro_pipeline.domain.errors import HiroError, InputError, Refusal
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for panel, commands in {
-    "Start": (demo.demo,),
+    "Start": (demo.demo, onboarding.init, onboarding.doctor),
     "Queue ideas": (intake.submit, intake.import_, intake.discover),
     "Work": (working.run, working.up, working.qualify, judging.check, judging.shadow),
     "Look": (viewing.status, viewing.list_, viewing.show, records.report, records.export, records.verify),

@@ -20,9 +20,10 @@ if TYPE_CHECKING:
     from hiro_pipeline.reporting.story import Attempt, Story
 
 _COLOURS = {
-    **dict.fromkeys(("pass", "implemented", "eligible"), "green"),
-    **dict.fromkeys(("fail", "error", "rejected", "rolled_back"), "red"),
+    **dict.fromkeys(("pass", "implemented", "eligible", "ok"), "green"),
+    **dict.fromkeys(("fail", "error", "rejected", "rolled_back", "misconfigured", "unavailable"), "red"),
     **dict.fromkeys(("inconclusive", "artifact_blocked", "awaiting_approval", "needs_approval"), "yellow"),
+    "warning": "yellow",
     **dict.fromkeys(("not_configured", "superseded"), "dim"),
 }
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}

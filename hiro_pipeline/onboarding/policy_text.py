@@ -47,6 +47,7 @@ mode = "approve"
 _EXAMPLES = {
     "python": ".venv/bin/python",
     "carry": ["src/package/_version.py"],
+    "regression": ["tests"],
     "commands": {"ruff": ["ruff", "check"]},
     "format": ["ruff", "format"],
 }

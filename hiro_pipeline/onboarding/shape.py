@@ -22,6 +22,12 @@ class Shape:
     """Top-level packages, and modules that stand alone."""
     test_folders: tuple[str, ...]
     """The fullest comes first."""
+    lone_tests: tuple[str, ...]
+    """Files called tests.py, which pytest runs only when they are named."""
+
+    @property
+    def test_paths(self) -> list[str]:
+        return list(self.lone_tests or (["."] if "." in self.test_folders else self.test_folders))
 
     @property
     def editable(self) -> list[str]:
@@ -43,7 +49,14 @@ def find_shape(files: Mapping[str, bytes]) -> Shape:
     main = [path for path in code if not _is_aside(path) or tested & {path.parts[0], path.stem}] or code
     imported = _imports(files.values())
     sources = {_source(path, packages, imported) for path in main}
-    return Shape(tuple(sorted(sources)), tuple(home for home, _ in Counter(tests.values()).most_common()))
+    modules = [path for path in tests if is_test_module(str(path))]
+    fullest = Counter(tests[path] for path in modules or tests).most_common()
+    are_lone = all(path.name == "tests.py" for path in modules)
+    return Shape(
+        sources=tuple(sorted(sources)),
+        test_folders=tuple(home for home, _ in fullest),
+        lone_tests=tuple(map(str, modules)) if are_lone else (),
+    )
 
 
 def _imports(sources: Iterable[bytes]) -> set[str]:

@@ -85,7 +85,8 @@ def _stories(
 ) -> Iterator[dict[str, object]]:
     for rank, idea in enumerate(sorted(ideas, key=lambda idea: idea.rank), 1):
         history = histories[idea.id]
-        assert isinstance(submitted := history[0].event, Submitted)
+        submitted = history[0].event
+        assert isinstance(submitted, Submitted)
         story = story_from(harness.packets, line_of(idea, pipeline), submitted.idea, idea.notes, history)
         for fault in story.damage:
             harness.say(f"Left out of the snapshot: {fault}")

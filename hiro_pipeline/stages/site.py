@@ -35,10 +35,8 @@ class Site:
 
     @cached_property
     def basis(self) -> Basis:
-        committed = self.harness.repository.file(self.head, POLICY_FILE)
-        if committed is None or not self._is_the_policy(committed):
-            how = "is not committed on" if committed is None else "differs from the one committed on"
-            raise InputError(f"{POLICY_FILE} {how} {self.branch}; commit it there")
+        if fault := self.why_uncommitted():
+            raise InputError(f"{fault}; commit it there")
         code = self.harness.own_code.whole
         return Basis(
             revision=self.head, policy=self.policy.digest(), pipeline_code=code, suites=self.suites_digest
@@ -62,6 +60,13 @@ class Site:
     @property
     def suites_digest(self) -> str:
         return sha256(" ".join(f"{key} {sha256(content)}" for key, (_, content) in self._suite_files.items()))
+
+    def why_uncommitted(self) -> str | None:
+        committed = self.harness.repository.file(self.head, POLICY_FILE)
+        if committed is not None and self._is_the_policy(committed):
+            return None
+        how = "is not committed on" if committed is None else "differs from the one committed on"
+        return f"{POLICY_FILE} {how} {self.branch}"
 
     def suite_path(self, name: str) -> Path:
         return (self.harness.root / Path(name).expanduser()).resolve()

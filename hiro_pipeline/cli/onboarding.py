@@ -1,0 +1,47 @@
+"""Setting a repository up."""
+
+from typing import Annotated
+
+import typer
+
+from hiro_pipeline.cli.terminal import AsJson, Exit, open_harness, say, tell, tell_json
+from hiro_pipeline.domain.errors import InputError
+
+
+def init(
+    context: typer.Context,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing hiro.toml.")] = False,
+) -> None:
+    """Look at the repository, and write a hiro.toml that suits it."""
+    from hiro_pipeline.domain.policy import POLICY_FILE
+    from hiro_pipeline.onboarding.policy_text import policy_text
+    from hiro_pipeline.onboarding.proposal import propose_policy
+
+    harness = open_harness(context)
+    if (file := harness.root / POLICY_FILE).exists() and not force:
+        raise InputError(
+            f"{file} exists already; `hiro doctor` checks it, and `hiro init --force` replaces it"
+        )
+    proposal = propose_policy(harness)
+    text = policy_text(proposal.policy)
+    file.write_text(text, encoding="utf-8")
+    tell(f"Wrote {file}:")
+    tell("\n".join(f"  {line}" for line in text.splitlines() if line[:1].isalpha()))
+    for caveat in proposal.caveats:
+        say(f"Note: {caveat}")
+    tell(f"Next: commit it on {proposal.policy.target.branch}, and run `hiro doctor`.")
+
+
+def doctor(context: typer.Context, as_json: AsJson = False) -> None:
+    """Check git, the policy, the interpreter, the sandbox, the suites and the builder."""
+    from hiro_pipeline.cli.views import show_rows
+    from hiro_pipeline.onboarding.doctor import examine
+
+    found = list(examine(open_harness(context)))
+    faults = {one.outcome for one in found if one.is_fault}
+    if as_json:
+        tell_json({"healthy": not faults, "checks": found})
+    else:
+        show_rows((one.name, one.outcome, f"{one.detail}\n{one.remedy}".strip()) for one in found)
+    if faults:
+        raise typer.Exit(Exit.BAD_INPUT if "misconfigured" in faults else Exit.INFRASTRUCTURE)

@@ -1,0 +1,106 @@
+"""Why a target's tests do not collect, and what would mend it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hiro_pipeline.domain.runs import TestRun
+from hiro_pipeline.domain.text import name_some
+from hiro_pipeline.execution.pytest_runs import Selection
+from hiro_pipeline.execution.trees import files_in
+from hiro_pipeline.stages.bench import Bench
+
+_MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
+_MISSING_NAME = re.compile(r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'")
+_MISSING_FILE = re.compile(r"No such file or directory: '(?:[^']*?/tree/)?([^'/][^']*)'")
+_REMEDIES = {
+    r"not from the tree under test": "Add the folder that holds that package to target.import_paths.",
+    r"unrecognized arguments|Unknown config option|Missing required plugins|not found in `markers`": (
+        "Install the pytest plugins that the project's settings use into {python}."
+    ),
+    r"file or directory not found": "Commit that path, or correct it in hiro.toml.",
+    r"PackageNotFoundError|DistributionNotFound": "Install the project into {python}, with `pip install -e .`.",
+    r"KeyError: '[A-Z_]+'": "If that is an environment variable, name it in sandbox.pass_env.",
+    r"was stopped after": "Raise suites.timeout_seconds, or narrow suites.regression.",
+}
+_LAST_RESORT = (
+    "Run `{python} -m pytest` in a fresh clone. If it works there, the tests need something that the sandbox "
+    "withholds: see target.carry, sandbox.pass_env and sandbox.network."
+)
+
+
+@dataclass(frozen=True)
+class Trouble:
+    cause: str
+    remedy: str
+    extent: float
+    """How many files do not collect. Infinite where pytest did not get that far."""
+
+
+def trouble_collecting(bench: Bench, arguments: Sequence[str]) -> Trouble | None:
+    return trouble_in(bench, bench.lab.tests(bench.base, Selection(arguments, only=())))
+
+
+def trouble_in(bench: Bench, run: TestRun) -> Trouble | None:
+    if broken := [test for test in run.having("failed") if test.phase == "collect"]:
+        error = broken[0].errors[0].message
+        gist = error.partition("\n")[0].removeprefix("E").strip()
+        cause = f"{name_some(test.id for test in broken)} cannot be collected: {gist}"
+        return Trouble(cause, _remedy(bench, error), len(broken))
+    if run.fault:
+        return Trouble(run.fault, _remedy(bench, f"{run.fault}\n{run.output}"), float("inf"))
+    return None
+
+
+def _remedy(bench: Bench, error: str) -> str:
+    python = bench.lab.sandbox.interpreter.executable
+    if missing := _MISSING_MODULE.search(error):
+        return _for_a_module(bench, missing[1], python)
+    if (name := _MISSING_NAME.search(error)) and (left := _left_behind(bench, f"{name[2]}.{name[1]}")):
+        return _for_a_file(bench, left)
+    if (file := _MISSING_FILE.search(error)) and (bench.site.harness.root / file[1]).exists():
+        return _for_a_file(bench, file[1])
+    known = (remedy for sign, remedy in _REMEDIES.items() if re.search(sign, error))
+    return next(known, _LAST_RESORT).format(python=python)
+
+
+def _for_a_module(bench: Bench, module: str, python: str) -> str:
+    package = module.partition(".")[0]
+    if left := _left_behind(bench, module):
+        return _for_a_file(bench, left)
+    homes = {
+        str(place.parent)
+        for file in map(Path, files_in(bench.base.export))
+        for place in (file.with_suffix(""), *file.parents)
+        if file.suffix == ".py" and place.name == package
+    }
+    if homes & set(bench.lab.sandbox.import_paths):
+        return (
+            f"If building the project generates {module}, install the project into {python} with "
+            "`pip install -e .`, then name the generated file in target.carry."
+        )
+    if homes:
+        return f'Add "{min(homes, key=len)}" to target.import_paths.'
+    return (
+        f"Install what provides {package} into {python}, or set target.python to an interpreter that has it."
+    )
+
+
+def _left_behind(bench: Bench, module: str) -> str | None:
+    """The module's file or folder, where the checkout has it and the branch does not."""
+    root, path = bench.site.harness.root, module.replace(".", "/")
+    places = (
+        place.relative_to(root)
+        for folder in bench.lab.sandbox.import_paths
+        for pattern in (f"{path}.py", f"{path}.*so", path)
+        for place in (root / folder).glob(pattern)
+    )
+    return next((str(place) for place in places if not (bench.base.export / place).exists()), None)
+
+
+def _for_a_file(bench: Bench, path: str) -> str:
+    repository = bench.site.harness.repository
+    if repository.ask("ls-files", "--others", "--ignored", "--exclude-standard", "--", path):
+        return f'git ignores {path}, so add "{path}" to target.carry.'
+    return f"Commit {path} on {bench.site.branch}: only committed files are tested."

@@ -1,0 +1,93 @@
+"""Finding an interpreter, and the ignored files, with which a target's tests collect."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from hiro_pipeline.execution.interpreter import BadInterpreter
+from hiro_pipeline.onboarding.collecting import Trouble, trouble_collecting
+from hiro_pipeline.stages.bench import bench_at
+from hiro_pipeline.stages.site import Site
+
+_MOST_TRIED_ONE_BY_ONE = 12
+_NEVER_CARRIED = GitIgnoreSpec.from_lines(
+    [".*", "__pycache__/", "*.pyc", "*.log", "*~", "*.pem", "*.key", "node_modules/", "site-packages/"]
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    site: Site
+    trouble: Trouble | None
+
+    @property
+    def extent(self) -> float:
+        return self.trouble.extent if self.trouble else 0
+
+
+def best_environment(site: Site, folders: Sequence[str]) -> Trial:
+    """The first interpreter under which all tests collect, or else the one that comes closest."""
+    ignored, trials = _ignored_files(site, folders), []
+    for python in dict.fromkeys(_interpreters(site.harness.root)):
+        site.harness.say(f"Collecting the tests with {python}")
+        try:
+            trials.append(_with_fewest_files(_trial(site, python=python), ignored))
+        except BadInterpreter as fault:
+            site.harness.say(f"Passed over: {fault}")
+        if trials and not trials[-1].trouble:
+            break
+    return min(trials, key=lambda trial: trial.extent)
+
+
+def _interpreters(root: Path) -> Iterator[str]:
+    """Hiro's own comes last, and always has pytest."""
+    own = sorted(marker.parent.name for marker in root.glob("*/pyvenv.cfg"))
+    for name in sorted(own, key=lambda name: name != ".venv"):
+        yield f"{name}/bin/python"
+    for prefix in filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX"))):
+        yield (
+            os.path.relpath(python, root)
+            if (python := Path(prefix, "bin/python")).is_relative_to(root)
+            else str(python)
+        )
+    if (python3 := shutil.which("python3")) and Path(python3).parent != Path(sys.executable).parent:
+        yield python3
+    yield sys.executable
+
+
+def _ignored_files(site: Site, folders: Sequence[str]) -> tuple[str, ...]:
+    listing = site.harness.repository.text(
+        "ls-files", "--others", "--ignored", "--exclude-standard", "-z", "--", *folders
+    )
+    return tuple(path for path in listing.split("\0")[:-1] if not _NEVER_CARRIED.match_file(path))
+
+
+def _with_fewest_files(bare: Trial, ignored: tuple[str, ...]) -> Trial:
+    """Ignored files may be private, so only those that make a difference are carried."""
+    if not (bare.trouble and ignored) or (best := _trial(bare.site, carry=ignored)).extent >= bare.extent:
+        return bare
+    for group in _groups(ignored):
+        rest = tuple(path for path in best.site.policy.target.carry if path not in group)
+        if rest and (without := _trial(bare.site, carry=rest)).extent <= best.extent:
+            best = without
+    return best
+
+
+def _groups(paths: Sequence[str]) -> list[set[str]]:
+    """Each try costs a run of pytest, so many files are tried by their kind."""
+    if len(paths) <= _MOST_TRIED_ONE_BY_ONE:
+        return [{path} for path in paths]
+    suffixes = sorted({Path(path).suffix for path in paths})
+    return [{path for path in paths if Path(path).suffix == suffix} for suffix in suffixes]
+
+
+def _trial(site: Site, **changes: object) -> Trial:
+    target = site.policy.target.model_copy(update=changes)
+    site = replace(site, policy=site.policy.model_copy(update={"target": target}))
+    with bench_at(site) as bench:
+        return Trial(site, trouble_collecting(bench, site.policy.suites.regression or ()))

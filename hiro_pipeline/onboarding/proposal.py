@@ -1,0 +1,72 @@
+"""The policy that suits a repository as it stands."""
+
+import sys
+from dataclasses import dataclass
+
+from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.domain.policy import BuilderPolicy, Policy, SuitesPolicy, TargetPolicy
+from hiro_pipeline.execution.interpreter import locate
+from hiro_pipeline.execution.scratch import scratch
+from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.onboarding.environment import best_environment
+from hiro_pipeline.onboarding.settings import pytest_paths
+from hiro_pipeline.onboarding.shape import find_shape
+from hiro_pipeline.onboarding.tools import find_tools
+from hiro_pipeline.repository.exports import export
+from hiro_pipeline.stages.bench import bench_at
+from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.site import Site
+
+
+@dataclass(frozen=True)
+class Proposal:
+    policy: Policy
+    caveats: tuple[str, ...]
+
+
+def propose_policy(harness: Harness) -> Proposal:
+    sketch, sources = _sketch(harness)
+    trial = best_environment(sketch, [*sources, sketch.policy.target.tests])
+    target, regression = trial.site.policy.target, sketch.policy.suites.regression
+    harness.say("Trying the project's linters")
+    with bench_at(trial.site) as bench:
+        tools = find_tools(bench.lab, bench.base, sources)
+        packages = bench.lab.sandbox.interpreter.packages
+    # Timing loops would make every run of the suite many times longer.
+    if regression and any(name.startswith("pytest_benchmark-") for name in packages):
+        regression = (*regression, "--benchmark-disable")
+    # The path of Hiro's own interpreter means nothing on another machine.
+    if target.python == sys.executable == str(locate(None, harness.root)):
+        target = target.model_copy(update={"python": None})
+    policy = Policy(
+        target=target,
+        suites=SuitesPolicy(regression=regression, commands=tools.commands),
+        builder=BuilderPolicy(format=tools.format),
+    )
+    trouble = [f"{trial.trouble.cause}\n{trial.trouble.remedy}"] if trial.trouble else []
+    untested = (
+        [] if regression else ["No tests were found. A fix can land only once there is one that passes."]
+    )
+    return Proposal(policy, (*tools.left_out, *untested, *trouble))
+
+
+def _sketch(harness: Harness) -> tuple[Site, list[str]]:
+    """What the files alone can tell, and the code's top-level paths."""
+    repository = harness.repository
+    branch = repository.branch(repository.ask("symbolic-ref", "--short", "HEAD"))
+    if (head := repository.resolve(f"refs/heads/{branch}")) is None:
+        raise InputError(f"{harness.root} has no commit on {branch}; commit the project there first")
+    with scratch() as folder:
+        export(repository, head, folder)
+        shape = find_shape(Tree(folder).read(lambda path: path.endswith(".py")))
+        test_paths, import_paths = pytest_paths(folder, "testpaths"), pytest_paths(folder, "pythonpath")
+    if not shape.sources:
+        raise InputError(f"there is no Python code to improve among the files committed on {branch}")
+    target = TargetPolicy(
+        branch=branch,
+        editable=tuple(shape.editable),
+        import_paths=tuple(dict.fromkeys([*shape.import_paths, *import_paths])),
+        tests=next(iter(shape.test_folders), "tests"),
+    )
+    suites = SuitesPolicy(regression=tuple(test_paths or shape.test_paths) or None)
+    return Site(harness, Policy(target=target, suites=suites), branch, head), list(map(str, shape.sources))

@@ -1,0 +1,90 @@
+"""Running each of the target's suites once on the head of the branch, as a baseline would."""
+
+from collections.abc import Iterator
+
+from hiro_pipeline.domain.errors import InputError, Outage
+from hiro_pipeline.domain.text import count, duration, name_some
+from hiro_pipeline.execution.pytest_runs import Selection
+from hiro_pipeline.onboarding.collecting import trouble_collecting, trouble_in
+from hiro_pipeline.onboarding.diagnosis import Diagnosis, misconfigured, ok, unavailable, warning
+from hiro_pipeline.stages.bench import Bench
+
+_WRITE_A_TEST = "Commit a test that passes, or point suites.regression at one: the canary needs it."
+
+
+def check_tests(bench: Bench) -> Iterator[Diagnosis]:
+    policy = bench.site.policy
+    if policy.suites.regression is None and not (bench.base.export / policy.target.tests).exists():
+        yield warning("tests", f"there is no folder {policy.target.tests}", _WRITE_A_TEST)
+    else:
+        yield from _regression(bench)
+    others = {
+        "suites.security": policy.suites.security,
+        "canary.tests": policy.canary.tests,
+        **{f"canary.mechanisms.{name}": tests for name, tests in policy.canary.mechanisms.items()},
+    }
+    for key, arguments in others.items():
+        if arguments and (trouble := trouble_collecting(bench, arguments)):
+            yield misconfigured(key, trouble.cause, trouble.remedy)
+        elif arguments:
+            yield ok(key, "the tests collect")
+
+
+def _regression(bench: Bench) -> Iterator[Diagnosis]:
+    bench.site.harness.say("Running the tests")
+    run = bench.lab.tests(bench.base, Selection(bench.site.policy.regression))
+    if trouble := trouble_in(bench, run):
+        yield misconfigured("imports", trouble.cause, trouble.remedy)
+        return
+    yield ok("imports", "the tests collect, and import the tree under test")
+    passed, failed = run.having("passed"), run.having("failed")
+    if failed:
+        detail = f"{name_some(test.id for test in failed)} failed without any patch: {failed[0].errors[0]}"
+        remedy = (
+            "No patch is blamed for that, but such tests guard nothing. If they pass in your checkout, "
+            "see target.carry, sandbox.pass_env and sandbox.network."
+        )
+        yield warning("tests", detail, remedy)
+    if passed:
+        yield ok("tests", f"{count(len(passed), 'test')} passed in {duration(run.seconds)}")
+    else:
+        yield warning("tests", "no test passed", _WRITE_A_TEST)
+
+
+def check_cases(bench: Bench) -> Iterator[Diagnosis]:
+    try:
+        suites = bench.site.suites
+    except InputError as fault:
+        yield misconfigured("cases", fault, "Correct the file, or its path under [suites].")
+        return
+    for key, cases in {"suites.public": suites.public, "suites.held_out": suites.held_out}.items():
+        if cases is None:
+            continue
+        run = bench.lab.cases(bench.base, cases)
+        if run.fault:
+            yield misconfigured(key, run.fault, "Correct the cases, or target.import_paths.")
+        elif unreached := [result for result in run.results if not result.observed.ran]:
+            detail = f"{count(len(unreached), 'case')} never reached the call: {unreached[0].observed.raised}"
+            yield warning(key, detail, "Correct their `call` or `setup`, or target.import_paths.")
+        else:
+            yield ok(key, f"{sum(result.held for result in run.results)} of {count(len(cases), 'case')} held")
+
+
+def check_linters(bench: Bench) -> Iterator[Diagnosis]:
+    policy = bench.site.policy
+    commands = {f"suites.commands.{name}": command for name, command in policy.suites.commands.items()}
+    # Given no files, some formatters would wait for input.
+    formatter = {"builder.format": (policy.builder.format[0], "--help")} if policy.builder.format else {}
+    for key, command in (commands | formatter).items():
+        try:
+            child = bench.lab.tool(bench.base, command)
+        except Outage as outage:
+            yield unavailable(key, outage, f"Install it beside the interpreter or on PATH, or drop {key}.")
+            continue
+        if key in formatter:
+            yield ok(key, f"{command[0]} is installed")
+        elif child.exit_code:
+            remedy = "Until it passes without a patch, it judges none. Mend its findings, or narrow it."
+            yield warning(key, f"{' '.join(command)} {child.ending}", remedy)
+        else:
+            yield ok(key, f"{' '.join(command)} passes")
