@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hiro_pipeline import __version__
-from hiro_pipeline.cli import actions, demo, intake, judging, onboarding, records, viewing, working
+from hiro_pipeline.cli import actions, cluster, demo, intake, judging, onboarding, records, viewing, working
 from hiro_pipeline.cli.terminal import Exit, complain
 from hiro_pipeline.domain.errors import HiroError, InputError, Refusal
 
@@ -22,7 +22,7 @@ app = typer.Typer(
 for panel, commands in {
     "Start": (demo.demo, onboarding.init, onboarding.doctor),
     "Queue ideas": (intake.submit, intake.import_, intake.discover),
-    "Work": (working.run, working.up, working.qualify, judging.check, judging.shadow),
+    "Work": (working.run, working.up, working.qualify, judging.check, judging.shadow, cluster.worker),
     "Look": (viewing.status, viewing.list_, viewing.show, records.report, records.export, records.verify),
     "Act": actions.COMMANDS,
 }.items():

@@ -32,6 +32,11 @@ class Lab:
     def layout(self) -> Layout:
         return Layout(self.policy)
 
+    @property
+    def runs_can_meet(self) -> bool:
+        """Whether two runs at once would share the machine's ports."""
+        return self.sandbox.isolation == "process" or self.policy.sandbox.network
+
     def tests(self, tree: Tree, selection: Selection) -> TestRun:
         with self.sandbox.room(tree) as room:
             return run_tests(room, self.layout, selection, self.policy.suites.timeout_seconds)
@@ -66,8 +71,8 @@ class Lab:
         return complaints, self._ask_judges(Tree(tree.export), cases, seen, complaints)
 
     def side_by_side(self, first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
-        """Run two untimed things at once, where they cannot meet on a port."""
-        if self.sandbox.isolation == "process" or self.policy.sandbox.network:
+        """Run two untimed things, at once where that is safe."""
+        if self.runs_can_meet:
             return first(), second()
         with ThreadPoolExecutor(max_workers=1) as pool:
             other = pool.submit(second)

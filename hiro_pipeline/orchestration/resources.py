@@ -8,6 +8,7 @@ from pathlib import Path
 import dagster as dg
 
 from hiro_pipeline.example.standing_example import standing_example
+from hiro_pipeline.orchestration.cluster.switch import with_any_cluster
 from hiro_pipeline.orchestration.leases import lease
 from hiro_pipeline.stages.harness import Harness, silence
 
@@ -19,7 +20,7 @@ def named_target() -> Path | None:
 
 
 def open_named_target(say: Callable[[str], None]) -> Harness:
-    return Harness.at(named_target() or standing_example(), say)
+    return with_any_cluster(Harness.at(named_target() or standing_example(), say))
 
 
 def harness_resource(open_harness: OpenHarness) -> dg.ResourceDefinition:

@@ -13,6 +13,7 @@ from hiro_pipeline.domain.steps import Stage, Step
 from hiro_pipeline.domain.text import duration
 from hiro_pipeline.ledger.locks import attended
 from hiro_pipeline.orchestration.assets import ASSETS
+from hiro_pipeline.orchestration.cluster.switch import with_any_cluster
 from hiro_pipeline.orchestration.dispatch import STEP_JOBS, request_for
 from hiro_pipeline.orchestration.instance import open_instance
 from hiro_pipeline.orchestration.leases import reap
@@ -36,6 +37,9 @@ class Runner:
     harness: Harness
     sleep: Callable[[float], None] = time.sleep
     _outages: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self.harness = with_any_cluster(self.harness)
 
     def run(self, seconds: float = math.inf, wanted: Callable[[Facts, Step], bool] = lambda *_: True) -> str:
         """Work until nothing that is wanted can advance, and say why it stopped."""

@@ -1,0 +1,13 @@
+"""Lending a machine to a cluster."""
+
+import typer
+
+
+def worker(context: typer.Context) -> None:
+    """Run tests and cases for a coordinator elsewhere. Needs the `cluster` extra."""
+    from hiro_pipeline.orchestration.cluster.switch import ensure_configured
+
+    ensure_configured()
+    from hiro_pipeline.orchestration.cluster.worker import work_in
+
+    work_in(context.obj)

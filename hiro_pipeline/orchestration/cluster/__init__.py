@@ -1,0 +1,1 @@
+"""Running tests and cases on other machines, through dagster-celery."""

@@ -1,0 +1,26 @@
+"""One run's trees, orders and answers in Redis. Nothing of them is written to Dagster's storage."""
+
+from dataclasses import dataclass
+
+from redis import Redis
+
+from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.orchestration.cluster.services import KEPT_SECONDS
+
+
+@dataclass(frozen=True)
+class Shelf:
+    redis: Redis
+    key: str
+
+    def put(self, name: str, content: bytes | str) -> None:
+        self.redis.pipeline().hset(self.key, mapping={name: content}).expire(self.key, KEPT_SECONDS).execute()
+
+    def take(self, name: str) -> bytes:
+        content = self.redis.hget(self.key, name)
+        if not isinstance(content, bytes):
+            raise Outage(f"Redis has lost {name:.10}")
+        return content
+
+    def clear(self) -> None:
+        self.redis.delete(self.key)
