@@ -118,7 +118,7 @@ class Target:
         return plan(survey(self.harness), self.harness.clock())
 
     def lend_a_drill(self):
-        """The drill is slow and has tests of its own. With this on record, qualifying only checks the target."""
+        """The drill is slow and has its own tests. With this on record, qualifying only checks the target."""
         site = Site.of(self.harness)
         with bench_at(site) as bench:
             cycle = tuple(Finding(name=name, passed=True, detail="lent") for name in DRILL_CHECKS)

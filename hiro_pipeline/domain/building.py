@@ -26,6 +26,14 @@ class Exchange(Record):
     seconds: float = 0
 
 
+class Fit(Record):
+    """What a builder has found out about how much its model can take."""
+
+    tokens: int
+    bytes_per_token: float
+    prompt_share: float
+
+
 class Proposal(Record):
     """A builder's word on one try. The edit itself is whatever it left in its folder."""
 
@@ -33,6 +41,11 @@ class Proposal(Record):
     obstacle: Obstacle | None = None
     """Set where there is no edit to judge; `summary` then says why."""
     exchanges: tuple[Exchange, ...] = ()
+    fit: Fit | None = None
+
+    @property
+    def tokens(self) -> int:
+        return sum(exchange.prompt_tokens + exchange.answer_tokens for exchange in self.exchanges)
 
 
 class Try(Record):
@@ -68,6 +81,7 @@ class Reflection(Record):
     next_strategy: Strategy
     changed_files: tuple[str, ...]
     patch_excerpt: str
+    fit: Fit | None = None
 
 
 class Brief(Record):

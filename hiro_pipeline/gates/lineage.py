@@ -5,8 +5,16 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from hiro_pipeline.domain.packets import Candidate, Receipt, Report
+from hiro_pipeline.domain.policy import PromotionPolicy
 from hiro_pipeline.domain.standing import Standing
-from hiro_pipeline.domain.verdicts import CANARY_GATES, EVALUATION_GATES, Gate, GateResult, Outcome
+from hiro_pipeline.domain.verdicts import (
+    CANARY_GATES,
+    EVALUATION_GATES,
+    Gate,
+    GateResult,
+    Outcome,
+    changes_a_promise,
+)
 
 _TIMER_SLACK_SECONDS = 0.001
 
@@ -54,6 +62,14 @@ def gaps_in(dossier: Dossier, idea: Standing) -> Iterator[str]:
     for receipt, wait in zip(dossier.receipts, waits_before(minutes), strict=True):
         yield from _checkpoint_gaps(receipt, idea, wait, finished)
         finished = receipt.finished_at
+
+
+def may_land(dossier: Dossier, idea: Standing, policy: PromotionPolicy) -> bool:
+    """Otherwise it waits for approval. An approval covers only the changed promises that it was shown."""
+    assert dossier.report
+    if idea.approved:
+        return set(dossier.report.excused) <= set(idea.approved_excuses)
+    return policy.mode == "auto" and not changes_a_promise(dossier.report.gates)
 
 
 def _checkpoint_gaps(receipt: Receipt, idea: Standing, wait: float, earlier_finish: float) -> Iterator[str]:

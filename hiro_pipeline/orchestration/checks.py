@@ -1,7 +1,7 @@
 """Gates as asset checks. They are inline, and only warn: a refused candidate is not a broken machine."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import dagster as dg
@@ -9,6 +9,7 @@ import dagster as dg
 from hiro_pipeline.domain.markdown import escaped, fenced
 from hiro_pipeline.domain.text import printable
 from hiro_pipeline.domain.verdicts import GateResult
+from hiro_pipeline.orchestration.metadata import Metadata
 
 LINEAGE, QUALIFIED = "lineage_is_intact", "qualification_is_current"
 
@@ -18,12 +19,12 @@ class Claim:
     name: str
     holds: bool
     reason: str
-    metadata: Mapping[str, dg.MetadataValue[str] | str | float] = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=dict)
 
     @classmethod
     def of(cls, gate: GateResult) -> "Claim":
         numbers = {"measured": gate.measured, "limit": gate.limit}
-        metadata = {
+        metadata: Metadata = {
             "outcome": gate.outcome.value,
             **{name: float(number) for name, number in numbers.items() if number is not None},
             **({"detail": dg.MetadataValue.md(fenced(gate.detail))} if gate.detail else {}),

@@ -48,7 +48,7 @@ def build(prover: Prover, brief: Brief) -> Construction:
             break
         site.harness.say(f"  try {number}: {describe(failure, private=prover.idea.private)}")
         chosen = max(reversed(made), key=lambda construction: list(Gate).index(construction.gates[-1].name))
-        if failure.obstacle in _ENDS_THE_ATTEMPT:
+        if failure.obstacle in _ENDS_THE_ATTEMPT or _took_a_whole_budget(site, brief):
             break
     meanings = tuple(meaning for construction in made for meaning in construction.spent_meanings)
     return chosen.model_copy(update={"tries": brief.tries, "spent_meanings": meanings})
@@ -83,6 +83,12 @@ def _ensure_budget(site: Site) -> None:
             )
 
 
+def _took_a_whole_budget(site: Site, brief: Brief) -> bool:
+    """Begun again tomorrow, such an attempt would run out at the same place, and so on every day."""
+    budget = site.policy.builder.daily_tokens
+    return budget is not None and sum(made.proposal.tokens for made in brief.tries) >= budget
+
+
 def _count_tokens(site: Site, idea: Idea, proposal: Proposal) -> None:
-    if tokens := sum(exchange.prompt_tokens + exchange.answer_tokens for exchange in proposal.exchanges):
-        site.harness.ledger.append(TokensSpent(idea_id=idea.id, tokens=tokens))
+    if proposal.tokens:
+        site.harness.ledger.append(TokensSpent(idea_id=idea.id, tokens=proposal.tokens))

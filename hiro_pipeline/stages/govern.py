@@ -6,9 +6,9 @@ from hiro_pipeline.domain.errors import Refusal, Tampering
 from hiro_pipeline.domain.events import ApprovalRequested, Duty, LandingAbandoned, LandingStarted
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
-from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome, changes_a_promise
+from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
 from hiro_pipeline.evidence.full_suite import full_suite
-from hiro_pipeline.gates.lineage import Dossier, gaps_in
+from hiro_pipeline.gates.lineage import Dossier, gaps_in, may_land
 from hiro_pipeline.ledger.audit import audit
 from hiro_pipeline.repository import landing, refs
 from hiro_pipeline.stages.aftercare import record_promotion
@@ -35,15 +35,15 @@ def govern(site: Site, idea: Standing) -> None:
     commit = repository.commit(
         frozen_tree(site, dossier.candidate), site.head, message, dossier.receipts[-1].finished_at
     )
-    may_land = _may_land(site, idea, dossier)
-    if may_land:
+    lands = may_land(dossier, idea, site.policy.promotion)
+    if lands:
         landing.ensure_room(repository, site.branch, site.head, commit)
     # The very commit that waited for approval has been through the full suite already.
     is_tested = idea.state is State.AWAITING_APPROVAL and commit == idea.work.commit
     suite = None if is_tested else _full_suite(site, commit, dossier)
     if suite and suite.blocks:
         conclude(site, idea, dossier.candidate, failure_of([suite]))
-    elif may_land:
+    elif lands:
         _land(site, idea, commit, suite)
     else:
         assert suite
@@ -57,13 +57,6 @@ def _verify_the_record(harness: Harness, idea: Standing) -> None:
         first, *rest = book.history([idea])
         if reduce(fold, rest, fold(None, first)) != book.standing(idea.id):
             raise Tampering(f"the ledger's summary of {idea.id} does not follow from its events")
-
-
-def _may_land(site: Site, idea: Standing, dossier: Dossier) -> bool:
-    assert dossier.report
-    if idea.approved:
-        return set(dossier.report.excused) <= set(idea.approved_excuses)
-    return site.policy.promotion.mode == "auto" and not changes_a_promise(dossier.report.gates)
 
 
 def _full_suite(site: Site, commit: str, dossier: Dossier) -> GateResult:

@@ -37,8 +37,8 @@ def trails_in(history: list[Entry]) -> dict[int, Trail]:
     idea = None
     for entry in history:
         idea = fold(idea, entry)
-        earlier = trails.get(idea.work.serial)
-        trails[idea.work.serial] = Trail(idea, _full_suite_in(entry) or (earlier and earlier.full_suite))
+        earlier = trails.get(idea.work.serial, Trail(idea, None))
+        trails[idea.work.serial] = Trail(idea, _full_suite_in(entry) or earlier.full_suite)
     return trails
 
 

@@ -2,15 +2,27 @@
 
 from hiro_pipeline.domain import events as ev
 from hiro_pipeline.domain.building import Failure, Strategy
+from hiro_pipeline.domain.packets import Candidate, Origin
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.text import count
-from hiro_pipeline.domain.verdicts import Category, Gate
+from hiro_pipeline.domain.verdicts import CONSTRUCTION_GATES, Category, Gate
 from hiro_pipeline.supervision.agenda import Facts
-from hiro_pipeline.supervision.failures import describe
+from hiro_pipeline.supervision.failures import blames_the_edit, describe
 from hiro_pipeline.supervision.repairs import BuilderIdentity, escalation
 
 CRASHES_IN_A_ROW = 3
+
+
+def attempt_failed(idea: Standing, candidate: Candidate, failure: Failure) -> ev.AttemptFailed:
+    in_construction = failure.gate in CONSTRUCTION_GATES
+    spent = candidate.spent_meanings
+    if candidate.meaning and not in_construction and blames_the_edit(failure):
+        spent += (candidate.meaning,)
+    is_builders_own = candidate.origin is Origin.BUILDER and idea.repair is None
+    blamed = is_builders_own and in_construction and failure.category is Category.CONSTRUCTION_FAILURE
+    builder = candidate.builder_fingerprint if blamed else None
+    return ev.AttemptFailed(idea_id=idea.id, failure=failure, spent_meanings=spent, blamed_builder=builder)
 
 
 def after_failure(

@@ -132,7 +132,7 @@ def test_approval_lands_the_diff_on_a_newer_base_without_the_timed_waits(make_ta
 
 
 def test_a_changed_promise_waits_for_a_person_who_may_merge_it_elsewhere(make_target):
-    test = "from shop import fee\n\n\ndef test_fee():\n    assert fee(30) == 5\n\n\ndef test_new():\n    assert fee(0) == 0\n"
+    test = "from shop import fee\n\n\ndef test_fee():\n    assert fee(30) == 5\n"
     target = make_target({"tests/test_fee.py": test})
     target.submit(FIX + patch_of("== 5", "== 0", "tests/test_fee.py", test), id="fee", title="Day 30 is free")
     target.drive()

@@ -1,0 +1,146 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import duckdb
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hiro_pipeline.domain import events as ev
+from hiro_pipeline.domain.errors import InputError, Outage, Refusal, Tampering
+from hiro_pipeline.domain.ideas import Idea, Submission
+from hiro_pipeline.domain.states import MOVES, State, move
+from hiro_pipeline.ledger.audit import audit
+from hiro_pipeline.reporting.listing import listing
+from hiro_pipeline.stages import actions
+from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.site import Site
+from hiro_pipeline.stages.submit import submit
+from hiro_pipeline_tests.targets import FEE, Target, case
+
+
+def alter(target, statement):
+    with duckdb.connect(target.harness.ledger.path) as connection:
+        connection.execute(statement)
+
+
+def faults(target):
+    return audit(target.harness.ledger, target.harness.packets).faults
+
+
+def test_ideas_are_ranked_by_lane_then_priority_then_weight_then_age(target):
+    target.submit(id="old", title="Old")
+    target.submit(id="grave", title="Grave", severity="critical")
+    target.submit(id="chosen", title="Chosen", severity="low")
+    target.submit(id="new", title="New")
+    target.submit(id="once", title="Once", severity="high", replay=[case("fee", 1, 1)])
+    for title in ("Twice", "The same incident under another title"):
+        target.submit(id="twice", title=title, replay=[case("fee", 2, 1)])
+    actions.prioritize(target.harness, "chosen", 1)
+
+    lines = listing(target.harness)
+
+    assert [line.id for line in lines] == ["twice", "once", "chosen", "grave", "old", "new"]
+    assert lines[0].occurrences == 2
+
+
+def test_ids_are_made_safe_and_kept_apart(target):
+    ideas = [Idea(id="a/../b", title="One"), Idea(id="Fee", title="Two"), Idea(id="fee", title="Three")]
+    arrivals = submit(Site.of(target.harness), [Submission(idea=idea) for idea in ideas])
+    assert [arrival.id for arrival in arrivals] == ["a-b", "Fee", "fee-2"]
+
+
+def test_a_refused_event_undoes_its_whole_transaction(target):
+    target.submit(**FEE)
+    with pytest.raises(Refusal, match="is waiting"):
+        target.harness.ledger.append(ev.Prioritized(idea_id="fee", priority=3), ev.Approved(idea_id="fee"))
+    assert (target.idea().priority, len(target.events()), faults(target)) == (0, 1, [])
+
+
+@settings(derandomize=True)
+@given(st.sampled_from(State), st.sampled_from(State))
+def test_a_move_is_made_only_if_the_table_holds_it(current, wanted):
+    if wanted in MOVES[current]:
+        assert move(current, wanted) is wanted
+    else:
+        with pytest.raises(Refusal):
+            move(current, wanted)
+
+
+@pytest.mark.parametrize(
+    ("statement", "named"),
+    [
+        (
+            "UPDATE events SET body = replace(body, '7', '8') WHERE seq = 2",
+            "event 2 (prioritized) was altered",
+        ),
+        ("UPDATE events SET at_ms = 0 WHERE seq = 1", "event 1 (submitted) was altered"),
+        ("DELETE FROM events WHERE seq = 2", "event 2 is missing"),
+        ("DELETE FROM events WHERE seq = 3", "last event, 3, is missing"),
+        ("UPDATE ideas SET state = 'implemented'", "summary of the idea fee was altered"),
+        ("DELETE FROM ideas", "summary of the idea fee was altered"),
+        ("UPDATE pipeline SET standing = '{}'", "summary of the pipeline was altered"),
+    ],
+)
+def test_an_altered_row_is_named(target, statement, named):
+    target.submit(**FEE)
+    actions.prioritize(target.harness, "fee", 7)
+    actions.pause(target.harness)
+    alter(target, statement)
+    assert named in faults(target)[0]
+
+
+def test_summaries_can_be_rebuilt_but_events_cannot(target):
+    target.submit(**FEE)
+    before = target.idea()
+    alter(target, "UPDATE ideas SET standing = '{}'")
+    with pytest.raises(Tampering):
+        target.idea()
+
+    actions.accept_damage(target.harness)
+    assert (target.idea(), faults(target)) == (before, [])
+
+    alter(target, "UPDATE events SET kind = 'paused'")
+    with pytest.raises(Refusal, match="backup"):
+        actions.accept_damage(target.harness)
+
+
+def test_a_ledger_from_a_later_release_is_left_alone(target):
+    target.submit(**FEE)
+    alter(target, "UPDATE meta SET format_version = 99")
+    with pytest.raises(InputError, match="upgrade"):
+        target.idea()
+
+
+def test_writers_at_once_lose_nothing(target):
+    def write(writer):
+        own = Target(replace(target.harness))
+        return [own.submit(title=f"Idea {writer} {number}") for number in range(4)]
+
+    with ThreadPoolExecutor(4) as pool:
+        written = {name for names in pool.map(write, range(4)) for name in names}
+
+    assert {line.id for line in listing(target.harness)} == written
+    assert (len(written), faults(target)) == (16, [])
+
+
+@pytest.mark.slow
+def test_a_notebook_that_holds_the_ledger_is_named(target):
+    target.submit(**FEE)
+    script = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script, target.harness.ledger.path], **pipes) as notebook:
+        notebook.stdout.readline()
+        with pytest.raises(Outage, match=f"PID {notebook.pid}"):
+            target.idea()
+    assert target.idea().state is State.WAITING
+
+
+def test_two_repositories_never_share_a_ledger(target, tmp_path):
+    other = Target.create(tmp_path / "other")
+    first, second = Harness.at(target.root / "tests"), Harness.at(other.root)
+    assert first.home == tmp_path / "state"
+    assert second.home != first.home
+    assert Harness.at(other.root).home == second.home
