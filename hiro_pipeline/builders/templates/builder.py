@@ -5,9 +5,9 @@ import time
 from hiro_pipeline.builders.interface import Workshop
 from hiro_pipeline.builders.templates.baseline import Baseline
 from hiro_pipeline.builders.templates.search import Search
-from hiro_pipeline.builders.templates.source import Edit
 from hiro_pipeline.builders.templates.trials import Trials
-from hiro_pipeline.domain.building import Brief, Proposal, Strategy
+from hiro_pipeline.domain.building import Brief, Proposal
+from hiro_pipeline.domain.record import sha256
 from hiro_pipeline.domain.text import count
 from hiro_pipeline.domain.verdicts import Obstacle
 from hiro_pipeline.gates.meaning import meaning_of
@@ -16,19 +16,34 @@ from hiro_pipeline.gates.meaning import meaning_of
 class TemplatesBuilder:
     def propose(self, brief: Brief, workshop: Workshop) -> Proposal:
         if reason := _why_not_to_search(brief):
-            return _give_up(reason)
-        trials = Trials(workshop, time.monotonic() + workshop.lab.policy.builder.timeout_seconds)
-        baseline = Baseline.measure(trials, brief)
-        if not any(known.result.footprints for known in baseline.failing):
-            return _give_up("no failing case of the replay runs a line that may be edited")
-        search = Search(trials, baseline)
-        spent = brief.spent_meanings | {earlier.meaning for earlier in brief.tries if earlier.meaning}
-        for rivals in search.rivals():
-            for behaviour in rivals:
-                for edit in behaviour.edits:
-                    if meaning_of([edit.change()]) not in spent and search.regression.survives(edit):
-                        return _hand_in(edit, workshop)
-        return _give_up(f"none of {count(search.tried, 'small edit')} fits the cases")
+            return Proposal(summary=reason, obstacle=Obstacle.GAVE_UP)
+        name = _name_of_search(brief, workshop)
+        for earlier in brief.reflections:
+            if name in earlier.failure.reason:
+                when = f"in attempt {earlier.attempt}, and the code and the cases are unchanged"
+                return Proposal(summary=f"{earlier.failure.reason} {when}", obstacle=earlier.failure.obstacle)
+        return _search(name, brief, workshop)
+
+
+def _search(name: str, brief: Brief, workshop: Workshop) -> Proposal:
+    trials = Trials(workshop, time.monotonic() + workshop.lab.policy.builder.timeout_seconds)
+    baseline = Baseline.measure(trials, brief)
+    if not any(known.result.footprints for known in baseline.failing):
+        return _fruitless(name, trials, "saw no failing case of the replay run a line that may be edited")
+    search = Search(trials, baseline)
+    spent = brief.spent_meanings | {earlier.meaning for earlier in brief.tries if earlier.meaning}
+    for edit in search.fitting_edits():
+        if meaning_of([edit.change()]) not in spent and search.regression.survives(edit):
+            (workshop.folder / edit.source.path).write_bytes(edit.change().after or b"")
+            return Proposal(summary=str(edit))
+    return _fruitless(name, trials, f"found no fix among {count(search.tried, 'small edit')}")
+
+
+def _fruitless(name: str, trials: Trials, finding: str) -> Proposal:
+    if trials.seconds_left:
+        return Proposal(summary=f"{name} {finding}", obstacle=Obstacle.GAVE_UP)
+    summary = f"{name} found no fix within builder.timeout_seconds"
+    return Proposal(summary=summary, obstacle=Obstacle.BUILDER_TIMEOUT)
 
 
 def _why_not_to_search(brief: Brief) -> str | None:
@@ -36,16 +51,11 @@ def _why_not_to_search(brief: Brief) -> str | None:
         return "the templates builder cannot write a builder kit"
     if not brief.replay:
         return "the templates builder needs a replay: it cannot work from words alone"
-    last = brief.reflections[-1].failure if brief.reflections else None
-    if last and last.obstacle is Obstacle.GAVE_UP and brief.strategy is not Strategy.INITIAL:
-        return last.reason
     return None
 
 
-def _give_up(reason: str) -> Proposal:
-    return Proposal(summary=reason, obstacle=Obstacle.GAVE_UP)
-
-
-def _hand_in(edit: Edit, workshop: Workshop) -> Proposal:
-    (workshop.folder / edit.source.path).write_bytes(edit.change().after or b"")
-    return Proposal(summary=str(edit))
+def _name_of_search(brief: Brief, workshop: Workshop) -> str:
+    """Searches of one name try the same edits on the same cases. The policy is one of the files."""
+    files = [f"{path!r} {sha256(content)}" for path, content in workshop.base.read(lambda _: True).items()]
+    cases = [case.digest() for case in (*brief.replay, *brief.public)]
+    return f"search {sha256(' '.join(files + cases)):.8}"

@@ -44,7 +44,13 @@ def behaviours_of(fitting: Sequence[Edit], baseline: Baseline, trials: Trials) -
         crashes = sum(
             could and _crashed(result, meant) for could, result in zip(answerable, row, strict=True)
         )
-        cost = edit.cost + _CRASH_COST * math.log2(1 + crashes) + _MENDED_CASE_COST * mended
+        # Code that is in use is mostly right, so a fix changes few of its answers.
+        changes = sum(
+            not _crashed(before, meant) and _outcome(before) != _outcome(after)
+            for before, after in zip(on_base, row, strict=True)
+        )
+        doubt = _CRASH_COST * math.log2(1 + crashes) + math.log2(1 + changes)
+        cost = edit.cost + doubt + _MENDED_CASE_COST * mended
         alike[tuple(map(_outcome, row))].append(replace(edit, cost=cost))
     found = [Behaviour(sorted(edits, key=lambda edit: edit.cost)) for edits in alike.values()]
     return sorted(found, key=lambda behaviour: -behaviour.weight)

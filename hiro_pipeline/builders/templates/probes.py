@@ -64,7 +64,8 @@ def _varied_scalar(value: float | str, dice: random.Random) -> float | str:
 
 
 def _rearranged(items: list[T], dice: random.Random) -> list[T]:
-    """With one item left out, repeated or moved to the end, or with an end cut off."""
+    """With one item left out, repeated or moved to the end, or cut down to an end, one item or none."""
     at = dice.randrange(len(items) or 1)
     head, item, tail = items[:at], items[at : at + 1], items[at + 1 :]
-    return dice.choice([head + tail, head + item + item + tail, head + tail + item, head + item, item + tail])
+    moved = [head + tail, head + item + item + tail, head + tail + item]
+    return dice.choice([*moved, head + item, item + tail, item, []])

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 from hiro_pipeline.builders.templates.precedence import ATOM, SIGN, binding_of
@@ -60,7 +61,20 @@ def _next_constant(site: Site) -> Iterator[Splice]:
         case ast.Constant(bool(value)):
             yield site.becomes(str(not value), ATOM)
         case ast.Constant(int(value)):
-            yield from (site.becomes(str(other), SIGN) for other in (value + 1, value - 1))
+            yield from (_with_number(site, other) for other in (value + 1, value - 1))
+
+
+def _with_number(site: Site, number: int) -> Splice:
+    """Nobody writes `n + 0` or `n * 1`."""
+    match site.parent, number:
+        case (ast.BinOp(left, ast.Add(), right) as whole, 0) | (
+            ast.BinOp(left, ast.Mult(), right) as whole,
+            1,
+        ):
+            return replace(site, node=whole).gives_way_to(left if right is site.node else right)
+        case ast.BinOp(left, ast.Sub(), right) as whole, 0 if right is site.node:
+            return replace(site, node=whole).gives_way_to(left)
+    return site.becomes(str(number), SIGN)
 
 
 def _other_constant(site: Site) -> Iterator[Splice]:

@@ -6,7 +6,7 @@ from itertools import compress
 
 from hiro_pipeline.builders.templates.baseline import Baseline, Known
 from hiro_pipeline.builders.templates.catalogue import edits_for
-from hiro_pipeline.builders.templates.choice import Behaviour, behaviours_of
+from hiro_pipeline.builders.templates.choice import behaviours_of
 from hiro_pipeline.builders.templates.regression import Regression
 from hiro_pipeline.builders.templates.source import Edit
 from hiro_pipeline.builders.templates.suspects import rank
@@ -18,6 +18,8 @@ _MOST_RIVALS = 40
 # Most edits are wrong and many hang, so the first case is given little time and the rest more.
 _FIRST_SECONDS, _LATER_SECONDS = 0.015, 0.3
 _SECOND_CHANCES = 20
+# A fork costs more than a call, so the first sieve shares them. What passes it gets a fork of its own.
+_EDITS_PER_FORK = 25
 
 
 class Search:
@@ -33,25 +35,26 @@ class Search:
         self.tried = 0
         self._hung: list[Edit] = []
 
-    def rivals(self) -> Iterator[list[Behaviour]]:
-        """The edits that fit the cases, in groups that are close enough in likelihood to be compared."""
+    def fitting_edits(self) -> Iterator[Edit]:
+        """The likeliest first. Each waits until the rivals that are nearly as likely have been tried."""
         fitting: list[Edit] = []
         while self.tried < len(self.edits) and self._trials.seconds_left:
             fitting += self._sieve(self.edits[self.tried : self.tried + _BATCH])
             self.tried = min(self.tried + _BATCH, len(self.edits))
             if fitting and self.edits[self.tried - 1].cost > fitting[0].cost + _RIVAL_BITS:
-                yield self._compare(fitting)
+                yield from self._compare(fitting)
                 fitting = []
         fitting = fitting or self._passing_all(self._hung[:_SECOND_CHANCES])
         if fitting:
-            yield self._compare(fitting)
+            yield from self._compare(fitting)
 
-    def _compare(self, fitting: Sequence[Edit]) -> list[Behaviour]:
-        return behaviours_of(fitting[:_MOST_RIVALS], self._baseline, self._trials)
+    def _compare(self, fitting: Sequence[Edit]) -> Iterator[Edit]:
+        for behaviour in behaviours_of(fitting[:_MOST_RIVALS], self._baseline, self._trials):
+            yield from behaviour.edits
 
     def _sieve(self, edits: Sequence[Edit]) -> list[Edit]:
         first = self._baseline.failing[0]
-        rows = self._trials.run(edits, [first.within(_FIRST_SECONDS)])
+        rows = self._trials.run(edits, [first.within(_FIRST_SECONDS)], edits_per_fork=_EDITS_PER_FORK)
         self._hung += compress(edits, (row[0].hung for row in rows))
         return self._passing_all(list(compress(edits, map(all, self._trials.judge([first.case], rows)))))
 

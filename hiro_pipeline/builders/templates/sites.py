@@ -55,6 +55,13 @@ class Site:
             and not isinstance(parent, ast.Expr)
         )
 
+    @property
+    def _stands_apart(self) -> bool:
+        """Whether it is still read as it was without the brackets around it, unlike in `not(a or b)`."""
+        start, end = self.source.start(self.node), self.source.end(self.node)
+        neighbours = self.source.utf8[start - 2 : start - 1] + self.source.utf8[end + 1 : end + 2]
+        return self.node.lineno == self.node.end_lineno and not re.search(rb"[\w.]", neighbours)
+
     def named(self, *kinds: str) -> list[str]:
         return sorted(name for name, held in self.names.items() if held.intersection(kinds))
 
@@ -88,8 +95,11 @@ class Site:
         source = self.source
         start, end = source.start(self.node), source.end(self.node)
         is_bracketed = source.utf8[start - 1 : start] == b"(" and source.utf8[end : end + 1] == b")"
-        needs_brackets = binding < binding_wanted(self.parent, self.node) and not is_bracketed
-        return Splice(start, end, f"({text})" if needs_brackets else text)
+        wanted = binding_wanted(self.parent, self.node)
+        # Brackets that the old expression needed, and the new one does not, go with it.
+        if is_bracketed and binding_of(self.node) < wanted <= binding and self._stands_apart:
+            return Splice(start - 1, end + 1, text)
+        return Splice(start, end, f"({text})" if binding < wanted and not is_bracketed else text)
 
     def gives_way_to(self, part: ast.expr) -> Splice:
         return self.becomes(self.source.of(part), binding_of(part))

@@ -59,6 +59,7 @@ class Trials:
         *,
         trace: bool = False,
         stop_at_hang: bool = False,
+        edits_per_fork: int = 1,
     ) -> list[list[Result]]:
         """A row for each edit, None being the base. Each call comes with its seconds of processor time."""
         rows = [[_NO_RESULT] * len(calls) for _ in edits]
@@ -72,6 +73,7 @@ class Trials:
             "hang_seconds": lab.policy.hang_seconds,
             "trace": trace,
             "stop_at_hang": stop_at_hang,
+            "edits_per_fork": edits_per_fork,
         }
         with lab.sandbox.room(self.workshop.base) as room:
             write_job(room, lab.layout, request)

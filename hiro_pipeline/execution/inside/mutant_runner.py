@@ -1,12 +1,13 @@
-"""Make the same calls under many small edits, in one fork for each. No expectation reaches this process."""
+"""Make the same calls under many small edits, in forks. No expectation reaches this process."""
 
 from __future__ import annotations
 
 import json
+import mmap
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from importlib import import_module
@@ -37,7 +38,12 @@ class Loader:
 
         SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
 
-    def lay_over(self, path: str, start: int, end: int, text: str) -> None:
+    def lay_over(self, edit: tuple[str, int, int, str] | None) -> None:
+        """It takes the place of the edit before. None is the base."""
+        self._edited.clear()
+        if edit is None:
+            return
+        path, start, end, text = edit
         source = self._job.request["sources"][path].encode()
         filename = self._job.tree + path
         edited = (source[:start] + text.encode() + source[end:]).decode()
@@ -63,15 +69,16 @@ def cpu_limit(seconds: float) -> Iterator[None]:
 
 
 def warm_up(job: Job) -> list[str]:
-    """Load what the calls need, then forget the tree's own modules so that each fork loads them anew."""
+    """Load what the calls need, and name the tree's own modules among it."""
     for call in job.request["calls"]:
         module = (call["call"] or "").partition(":")[0]
         loading = f"__import__({module!r})" if module else "None"
         observe(job, {**call, "call": None, "expression": f"{loading} and None"}, job.request["hang_seconds"])
-    own = [name for name, module in list(sys.modules.items()) if _is_in_tree(job, module)]
-    for name in own:
-        del sys.modules[name]
-    return own
+    return own_modules(job, sys.modules)
+
+
+def own_modules(job: Job, names: Iterable[str]) -> list[str]:
+    return [name for name in list(names) if _is_in_tree(job, sys.modules[name])]
 
 
 def _is_in_tree(job: Job, module: object) -> bool:
@@ -98,31 +105,60 @@ def make_calls(job: Job) -> Iterator[dict[str, Any]]:
             for (filename, line), names in footprints.lines.items()
         ]
         yield {"observation": seen, "cpu_seconds": process_time() - started, "footprints": lines}
-        if job.request["stop_at_hang"] and seen.get("raised", {}).get("lineage") == ["timeout"]:
+        if job.request["stop_at_hang"] and _hung(seen):
             return
+
+
+def _hung(observation: dict[str, Any]) -> bool:
+    return bool(observation.get("raised", {}).get("lineage") == ["timeout"])
+
+
+class Runner:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._loader = Loader(job)
+        self._results = os.open(ROOM / "mutants.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self._modules = warm_up(job)
+        self._libraries = sys.modules.keys() - self._modules
+        self._import_seconds = _FEWEST_IMPORT_SECONDS + 2 * process_time()
+
+    def run(self) -> None:
+        waiting = range(len(self._job.request["edits"]))
+        # Shared with the forks, so that one that dies costs only the edit that it had begun.
+        begun = mmap.mmap(-1, 1)
+        while waiting:
+            begun[0] = 1
+            if child := os.fork():
+                os.waitpid(child, 0)
+                waiting = waiting[begun[0] :]
+                continue
+            with suppress(BaseException):
+                os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
+                for number, mutant in enumerate(waiting[: self._job.request["edits_per_fork"]], 1):
+                    begun[0] = number
+                    # A hang is interrupted at any point, and may leave a lock held.
+                    if any(map(_hung, self._try(mutant))):
+                        break
+            os._exit(0)
+
+    def _try(self, mutant: int) -> list[dict[str, Any]]:
+        for name in own_modules(self._job, sys.modules.keys() - self._libraries):
+            del sys.modules[name]
+        with cpu_limit(self._import_seconds):
+            self._loader.lay_over(self._job.request["edits"][mutant])
+            for name in self._modules:
+                import_module(name)
+        observations = []
+        for index, result in enumerate(make_calls(self._job)):
+            os.write(self._results, f"{json.dumps({'mutant': mutant, 'index': index, **result})}\n".encode())
+            observations.append(result["observation"])
+        return observations
 
 
 def main() -> None:
     job = Job()
-    loader = Loader(job)
-    results = os.open(ROOM / "mutants.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    modules = warm_up(job)
-    import_seconds = _FEWEST_IMPORT_SECONDS + 2 * process_time()
-    for mutant, edit in enumerate(job.request["edits"]):
-        if child := os.fork():
-            os.waitpid(child, 0)
-            continue
-        with suppress(BaseException):
-            os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
-            with cpu_limit(import_seconds):
-                if edit:
-                    loader.lay_over(*edit)
-                for name in modules:
-                    import_module(name)
-            for index, result in enumerate(make_calls(job)):
-                os.write(results, f"{json.dumps({'mutant': mutant, 'index': index, **result})}\n".encode())
-        os._exit(0)
+    Runner(job).run()
 
 
 if __name__ == "__main__":
