@@ -4,6 +4,7 @@ import json
 import random
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from quixbugs_inputs import ARGUMENTS
@@ -16,7 +17,6 @@ from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.sandbox import Sandbox
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.intake.policy_file import parse_policy
-from hiro_pipeline.repository.creation import commit_as_new_repository
 
 FRESH_INPUTS = 300
 SLOWEST_CASE_SECONDS = 0.25
@@ -31,7 +31,8 @@ qualification = {{ cycles = 1 }}
 """
 
 
-def make_lab(folder):
+@cache
+def lab_in(folder):
     policy = parse_policy(POLICY.encode())
     return Lab(policy, Sandbox(policy.sandbox, question(Path(sys.executable)), ("src",), folder))
 
@@ -40,12 +41,8 @@ def make_lab(folder):
 class Program:
     name: str
     quixbugs: Path
-    folder: Path
-    lab: Lab
-
-    @property
-    def repo(self):
-        return self.folder / "repo"
+    empty_folder: Path
+    """Each version of the program runs in a copy of it."""
 
     @property
     def path(self):
@@ -54,30 +51,20 @@ class Program:
     def source(self, version="python_programs"):
         return (self.quixbugs / version / f"{self.name}.py").read_bytes()
 
-    def install(self):
-        """Make its repository and its held-out suite, and give the incident."""
-        files = {
-            "hiro.toml": POLICY.encode(),
-            self.path: self.source(),
-            # The canary wants a test of the target's own. This one tells the search nothing.
-            "tests/test_import.py": (
-                f"import {self.name}\n\n\ndef test_loads():\n    assert callable({self.name}.{self.name})\n"
-            ).encode(),
-        }
-        for path, content in files.items():
-            (self.repo / path).parent.mkdir(parents=True, exist_ok=True)
-            (self.repo / path).write_bytes(content)
-        commit_as_new_repository(self.repo, f"Add {self.name}")
-        cases = self._failing_first(self._published_cases())
-        replay, peers, held_out = cases[0::3], cases[1::3], cases[2::3]
-        (self.folder / "held_out.jsonl").write_text(
-            "".join(f"{case.model_dump_json()}\n" for case in held_out)
-        )
-        return Idea(id=self.name, title=f"{self.name} fails", replay=replay, peers=peers)
+    def files(self):
+        # The canary wants a test of the target's own. This one tells the search nothing.
+        test = f"import {self.name}\n\n\ndef test_loads():\n    assert callable({self.name}.{self.name})\n"
+        return {self.path: self.source(), "tests/test_import.py": test.encode()}
 
-    def disagreement(self, source, seed):
+    def deal_cases(self):
+        """The incident and the held-out suite: the cases go in turn to replay, peers and held-out."""
+        cases = self._failing_first(self._published_cases())
+        idea = Idea(id=self.name, title=f"{self.name} fails", replay=cases[0::3], peers=cases[1::3])
+        return idea, cases[2::3]
+
+    def disagreement(self, source):
         """The first fresh input on which this source and the reference differ, if there is one."""
-        dice = random.Random(seed)
+        dice = random.Random(self.name)
         calls = [self._case(ARGUMENTS[self.name](dice), 0) for _ in range(FRESH_INPUTS)]
         answers = self._run(self.source("correct_python_programs"), calls)
         cases = [
@@ -110,4 +97,5 @@ class Program:
         return Case(id=id, call=f"{self.name}:{self.name}", args=args, expect=expect)
 
     def _run(self, source, cases):
-        return self.lab.cases(Tree(self.repo, (FileChange(self.path, None, source),)), cases).results
+        tree = Tree(self.empty_folder, (FileChange(self.path, None, source),))
+        return lab_in(self.empty_folder).cases(tree, cases).results
