@@ -29,16 +29,21 @@ class ModelBuilder:
         self._untested_fix: Answer | None = None
 
     def propose(self, brief: Brief, workshop: Workshop) -> Proposal:
-        layout = workshop.lab.layout
+        layout, window = workshop.lab.layout, self._client.window
+        for fit in filter(None, (reflection.fit for reflection in brief.reflections)):
+            window.recall(fit)
         self._prompter = self._prompter or Prompter.of(brief, workshop)
         self._client.exchanges.clear()
         try:
             summary, draft = self._draft(self._prompter, brief, Draft(workshop.folder), layout)
         except Unusable as unusable:
-            exchanges = tuple(self._client.exchanges)
-            return Proposal(summary=str(unusable), obstacle=unusable.obstacle, exchanges=exchanges)
+            return self._proposal(str(unusable), unusable.obstacle)
         draft.write()
-        return Proposal(summary=summary, exchanges=tuple(self._client.exchanges))
+        return self._proposal(summary)
+
+    def _proposal(self, summary: str, obstacle: Obstacle | None = None) -> Proposal:
+        exchanges, fit = tuple(self._client.exchanges), self._client.window.fit
+        return Proposal(summary=summary, obstacle=obstacle, exchanges=exchanges, fit=fit)
 
     def _draft(self, prompter: Prompter, brief: Brief, draft: Draft, layout: Layout) -> tuple[str, Draft]:
         # A fix that never got its test has not been judged, so it is not asked for again straight away.

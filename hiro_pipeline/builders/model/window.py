@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from math import ceil
 
+from hiro_pipeline.domain.building import Fit
+
 SMALLEST_WINDOW = 2048
 # Past this, more code only slows a local model down and distracts it.
 _LARGEST_USEFUL_WINDOW = 24_576
@@ -23,6 +25,16 @@ class Window:
     def prompt_bytes(self) -> int:
         tokens = min(self.tokens, _LARGEST_USEFUL_WINDOW) * self.prompt_share
         return int((tokens - _CHAT_TEMPLATE_TOKENS) * self.bytes_per_token)
+
+    @property
+    def fit(self) -> Fit:
+        return Fit(**vars(self))
+
+    def recall(self, earlier: Fit) -> None:
+        """So that a new attempt does not spend a try on learning the same lesson."""
+        self.tokens = min(self.tokens, earlier.tokens)
+        self.bytes_per_token = min(self.bytes_per_token, earlier.bytes_per_token)
+        self.prompt_share = min(self.prompt_share, earlier.prompt_share)
 
     def estimate(self, text: str) -> int:
         return ceil(len(text.encode()) / self.bytes_per_token)
