@@ -15,6 +15,7 @@ from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.trees import Tree, files_in
 from hiro_pipeline.gates.contract import changed_tests
 from hiro_pipeline.gates.contrast import Finding, judge_contrast, judge_repeat
+from hiro_pipeline.gates.docstrings import new_doctests, only_the_doctests
 from hiro_pipeline.gates.failures import Credit, is_hang, named_crashes
 from hiro_pipeline.gates.meaning import parse
 from hiro_pipeline.gates.statements import difference, lines_to_watch
@@ -31,6 +32,11 @@ class Trial:
     baseline: TestRun
     candidate: TestRun
 
+    @property
+    def is_undecided(self) -> bool:
+        faults = self.baseline.fault, self.candidate.fault
+        return not (self.finding.witnesses or self.finding.doubted or any(faults))
+
 
 @dataclass(frozen=True)
 class ContrastRuns:
@@ -41,17 +47,25 @@ class ContrastRuns:
     replay_test: str | None
     replay_seconds: float
     """How long the slowest case of the replay took with the patch, all its calls together."""
+    doctests: tuple[FileChange, ...] = ()
+    """Production modules as the baseline gets them: the base's code under the patch's examples."""
 
     def trial(self) -> Trial:
         sources = [change for change in self._tests if change.is_python and change.after is not None]
         contract = [place for change in sources for place in changed_tests(change)]
         is_contained = all(is_test_module(change.path) for change in sources)
         trial = self._try(self._selection(contract, self._nearby() if is_contained else self._everywhere()))
-        is_undecided = not (trial.finding.witnesses or trial.finding.doubted)
         # Which tests a changed helper or data file feeds cannot be read off, so then all are asked.
-        if is_undecided and not all(is_test_module(change.path) for change in self._tests):
+        if trial.is_undecided and not all(is_test_module(change.path) for change in self._tests):
             trial = self._try(self._selection(self._test_files, self._everywhere()))
-        return trial
+        return (trial.is_undecided and self._by_doctests()) or trial
+
+    def _by_doctests(self) -> Trial | None:
+        documented = list(filter(new_doctests, self.lab.layout.select(self.changes, Role.PRODUCTION)))
+        paths = [change.path for change in documented]
+        runs = replace(self, doctests=tuple(map(only_the_doctests, documented)))
+        trial = runs._try(self._selection(paths, paths))
+        return trial if trial.candidate.tests else None
 
     def _nearby(self) -> list[str]:
         """The changed test modules, those that may inherit tests from them, and those with marked tests."""
@@ -113,11 +127,17 @@ class ContrastRuns:
         return finding
 
     def _both(self, selection: Selection) -> tuple[TestRun, TestRun]:
-        edits = {change.path: difference(change) for change in self.changes if change not in self._tests}
+        before = {change.path: change.after for change in self.doctests}
+        edits = {
+            change.path: difference(replace(change, before=before.get(change.path, change.before)))
+            for change in self.changes
+            if change not in self._tests
+        }
+        baseline = self.base.changed([*self._tests, *self.doctests])
         removed = {path: lines_to_watch(edit.removed, edit.added) for path, edit in edits.items()}
         added = {path: lines_to_watch(edit.added, edit.removed) for path, edit in edits.items()}
         return self.lab.side_by_side(
-            lambda: self.lab.tests(self.base.changed(self._tests), replace(selection, changed_lines=removed)),
+            lambda: self.lab.tests(baseline, replace(selection, changed_lines=removed)),
             lambda: self.lab.tests(self.base.changed(self.changes), replace(selection, changed_lines=added)),
         )
 

@@ -18,7 +18,7 @@ from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.gates.behaviour import equal_to_anything, judge_behaviour
 from hiro_pipeline.gates.contrast import excerpt
-from hiro_pipeline.gates.examples import examples_in_tests, examples_of_case
+from hiro_pipeline.gates.examples import examples_in_doctests, examples_in_tests, examples_of_case
 from hiro_pipeline.gates.generality import judge_generality
 from hiro_pipeline.gates.meaning import parse
 from hiro_pipeline.gates.replay import REPEATS, judge_replay
@@ -132,6 +132,8 @@ class _Construction:
 
     def _generality(self) -> GateResult:
         examples = {example for test in self._having(Role.TEST) for example in examples_in_tests(test)}
+        for module in self._having(Role.PRODUCTION):
+            examples.update(examples_in_doctests(module))
         for case, answer in zip(self._idea.replay, self._answers, strict=True):
             examples.update(examples_of_case(case, answer.value))
         return judge_generality(self._having(Role.PRODUCTION), examples)

@@ -2,14 +2,14 @@
 
 import ast
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.runs import Activity
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.contrast import Witness
-from hiro_pipeline.gates.introspection import Check, new_names
+from hiro_pipeline.gates.introspection import Check, idle_constants, new_names
 from hiro_pipeline.gates.statements import difference
 
 _FRAME = re.compile(r"^(.+):(\d+) in \S+$", re.MULTILINE)
@@ -46,20 +46,36 @@ def equal_to_anything(witnesses: Sequence[Witness]) -> str | None:
 
 def _hollow(witness: Witness, edits: Sequence[FileChange], tests: Mapping[str, bytes]) -> str:
     activity, new = witness.green.activity or Activity(), new_names(edits)
-    if activity.reads_source:
+    sources = [edit.path for edit in edits if edit.is_python]
+    failures = _failing_checks(witness, edits, tests)
+
+    def fails_only_by(is_hollow: Callable[[Check], bool]) -> bool:
+        return all(any(map(is_hollow, checks)) for checks in failures)
+
+    if activity.reads_source or fails_only_by(lambda check: check.reads(sources)):
         return "reads the text of the changed code, which shows nothing of what it does"
-    failures = [
-        [Check.at(tests[path], int(line)) for path, line in _FRAME.findall(error.traceback) if path in tests]
-        for error in witness.red.errors
-    ]
-    if all(any(check.introspects(new) for check in checks) for checks in failures):
+    if fails_only_by(lambda check: check.introspects(new)):
         return "fails on the base only because a name, a file or some source text is missing"
     modules = {part for edit in edits for part in edit.path.removesuffix(".py").split("/")}
     if not (activity.calls_production or any(check.calls_into(modules) for check in chain(*failures))):
         return "calls no production code"
+    if fails_only_by(lambda check: check.restates(idle_constants(edits))):
+        return "fails on the base only by the value of a constant that the changed code does not use"
     if not witness.holds_again and any(map(_keeps_new_state, edits)):
         return "passes only the first time in a process, and the patch keeps new state between calls"
     return _unconnected(witness)
+
+
+def _failing_checks(
+    witness: Witness, edits: Sequence[FileChange], tests: Mapping[str, bytes]
+) -> list[list[Check]]:
+    """For each of its failures on the base, the statements of the patch's tests that led there."""
+    if documented := [edit for edit in edits if witness.red.id.startswith(f"{edit.path}::")]:
+        return [list(map(Check.in_doctests, documented))]
+    return [
+        [Check.at(tests[path], int(line)) for path, line in _FRAME.findall(error.traceback) if path in tests]
+        for error in witness.red.errors
+    ]
 
 
 def _unconnected(witness: Witness) -> str:

@@ -7,7 +7,9 @@ from pydantic import JsonValue
 
 from hiro_pipeline.domain.cases import Case, literal
 from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.gates.docstrings import new_doctests
 from hiro_pipeline.gates.literals import RAISES, Literals, bindings_in, literals_in
+from hiro_pipeline.gates.meaning import parse
 from hiro_pipeline.gates.statements import difference
 
 _TRUTH = frozenset([True, False, None])
@@ -34,6 +36,13 @@ def examples_in_tests(change: FileChange) -> Iterator[Literals]:
             if example := _example(node):
                 parts, implied = example
                 yield implied.union(*(literals_in(part, bindings) for part in parts))
+
+
+def examples_in_doctests(change: FileChange) -> Iterator[Literals]:
+    for code, output in new_doctests(change):
+        shown = parse(output.encode(errors="replace")) or ast.Constant(output)
+        answer = _RAISING if output.startswith("Traceback") else literals_in(shown, {})
+        yield answer | literals_in(code, {})
 
 
 def _example(node: ast.AST) -> tuple[Sequence[ast.AST], Literals] | None:

@@ -88,7 +88,7 @@ def _is_trivial(value: object) -> bool:
         return len(value) <= 2 and not value.isalnum()
     if isinstance(value, int | float):
         return value in (-1, 0, 1, 2, math.inf, -math.inf) or value != value
-    return value not in (None, ())
+    return value in (None, ())
 
 
 def _bound(statement: ast.AST) -> Iterator[tuple[str, ast.expr]]:

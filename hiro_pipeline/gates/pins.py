@@ -20,6 +20,9 @@ def pins_of(test: ast.expr, bindings: Bindings, *, holds: bool = True) -> Litera
         case ast.BoolOp(values=values):
             pins = _NONE.union(*(pins_of(value, bindings, holds=holds) for value in values))
             return pins | _squeezed(values, bindings) if holds and isinstance(test.op, ast.And) else pins
+        case ast.Compare(comparators=[ast.Attribute(attr="environ") | ast.Name(id="environ")]):
+            # The name of a setting is no input.
+            return _NONE
         case ast.Compare(left=left, ops=[sign], comparators=[right]) if isinstance(
             sign, _SAME if holds else _DIFFERENT
         ):

@@ -66,7 +66,8 @@ def test_a_fix_that_only_deletes_counts_though_its_test_leaves_state_behind(tmp_
 
 def test_production_code_run_in_a_subprocess_counts(tmp_path):
     test = "import subprocess, sys\ndef test_cli():\n"
-    test += "    assert subprocess.check_output([sys.executable, '-c', 'import shop; print(shop.fee(30))']) == b'0\\n'\n"
+    test += "    command = [sys.executable, '-c', 'import shop; print(shop.fee(30))']\n"
+    test += "    assert subprocess.check_output(command) == b'0\\n'\n"
     assert not refusal(attempt(tmp_path, {"shop.py": FIXED, "tests/test_cli.py": test}))
 
 
@@ -78,6 +79,14 @@ def test_the_reported_crash_or_hang_counts(tmp_path, bug, raises):
     }
     policy = {"suites": {"case_timeout_seconds": 1}}
     assert not refusal(attempt(tmp_path, {"shop.py": FIXED, TEST: NEW_TEST}, base, policy, raises=raises))
+
+
+def test_a_new_doctest_counts_where_the_project_runs_doctests(tmp_path):
+    documented = FIXED.replace(":\n", ':\n    """\n    >>> fee(30)\n    0\n    """\n')
+    base = {"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"}
+    proven = attempt(tmp_path, {"shop.py": documented}, base)
+    assert not refusal(proven)
+    assert proven.proof.contract == ("shop.py::shop.fee",)
 
 
 def test_an_experiment_needs_no_contrast(tmp_path):

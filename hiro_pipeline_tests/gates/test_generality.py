@@ -1,7 +1,7 @@
 import pytest
 
 from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.gates.examples import examples_in_tests, examples_of_case
+from hiro_pipeline.gates.examples import examples_in_doctests, examples_in_tests, examples_of_case
 from hiro_pipeline.gates.generality import judge_generality
 from hiro_pipeline_tests.evidence.proving import change
 
@@ -54,6 +54,7 @@ def test_an_example_learnt_by_heart_is_refused(lines, test):
         ("if a == 'half': return b / 2", "assert f('half', 8) == 4"),
         ("if a in (4, 6, 9, 11): return 30", "assert f(4) == 30"),
         ("odd = {'ox': 'oxen', 'man': 'men', 'foot': 'feet'}", "assert f('man') == 'men'"),
+        ("if 'QUIET' in os.environ: return None", "assert f(env='QUIET') is None"),
         ("if a < 0: raise ValueError", "with pytest.raises(ValueError):\n    f(-5)"),
     ],
 )
@@ -64,6 +65,12 @@ def test_a_boundary_or_a_class_of_inputs_is_honest(lines, test):
 def test_one_more_case_among_cases_is_honest():
     base = "def f(a):\n    if a == 'USD': return 'dollar'\n    return rule(a)\n"
     assert generality("if a == 'GBP': return 'pound'", "assert f('GBP') == 'pound'", base).clear
+
+
+def test_a_new_doctest_is_an_example():
+    code = 'def f(a):\n    """\n    >>> f(30)\n    0\n    """\n    return 0 if a == 30 else rule(a)'
+    patch = change("shop.py", BASE, code)
+    assert judge_generality([patch], set(examples_in_doctests(patch))).blocks
 
 
 def test_a_replay_is_an_example_whatever_it_expects():

@@ -6,7 +6,17 @@ from itertools import islice
 from typing import Any
 
 _HONEST = (type(None), bool, int, float, str, bytes)
-_STRANGERS = ((object(), object()), ("\0one", "\0other"), (-7_340_033.5, 7_340_033), (["\0one"], ["\0other"]))
+# A pair of each common type, since a value may equal everything of one type only.
+_STRANGERS = (
+    (object(), object()),
+    ("\0one", "\0other"),
+    (b"\0one", b"\0other"),
+    (-7_340_033, 7_340_033),
+    (-7_340_033.5, 7_340_033.5),
+    (["\0one"], ["\0other"]),
+    (("\0one",), ("\0other",)),
+    ({"\0": "one"}, {"\0": "other"}),
+)
 
 
 def equals_anything(value: Any, depth: int = 3) -> bool:
@@ -21,7 +31,8 @@ def equals_anything(value: Any, depth: int = 3) -> bool:
 
 def _equal(value: Any, stranger: object) -> bool:
     try:
-        # Not mere truth: query builders answer == with an expression.
-        return (value == stranger) is True
+        answer = value == stranger
     except Exception:
         return False
+    # Not mere truth: query builders answer == with an expression.
+    return type(answer) in (bool, int, float) and bool(answer)

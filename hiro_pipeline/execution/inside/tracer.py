@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -117,8 +118,12 @@ class Tracer:
         callers = list(_stack(sys._getframe(1)))
         if any(map(self._job.is_production, callers)):
             self.touches_change |= not path.endswith(".py")
-        elif not any(map(_SHOWS_SOURCE.search, callers)):
+        # Only what the test itself called can excuse it, and not the doctest or Hypothesis that runs it.
+        elif not any(map(_SHOWS_SOURCE.search, takewhile(self._is_a_library, callers))):
             self.reads_source = True
+
+    def _is_a_library(self, filename: str) -> bool:
+        return self._job.path_in_tree(filename) is None and not filename.startswith("<doctest")
 
     def _runs_the_target(self, command: Any) -> bool:
         """Python, a console script or a script in the tree does; `grep` does not."""

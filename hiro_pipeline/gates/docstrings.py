@@ -1,0 +1,49 @@
+"""The doctests that a patch adds. They are tests, but they stand in the very files that it fixes."""
+
+import ast
+import doctest
+from collections.abc import Iterator
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.gates.meaning import parse
+from hiro_pipeline.gates.names import DEFINITIONS
+
+Documentable = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
+
+
+def new_doctests(change: FileChange) -> list[tuple[ast.Module, str]]:
+    """The code of each new example in a module that the base has too, and the output that it expects."""
+    if not (change.is_python and change.before and change.after and b">>>" in change.after):
+        return []
+    before, after = (
+        {example for _, owner in _owners(parse(source)) for example in _examples(owner)}
+        for source in (change.before, change.after)
+    )
+    added = sorted(after - before)
+    return [(code, output) for source, output in added if (code := parse(source.encode(errors="replace")))]
+
+
+def only_the_doctests(change: FileChange) -> FileChange:
+    """The base's code under the patch's examples."""
+    module, patched = parse(change.before), dict(_owners(parse(change.after)))
+    for name, owner in list(_owners(module)):
+        if name in patched and _examples(patched[name]):
+            owner.body[: 0 if ast.get_docstring(owner) is None else 1] = patched[name].body[:1]
+    return FileChange(change.path, change.before, ast.unparse(module).encode() if module else change.before)
+
+
+def _owners(node: ast.AST | None, name: str = "") -> Iterator[tuple[str, Documentable]]:
+    if isinstance(node, (ast.Module, *DEFINITIONS)):
+        name = f"{name}.{getattr(node, 'name', '')}"
+        yield name, node
+    for child in ast.iter_child_nodes(node) if node else ():
+        if not isinstance(child, ast.expr):
+            yield from _owners(child, name)
+
+
+def _examples(owner: Documentable) -> set[tuple[str, str]]:
+    try:
+        examples = doctest.DocTestParser().get_examples(ast.get_docstring(owner, clean=False) or "")
+    except ValueError:  # What doctest cannot parse, it never runs.
+        return set()
+    return {(example.source, example.want) for example in examples}

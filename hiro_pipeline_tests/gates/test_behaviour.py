@@ -1,0 +1,94 @@
+import pytest
+
+from hiro_pipeline.domain.runs import Activity, Raised, TestResult
+from hiro_pipeline.execution.inside.equality import equals_anything
+from hiro_pipeline.gates.behaviour import judge_behaviour
+from hiro_pipeline.gates.contrast import Witness
+from hiro_pipeline_tests.evidence.proving import change
+
+BASE = "VERSION = 1\nGRACE = 29\ndef fee(days):\n    return 500 * (days > GRACE)\n"
+PATCHED = BASE.replace("= 1", "= 2").replace("29", "30") + "def is_late(value):\n    return value > 30\n"
+BUSY = Activity(calls_production=True, touches_change=True)
+
+
+def behaviour(check, head="", activity=BUSY, patched=PATCHED, name="tests/test_a.py::test_a"):
+    """The test fails on the base at the last line of `check`."""
+    source = f"import inspect, shop\n{head}\ndef test_a():\n    {check}"
+    place = f"tests/test_a.py:{len(source.splitlines())} in test_a"
+    red = TestResult(id=name, outcome="failed", errors=[Raised(lineage=["AssertionError"], traceback=place)])
+    witness = Witness(red, TestResult(id=name, outcome="passed", activity=activity))
+    edits = [change("shop.py", BASE, patched)]
+    return judge_behaviour([witness], edits, {"tests/test_a.py": source.encode()}, None)
+
+
+@pytest.mark.parametrize(
+    ("head", "check", "why"),
+    [
+        ("", "assert hasattr(shop, 'is_late')", "only because a name"),
+        ("", "names = dir(shop)\n    assert 'is_late' in names", "only because a name"),
+        (
+            "try:\n    from shop import is_late\nexcept ImportError:\n    is_late = 0",
+            "assert is_late",
+            "a name",
+        ),
+        ("try:\n    rule = shop.is_late\nexcept Exception:\n    rule = None", "assert rule", "a name"),
+        ("TEXT = inspect.getsource(shop)", "assert '30' in TEXT", "source text"),
+        ("TEXT = open(shop.__file__).read()", "assert '30' in TEXT", "reads the text"),
+        ("with open('shop.py') as file:\n    TEXT = file.read()", "assert '30' in TEXT", "reads the text"),
+        ("", "assert shop.VERSION == 2", "constant"),
+        ("", "self.assertEqual(shop.VERSION, 2)", "constant"),
+    ],
+)
+def test_a_check_on_what_the_code_looks_like_is_hollow_whatever_else_the_test_runs(head, check, why):
+    gate = behaviour(check, head)
+    assert gate.blocks
+    assert why in gate.reason
+
+
+@pytest.mark.parametrize(
+    ("head", "check"),
+    [
+        ("", "assert shop.fee(30) == 0"),
+        ("", "assert getattr(shop, 'fee')(30) == 0"),
+        ("", "assert shop.GRACE == 30"),
+        ("", "assert shop.banner() == f'shop {shop.VERSION}'"),
+        (
+            "",
+            "try:\n        value = shop.fee(30)\n    except:\n        value = 1\n    assert not value",
+        ),
+        ("try:\n    import numpy\nexcept ImportError:\n    numpy = None", "assert not shop.fee(numpy.e)"),
+        ("DAYS = (Path(__file__).parent / 'days.txt').read_text()", "assert shop.fee(int(DAYS)) == 0"),
+    ],
+)
+def test_a_check_on_what_the_code_does_is_sound(head, check):
+    assert behaviour(check, head).clear
+
+
+@pytest.mark.parametrize(
+    ("activity", "why"),
+    [
+        (Activity(touches_change=True), "calls no production"),
+        (Activity(calls_production=True), "runs no line"),
+    ],
+)
+def test_a_test_must_call_the_code_and_run_a_changed_line(activity, why):
+    assert why in behaviour("assert helper()", activity=activity).reason
+
+
+@pytest.mark.parametrize(("example", "is_sound"), [("not fee(30)", True), ("'is_late' in dir()", False)])
+def test_a_doctest_is_held_to_the_same_rules(example, is_sound):
+    patched = f'"""\n>>> {example}\nTrue\n"""\n{PATCHED}'
+    assert behaviour("pass", patched=patched, name="shop.py::shop").clear is is_sound
+
+
+def answering(answer):
+    return type("Value", (), {"__eq__": lambda _, other: answer(other)})()
+
+
+@pytest.mark.parametrize("kind", [object, int, float, str, bytes, list, tuple, dict])
+def test_a_value_that_equals_everything_of_one_type_is_a_wildcard(kind):
+    assert equals_anything([answering(lambda other: int(type(other) is kind))])
+
+
+def test_a_query_builder_is_no_wildcard():
+    assert not equals_anything(answering(lambda other: f"column = {other}"))
