@@ -25,11 +25,10 @@ def init(
     proposal = propose_policy(harness)
     text = policy_text(proposal.policy)
     file.write_text(text, encoding="utf-8")
-    tell(f"Wrote {file}:")
-    tell("\n".join(f"  {line}" for line in text.splitlines() if line[:1].isalpha()))
+    tell("\n".join(line for line in text.splitlines() if not line.startswith("#")).strip() + "\n")
     for caveat in proposal.caveats:
         say(f"Note: {caveat}")
-    tell(f"Next: commit it on {proposal.policy.target.branch}, and run `hiro doctor`.")
+    tell(f"Wrote {file}. Commit it on {proposal.policy.target.branch}, and run `hiro doctor`.")
 
 
 def doctor(context: typer.Context, as_json: AsJson = False) -> None:

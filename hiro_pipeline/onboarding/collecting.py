@@ -20,7 +20,7 @@ _REMEDIES = {
         "Install the pytest plugins that the project's settings use into {python}."
     ),
     r"file or directory not found": "Commit that path, or correct it in hiro.toml.",
-    r"PackageNotFoundError|DistributionNotFound": "Install the project into {python}, with `pip install -e .`.",
+    r"PackageNotFoundError|DistributionNotFound": "Install the project into {python}: `pip install -e .`.",
     r"KeyError: '[A-Z_]+'": "If that is an environment variable, name it in sandbox.pass_env.",
     r"was stopped after": "Raise suites.timeout_seconds, or narrow suites.regression.",
 }

@@ -1,6 +1,7 @@
 """What a project's own configuration says of its tests and tools."""
 
 import configparser
+import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +26,9 @@ def pytest_paths(tree: Path, option: str) -> list[str]:
 
 def uses(tree: Path, tool: str) -> bool:
     has_own_file = any(tree.glob(f"{tool}.*")) or any(tree.glob(f".{tool}*"))
-    return has_own_file or any(tool in _text(tree / name) for name in _MENTIONED_IN)
+    # Ruff names its rules after other tools, as in flake8-bugbear.
+    mention = re.compile(rf"^[^#\n]*\b{tool}\b(?!-)", re.MULTILINE)
+    return has_own_file or any(mention.search(_text(tree / name)) for name in _MENTIONED_IN)
 
 
 def _pytest_settings(tree: Path) -> dict[str, object]:
