@@ -7,10 +7,10 @@ from hiro_pipeline_tests.targets import Target
 
 @pytest.fixture(autouse=True)
 def _own_state(tmp_path, monkeypatch):
-    """No test touches the state folder of the person who runs it."""
+    """No test touches the state folder or the cluster of the person who runs it."""
     monkeypatch.setenv("HIRO_HOME", str(tmp_path / "state"))
-    monkeypatch.delenv("HIRO_TARGET", raising=False)
-    monkeypatch.delenv("DAGSTER_HOME", raising=False)
+    for name in ("HIRO_TARGET", "DAGSTER_HOME", "HIRO_REDIS_URL", "HIRO_POSTGRES_URL"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

@@ -15,12 +15,17 @@ BROKEN = FIXED.replace("5 if", "7 if")
 TESTS = "import pytest\nimport shop\n\ndef test_late():\n    assert shop.fee(40) == 5\n"
 EARLY = "\ndef test_early():\n    assert shop.fee(1) == 0\n"
 DAY_30 = "\ndef test_day_30():\n    assert shop.fee(30) == 0\n"
+FILES = {
+    "shop.py": SHOP,
+    "tests/test_shop.py": TESTS + EARLY,
+    "pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n",
+}
 IDEA = Idea(title="Day 30 is charged")
 
 
 class Shop:
     def __init__(self, folder, files=(), **sections):
-        self.base = make_tree(folder, {"shop.py": SHOP, "tests/test_shop.py": TESTS + EARLY, **dict(files)})
+        self.base = make_tree(folder, FILES | dict(files))
         self.lab = make_lab(folder, **sections)
         self.baselines = Baselines(None, "base")
 
@@ -30,8 +35,8 @@ class Shop:
             for path, text in files.items()
         )
 
-    def evaluate(self, files, idea=IDEA, **suites):
-        return evaluate(self.lab, self.base, self.patch(files), idea, Suites(**suites), self.baselines)
+    def evaluate(self, files, idea=IDEA, lab=None, **suites):
+        return evaluate(lab or self.lab, self.base, self.patch(files), idea, Suites(**suites), self.baselines)
 
     def _read(self, path):
         file = self.base.export / path
