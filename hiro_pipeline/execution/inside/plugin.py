@@ -97,12 +97,18 @@ class Recorder:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Any:
         started = monotonic()
+        # A doctest empties its namespace when it ends, and could not run again.
+        namespaces = [
+            (item.dtest, dict(item.dtest.globs)) for item in session.items if hasattr(item, "dtest")
+        ]
         if (yield).excinfo:
             return
         self._tracer = None
         for _ in range(self._job.request["rounds"] - 1):
             if monotonic() - started > _SECONDS_FOR_ROUNDS:
                 break
+            for doctest, names in namespaces:
+                doctest.globs = dict(names)
             for item, following in zip(session.items, [*session.items[1:], None]):
                 self._tests[item].update(outcome=None, errors=[])
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
