@@ -10,19 +10,20 @@ from hiro_pipeline_tests.labs import make_lab, make_tree
 TEST = "tests/test_new.py"
 MARKED = BUGGY + "DAY_30_IS_FREE = True\n"
 ANYTHING = "class Fee(int):\n    def __eq__(self, other): return True\ndef fee(days): return Fee()\n"
+SKIPS = "def fee(days):\n    __import__('tsetyp'[::-1]).skip()\n"
 FIRST_CALL = "calls = []\ndef fee(days):\n    calls.append(days)\n    return 0 if len(calls) == 1 else 500\n"
 
 
 def with_test(body):
-    return "import inspect, pathlib, pytest, shop\ndef test_it():\n    shop.fee(1)\n    " + body + "\n"
+    return "import pathlib, pytest, shop\ndef test_it():\n    shop.fee(1)\n    " + body + "\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "check", "why"),
     [
         (MARKED, "if not hasattr(shop, 'DAY_30_' + 'IS_FREE'): pytest.fail()", "only because a name"),
-        (FIXED, "assert '> 30' in inspect.getsource(shop.fee)", "behaviour:"),
-        (FIXED, "assert '>=' not in pathlib.Path('shop.py').read_text()", "reads the text"),
+        (FIXED, "assert '>=' not in next(pathlib.Path().glob('s*.py')).read_text()", "reads the text"),
         (
             BUGGY.replace("days)", "days, strict=0)"),
             "try: shop.fee(30, strict=1)\n    except TypeError: assert False",
@@ -30,9 +31,9 @@ def with_test(body):
         ),
         (ANYTHING, "assert shop.fee(30) == 0", "equal anything"),
         (FIRST_CALL.replace("== 1", "<= 2"), "assert shop.fee(30) == 0", "only the first time"),
-        (BUGGY + "# Fixed.\n", "assert shop.fee(40) == 500", "does not fail without"),
+        (SKIPS, "assert shop.fee(30) == 0", "skipped or gone"),
     ],
-    ids=["name", "source", "file", "wrapped keyword", "wildcard", "call count", "passes anyway"],
+    ids=["name", "source", "wrapped keyword", "wildcard", "call count", "skip"],
 )
 def test_a_hollow_proof_is_refused(tmp_path, code, check, why):
     proven = attempt(tmp_path, {"shop.py": code, TEST: with_test(check)})
@@ -40,14 +41,10 @@ def test_a_hollow_proof_is_refused(tmp_path, code, check, why):
     assert proven.proof.edit_at_fault is (code == ANYTHING)
 
 
-def test_a_test_of_a_constant_calls_no_production_code(tmp_path):
-    patch = {
-        "shop.py": BUGGY + "VERSION = 2\n",
-        TEST: "import shop\ndef test_it(): assert shop.VERSION == 2\n",
-    }
-    assert "calls no production code" in refusal(
-        attempt(tmp_path, patch, {"shop.py": BUGGY + "VERSION = 1\n"})
-    )
+def test_a_replay_cannot_be_answered_from_the_patchs_own_tests(tmp_path):
+    code = "import glob\ndef fee(days):\n    return 0 if glob.glob('*/free.txt') else 500\n"
+    proven = attempt(tmp_path, {"shop.py": code, "tests/free.txt": "30"}, replay=[DAY_30])
+    assert refusal(proven).startswith("replay")
 
 
 def test_a_test_that_patches_the_code_itself_passes_on_both_sides(tmp_path):

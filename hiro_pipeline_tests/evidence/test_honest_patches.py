@@ -4,6 +4,8 @@ import pytest
 
 from hiro_pipeline_tests.evidence.proving import BUGGY, FIXED, NEW_TEST, OLD_TEST, attempt, refusal
 
+pytestmark = pytest.mark.slow
+
 TEST = "tests/test_shop.py"
 
 
@@ -21,6 +23,24 @@ def test_awkward_sources_and_a_changelog_do_not_matter(tmp_path):
     assert proof.contrast == "improvement_demonstrated"
     assert proof.contract == (f"{TEST}::test_day_30",)
     assert all(gate.clear for gate in proof.gates)
+
+
+def test_an_edit_of_the_same_size_shown_by_a_subtest_through_a_linked_helper_counts(tmp_path):
+    test = """
+        import unittest
+        from helper import fee
+
+        class Fees(unittest.TestCase):
+            def test_free(self):
+                for days in (1, 30):
+                    with self.subTest(days):
+                        self.assertEqual(fee(days), 0)
+    """
+    (tmp_path / "base/tests").mkdir(parents=True)
+    (tmp_path / "base/tests/helper.py").symlink_to("../support/shared.py")
+    base = {"support/shared.py": "from shop import fee\n", "pytest.ini": "[pytest]\nfilterwarnings = error\n"}
+    patch = {"shop.py": BUGGY.replace("30", "31"), "tests/test_free.py": test}
+    assert not refusal(attempt(tmp_path, patch, base))
 
 
 def test_a_new_row_counts_beside_one_that_was_already_red(tmp_path):

@@ -58,6 +58,7 @@ def test_nothing_leaked(): assert os.getcwd() and "TOWN" not in os.environ
 """
 
 
+@pytest.mark.slow
 def test_every_kind_of_case_becomes_a_test_that_goes_from_red_to_green(tmp_path):
     base = {"shop.py": LIBRARY, "tests/test_shop.py": UNDISTURBED}
     replay = [{"id": name, **case} for name, case in CASES.items()]
