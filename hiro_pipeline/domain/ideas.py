@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from hiro_pipeline.domain.cases import Case, ExceptionName
 from hiro_pipeline.domain.record import Record, sha256
-from hiro_pipeline.domain.text import one_line
+from hiro_pipeline.domain.text import folded, one_line
 
 # An id is a partition key, a branch name and part of a file name, so it must be safe as all three.
 _VALID_ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9_][A-Za-z0-9_.-]{0,79}")
@@ -62,7 +62,7 @@ class Idea(Record):
     def identity(self, patch: bytes | None) -> str:
         """Equal for two arrivals of one incident, however they are titled or numbered."""
         calls = sorted(case.inputs().digest() + case.expect.digest() for case in self.replay)
-        words = [self.id, self.title.casefold(), one_line(self.body).casefold()]
+        words = [self.id, folded(self.title), folded(self.body)]
         return sha256("\0".join([*(calls or words), self.evidence, sha256(patch or b"")]))
 
     def preferred_id(self) -> str:

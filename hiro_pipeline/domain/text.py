@@ -1,6 +1,7 @@
 """Small helpers for the sentences that gates and commands write."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 _SHORTEST_SECRET = 8
@@ -28,6 +29,11 @@ def name_some(names: Iterable[str], limit: int = 3) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
+
+
+def folded(text: str) -> str:
+    """Equal for texts that differ only in letter case, spacing, or the way an accent is stored."""
+    return unicodedata.normalize("NFKC", one_line(text)).casefold()
 
 
 def printable(text: str) -> str:

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: install demo test quick lint pins
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml pins.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/hiro demo
+
+test: install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+quick: install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m 'not slow'
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pins: install
+	$(BIN)/python -m pip freeze --exclude-editable > pins.txt

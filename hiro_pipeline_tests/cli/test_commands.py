@@ -1,0 +1,84 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from hiro_pipeline_tests.targets import FEE, FIX, SHOP, patch_of, policy_text
+
+
+def test_quick_commands_leave_dagster_unimported(target, tmp_path):
+    (patch := tmp_path / "hazard.patch").write_text(patch_of("sum(", "eval("))
+    for arguments, code in ((["status"], 0), (["check", "--patch", patch], 1)):
+        command = [sys.executable, "-X", "importtime", "-m", "hiro_pipeline", "-C", target.root, *arguments]
+        run = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert (run.returncode, "duckdb" in run.stderr, "dagster" in run.stderr) == (code, True, False)
+
+
+def test_the_operators_actions_show_in_status_and_list(hiro):
+    assert hiro("submit", "Day 30 is charged", "--id", "fee").out == "fee\n"
+    assert hiro("prioritize", "fee", "-2").code == hiro("pause").code == 0
+    assert "paused" in hiro("status").out
+
+    hiro("reject", "fee", "--reason", "Works as meant")
+    [line] = json.loads(hiro("list", "--state", "rejected", "--json").out)
+    status = json.loads(hiro("status", "--json").out)
+
+    assert (line["id"], line["priority"], line["outcome_category"]) == ("fee", -2, "operator_rejection")
+    assert (status["counts"], status["qualification"]["qualified"]) == ({"rejected": 1}, False)
+    assert "Works as meant" in hiro("show", "fee").out
+
+
+@pytest.mark.slow
+def test_check_judges_a_ref_and_moves_nothing(hiro, target, tmp_path):
+    base = target.head
+    (incident := tmp_path / "incident.json").write_text(json.dumps(FEE))
+    target.git("switch", "--quiet", "--create", "agent")
+    target.commit({"shop.py": SHOP.replace(">=", ">")})
+
+    checked = hiro("check", "--ref", "agent", "--incident", incident, "--markdown")
+
+    assert (checked.code, target.head) == (0, base)
+    assert "| `contrast` | ✅ pass |" in checked.out
+    assert json.loads(hiro("list", "--json").out) == []
+
+
+@pytest.mark.slow
+def test_run_approve_verify_shadow_and_rollback(hiro, target):
+    target.commit({"hiro.toml": policy_text(promotion={"mode": "approve"})})
+    target.lend_a_drill()
+    target.submit(FIX, **FEE)
+    base = target.head
+
+    assert "1 awaiting_approval" in hiro("run").out
+    assert target.head == base
+    assert "fee is implemented" in hiro("approve", "fee").out
+    assert "days > 30" in (target.root / "shop.py").read_text()
+    assert hiro("verify").code == 0
+
+    (target.root / "hiro.toml").write_text(policy_text(target={"editable": ["other.py"]}))
+    [rejudged] = json.loads(hiro("shadow", "--json").out)
+    assert (rejudged["then"], rejudged["now"]) == ("eligible", "artifact_blocked")
+    target.git("checkout", "hiro.toml")
+
+    assert "fee is rolled_back" in hiro("rollback", "fee").out
+    assert target.git("diff", base, "main") == ""
+
+    (packet := target.harness.packets.path(target.idea().work.report)).write_text("{}")
+    verified = hiro("verify")
+    assert (verified.code, packet.name in verified.out) == (1, True)
+    assert "Damaged" in hiro("show", "fee").out
+    assert hiro("verify", "--accept").code == 0
+
+
+@pytest.mark.slow
+def test_the_demo_finds_fixes_and_refuses_bad_patches(hiro, tmp_path):
+    assert hiro("demo", "--dir", tmp_path / "demo").code == 0
+    lines = json.loads(hiro("-C", tmp_path / "demo/repo", "list", "--json").out)
+    assert {line["id"]: (line["outcome_category"], line["obstacle"]) for line in lines} == {
+        "late-fee": ("implemented", None),
+        "loose-search": ("implemented", None),
+        "late-means-fees": ("evaluation_rejection", None),
+        "holidays": ("construction_failure", "hollow_proof"),
+        "weeks": ("construction_failure", "gave_up"),
+    }
