@@ -112,13 +112,10 @@ def test_a_fruitless_search_is_not_run_twice(tmp_path, monkeypatch):
 
 
 def test_it_searches_again_once_the_code_or_the_cases_change(tmp_path):
-    attempt = attempt_on(tmp_path / "before", "def f(days):\n    return 'thirty'\n")
+    attempt = attempt_on(tmp_path / "before", "def f(days):\n    return True\n")
     gave_up = attempt.propose(HOPELESS)
     assert gave_up.obstacle is Obstacle.GAVE_UP
-    assert (
-        attempt.propose(after(incident(case(30, "THIRTY!")), gave_up)).summary.split()[1]
-        not in gave_up.summary
-    )
+    assert attempt.propose(after(incident(case(30, False)), gave_up)).obstacle is None
 
     moved = attempt_on(tmp_path / "after", "def f(days):\n    return 'thirty days' if days > 30 else ''\n")
     assert moved.propose(after(HOPELESS, gave_up)).obstacle is None
