@@ -1,9 +1,10 @@
 """Reading a suite of cases."""
 
+from collections import Counter
 from pathlib import Path
 
 from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.text import clip
+from hiro_pipeline.domain.text import clip, folded
 from hiro_pipeline.intake.files import at_most, decode, fault, read_bytes
 from hiro_pipeline.intake.json_records import json_records
 from hiro_pipeline.intake.validation import validate
@@ -13,7 +14,9 @@ _LIMIT_CASES = 100_000
 
 
 def read_cases(path: Path) -> tuple[Case, ...]:
-    return parse_cases(read_bytes(path, _LIMIT_MB), str(path))
+    if cases := parse_cases(read_bytes(path, _LIMIT_MB), str(path)):
+        return cases
+    raise fault(str(path), None, "holds no cases")
 
 
 def parse_cases(content: bytes, name: str) -> tuple[Case, ...]:
@@ -28,4 +31,12 @@ def parse_cases(content: bytes, name: str) -> tuple[Case, ...]:
             )
         lines_by_id[case.id] = line
         cases.append(case)
-    return tuple(cases)
+    return _with_one_spelling(cases)
+
+
+def _with_one_spelling(cases: list[Case]) -> tuple[Case, ...]:
+    """`Billing` and `billing ` are one category, under the commoner name."""
+    spellings = [name for name, _ in Counter(case.category for case in cases).most_common()]
+    usual = {folded(name): name for name in reversed(spellings)}
+    renamed = {name: usual[folded(name)] for name in spellings}
+    return tuple(case.model_copy(update={"category": renamed[case.category]}) for case in cases)

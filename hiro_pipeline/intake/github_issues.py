@@ -19,6 +19,7 @@ _SEVERITIES = {
     **dict.fromkeys(("medium", "normal", "moderate", "p2"), Severity.MEDIUM),
     **dict.fromkeys(("low", "minor", "trivial", "p3", "p4"), Severity.LOW),
 }
+_NUMBER = re.compile(r"#?(\d+)(\.0+)?")
 _FILLER = {"priority", "prio", "severity", "sev", "impact", "bug", "type", "p", "s"}
 
 
@@ -28,8 +29,9 @@ def with_issue_fields(fields: Mapping[str, object]) -> dict[str, object]:
     if severity := _severity(fields.get("labels")):
         implied.setdefault("severity", severity)
     # An issue's `id` is GitHub's internal one; people know it by its number.
-    if (number := fields.get("number")) and re.fullmatch(r"|I_.*|MDU6.*|\d{9,}", str(fields.get("id", ""))):
-        implied["id"] = f"issue-{str(number).lstrip('#')}"
+    number = _NUMBER.fullmatch(str(fields.get("number")))
+    if number and re.fullmatch(r"|I_.*|MDU6.*|\d{9,}", str(fields.get("id", ""))):
+        implied["id"] = f"issue-{number[1]}"
     body, url = fields.get("body", ""), fields.get("html_url") or fields.get("url")
     if url and isinstance(body, str):
         implied["body"] = f"{body.rstrip()}\n\nReported at {url}".lstrip("\n")

@@ -77,6 +77,8 @@ class _Reader:
             found_on = line + self.text.count("\n", self.position, error.pos)
             place = f"column {error.colno}" if found_on == line else f"line {found_on}, column {error.colno}"
             cause = f"is not valid JSON: {error.msg.removesuffix(' at')} at {place}"
+            if self.text.startswith(("//", "/*", "#", "```"), error.pos):
+                cause += "; remove the comment or code fence"
             raise fault(self.name, line, cause) from None
         except ValueError as error:
             raise fault(self.name, line, str(error).partition(";")[0]) from None

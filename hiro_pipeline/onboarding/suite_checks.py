@@ -1,7 +1,8 @@
 """Running each of the target's suites once on the head of the branch, as a baseline would."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.errors import InputError, Outage
 from hiro_pipeline.domain.text import count, duration, name_some
 from hiro_pipeline.execution.pytest_runs import Selection
@@ -58,16 +59,20 @@ def check_cases(bench: Bench) -> Iterator[Diagnosis]:
         yield misconfigured("cases", fault, "Correct the file, or its path under [suites].")
         return
     for key, cases in {"suites.public": suites.public, "suites.held_out": suites.held_out}.items():
-        if cases is None:
-            continue
-        run = bench.lab.cases(bench.base, cases)
-        if run.fault:
-            yield misconfigured(key, run.fault, "Correct the cases, or target.import_paths.")
-        elif unreached := [result for result in run.results if not result.observed.ran]:
-            detail = f"{count(len(unreached), 'case')} never reached the call: {unreached[0].observed.raised}"
-            yield warning(key, detail, "Correct their `call` or `setup`, or target.import_paths.")
-        else:
-            yield ok(key, f"{sum(result.held for result in run.results)} of {count(len(cases), 'case')} held")
+        if cases is not None:
+            yield _case_suite(bench, key, cases)
+
+
+def _case_suite(bench: Bench, key: str, cases: Sequence[Case]) -> Diagnosis:
+    if not cases:
+        return misconfigured(key, "it holds no cases, so no patch can pass it", f"Add some, or drop {key}.")
+    run = bench.lab.cases(bench.base, cases)
+    if run.fault:
+        return misconfigured(key, run.fault, "Correct the cases, or target.import_paths.")
+    if unreached := [result for result in run.results if not result.observed.ran]:
+        detail = f"{count(len(unreached), 'case')} never reached the call: {unreached[0].observed.raised}"
+        return warning(key, detail, "Correct their `call` or `setup`, or target.import_paths.")
+    return ok(key, f"{sum(result.held for result in run.results)} of {count(len(cases), 'case')} held")
 
 
 def check_linters(bench: Bench) -> Iterator[Diagnosis]:

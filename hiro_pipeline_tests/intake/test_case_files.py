@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from hiro_pipeline.domain.errors import InputError
@@ -21,6 +23,7 @@ def test_a_suite_saved_on_windows_is_the_same_suite():
         (CASE.replace(b'"equals": null', b""), "give one of equals"),
         (CASE.replace(b"[30]", b"30"), "args must be a list"),
         (CASE + b'{"id": "caf\xe9"}', "line 2: is not UTF-8"),
+        (b"```json\n" + CASE, "remove the comment or code fence"),
     ],
 )
 def test_a_bad_case_is_named_by_line(content, message):
@@ -36,3 +39,19 @@ def test_a_file_past_the_limit_is_refused_without_being_read_whole(tmp_path):
 
     with pytest.raises(InputError, match="larger than the limit of 64 MB"):
         read_cases(tmp_path / "huge.jsonl")
+
+
+def test_spellings_of_one_category_count_as_the_commonest():
+    names = ["CAFÉ ", "café", "cafe\u0301", "café", "cafe"]
+    lines = [json.dumps({"call": "a:b", "expect": {"equals": 1}, "category": name}) for name in names]
+
+    cases = parse_cases("\n".join(lines).encode(), "cases")
+
+    assert [case.category for case in cases] == ["café"] * 4 + ["cafe"]
+
+
+def test_an_empty_replay_file_is_not_taken_for_no_replay(tmp_path):
+    (tmp_path / "replay.jsonl").write_text("\n")
+
+    with pytest.raises(InputError, match="holds no cases"):
+        read_cases(tmp_path / "replay.jsonl")

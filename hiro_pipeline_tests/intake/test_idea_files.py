@@ -107,3 +107,14 @@ def test_what_a_spreadsheet_writes_is_read_back(bodies, delimiter):
     csv.writer(file, delimiter=delimiter).writerows([["title", "body"], *(["Bug", body] for body in bodies)])
 
     assert [idea.body for idea in ideas_in(file.getvalue())] == [body.strip() for body in bodies]
+
+
+@pytest.mark.parametrize("number", [12, 12.0, "12", "#12"])
+def test_an_issue_keeps_its_number_through_a_spreadsheet(number):
+    assert ideas_in(json.dumps({"number": number, "title": "Late"}))[0].id == "issue-12"
+
+
+def test_a_report_is_the_same_however_its_accents_are_stored():
+    composed, decomposed = (make_idea(title=word, body=word) for word in ("Café", "Cafe\u0301"))
+
+    assert composed.identity(None) == decomposed.identity(None)
