@@ -43,7 +43,10 @@ def confine(room: Path, readable: Iterable[Path], hidden: Iterable[Path], *, net
     # Outer paths first, so that an environment inside a covered checkout shows through.
     for path in sorted(shown | covered):
         if path not in covered:
-            words += ["--ro-bind-try", str(path), str(path)]
+            # A link cannot be mounted over, and there is no need where its folder shows it.
+            around = next((parent for parent in path.parents if parent in shown | covered), None)
+            if not (path.is_symlink() and around in shown - covered):
+                words += ["--ro-bind-try", str(path), str(path)]
         elif path.is_dir():
             words += ["--tmpfs", str(path)]
         else:

@@ -136,6 +136,6 @@ class Room:
 
 
 def _installation(program: Path) -> list[Path]:
-    """A program, and the virtual environment that it needs if it lives in one."""
+    """A program, and what it links to: with its virtual environment, if it lives in one."""
     environment = program.resolve().parent.parent
-    return [program, environment] if (environment / "pyvenv.cfg").exists() else [program]
+    return [program, environment if (environment / "pyvenv.cfg").exists() else program.resolve()]
