@@ -2,7 +2,7 @@
 storage:
   postgres:
     postgres_url:
-      env: HIRO_POSTGRES_URL
+      env: HIRO_SQLALCHEMY_URL
 
 telemetry:
   enabled: false

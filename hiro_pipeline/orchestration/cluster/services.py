@@ -49,6 +49,8 @@ def redis_client() -> redis.Redis:
 def shared_instance() -> dg.DagsterInstance:
     # Asked directly, a server that is down says so at once, where Dagster would keep trying.
     psycopg2.connect(os.environ[POSTGRES], connect_timeout=_CONNECT_SECONDS).close()
+    # dagster-postgres is written for psycopg2, which SQLAlchemy 2.1 no longer takes by default.
+    os.environ["HIRO_SQLALCHEMY_URL"] = os.environ[POSTGRES].replace("://", "+psycopg2://", 1)
     return dg.DagsterInstance.from_config(str(Path(__file__).parent))
 
 
