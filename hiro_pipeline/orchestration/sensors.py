@@ -10,7 +10,7 @@ from hiro_pipeline.ledger.locks import is_held
 from hiro_pipeline.orchestration.chores import import_inbox
 from hiro_pipeline.orchestration.dispatch import STEP_JOBS, STEP_TAG, request_for
 from hiro_pipeline.orchestration.leases import IN_FLIGHT, reap
-from hiro_pipeline.orchestration.partitions import register
+from hiro_pipeline.orchestration.partitions import partitions_of
 from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline.stages.inbox import dropped_files
 from hiro_pipeline.stages.situation import survey
@@ -22,7 +22,7 @@ _ON = dg.DefaultSensorStatus.RUNNING
 @dg.sensor(jobs=STEP_JOBS, minimum_interval_seconds=3, default_status=_ON)
 def advance(
     context: dg.SensorEvaluationContext, harness: dg.ResourceParam[Harness]
-) -> dg.RunRequest | dg.SkipReason:
+) -> dg.SensorResult | dg.SkipReason:
     """Asks for the step that the ledger says is due, and fails runs whose process is gone."""
     reap(harness, context.instance)
     runs = context.instance.get_runs(dg.RunsFilter(statuses=IN_FLIGHT))
@@ -36,9 +36,12 @@ def advance(
         return dg.SkipReason(f"Idle: {planned.why}")
     if planned.next_at > now:
         return dg.SkipReason(f"In {duration(planned.next_at - now)}: {planned.why}")
-    register(context.instance, planned.step)
-    # A run that failed has used up its key, so each dispatch gets a new one.
-    return request_for(planned.step, f"{planned.step} {uuid.uuid4().hex[:8]}")
+    step, partitions = planned.step, partitions_of(planned.step.stage)
+    return dg.SensorResult(
+        # A run that failed has used up its key, so each dispatch gets a new one.
+        run_requests=[request_for(step, f"{step} {uuid.uuid4().hex[:8]}")],
+        dynamic_partitions_requests=[partitions.build_add_request([step.partition])] if partitions else [],
+    )
 
 
 @dg.sensor(job=import_inbox, minimum_interval_seconds=10, default_status=_ON)

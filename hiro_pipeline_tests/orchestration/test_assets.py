@@ -6,6 +6,7 @@ from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.steps import Stage
 from hiro_pipeline.orchestration.assets import ASSETS
 from hiro_pipeline.orchestration.dispatch import STEP_TAG
+from hiro_pipeline.orchestration.instance import open_instance
 from hiro_pipeline.orchestration.leases import lease, reap
 from hiro_pipeline.orchestration.location import code_location
 from hiro_pipeline.orchestration.resources import harness_resource
@@ -14,8 +15,8 @@ from hiro_pipeline_tests.targets import FEE, FIX, patch_of
 
 
 @pytest.fixture
-def instance():
-    with dg.DagsterInstance.ephemeral() as instance:
+def instance(target):
+    with open_instance(target.harness) as instance:
         yield instance
 
 
@@ -41,7 +42,7 @@ def by_hand(target, instance):
 
 def tick(sensor, location, instance):
     with dg.build_sensor_context(
-        instance=instance, definitions=location, resources=location.resources
+        instance_ref=instance.get_ref(), definitions=location, resources=location.resources
     ) as context:
         return sensor.evaluate_tick(context)
 
