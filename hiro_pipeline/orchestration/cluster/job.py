@@ -47,7 +47,7 @@ def _lab_work(orders: int) -> dg.JobDefinition:
 
 
 def _step(number: int) -> dg.OpDefinition:
-    @dg.op(name=f"order_{number}", out={})
+    @dg.op(name=f"order_{number}", out=dg.Out(dg.Nothing))
     def order(context: dg.OpExecutionContext) -> None:
         with redis_client() as redis:
             fulfil(Shelf(redis, context.run.tags[_SHELF_TAG]), number)
