@@ -1,0 +1,60 @@
+"""How much sooner two workers measure a suite that is bound by waiting, as model-backed cases are.
+
+    python -m benchmarks.cluster [--cases 40] [--wait 0.5]
+
+Redis, Postgres and the workers are started on this machine's loopback, as in the tests.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from hiro_pipeline.domain.cases import Case, Suites
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.evidence.case_suites import CaseSuites
+from hiro_pipeline_tests.cluster.machines import servers, what_is_missing, worker
+from hiro_pipeline_tests.labs import make_lab, make_tree
+
+SHOP = b"import time\n\n\ndef ask(seconds):\n    time.sleep(seconds)\n    return 'yes'\n"
+
+
+def measure(lab, base, suites):
+    candidate = base.changed([FileChange("shop.py", SHOP, SHOP + b"# changed\n")])
+    started = time.perf_counter()
+    gates = CaseSuites(lab, base, candidate).gates(suites, is_experiment=False)
+    verdicts = [(gate.name, gate.outcome) for gate in gates]
+    return time.perf_counter() - started, verdicts
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--cases", type=int, default=40)
+    parser.add_argument("--wait", type=float, default=0.5, help="seconds that each call takes")
+    given = parser.parse_args()
+    if missing := what_is_missing():
+        sys.exit(f"this needs {missing}")
+    from hiro_pipeline.orchestration.cluster.remote_lab import RemoteLab
+
+    suites = Suites(public=[Case(call="shop:ask", args=[given.wait], expect={"equals": "yes"})] * given.cases)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        base, lab = make_tree(folder / "base", {"shop.py": SHOP}), make_lab(folder / "base")
+        seconds, local_verdicts = measure(lab, base, suites)
+        print(f"no cluster: {seconds:.1f} s", flush=True)
+        os.environ.update(stack.enter_context(servers()))
+        times = []
+        for count, host in enumerate(("north", "south"), start=1):
+            stack.enter_context(worker(host, folder))
+            seconds, verdicts = measure(RemoteLab(lab.policy, lab.sandbox), base, suites)
+            times.append(seconds)
+            likeness = "the same verdicts" if verdicts == local_verdicts else f"OTHER VERDICTS: {verdicts}"
+            print(f"workers: {count}, {seconds:.1f} s, {likeness}", flush=True)
+    print(f"two workers finish {times[0] / times[1]:.2f}x sooner than one")
+
+
+if __name__ == "__main__":
+    main()
