@@ -26,7 +26,8 @@ from hiro_pipeline.orchestration.resources import open_named_target
 instance, seconds = open_instance(open_named_target(print)), []
 for _ in range(5):
     started = time.perf_counter()
-    with dg.build_sensor_context(instance_ref=instance.get_ref(), definitions=defs, resources=defs.resources) as tick:
+    given = {"instance_ref": instance.get_ref(), "definitions": defs, "resources": defs.resources}
+    with dg.build_sensor_context(**given) as tick:
         assert defs.resolve_sensor_def("advance").evaluate_tick(tick).run_requests
     seconds.append(time.perf_counter() - started)
 print(min(seconds))

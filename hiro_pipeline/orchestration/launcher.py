@@ -40,7 +40,8 @@ def serve(harness: Harness, port: int, on_ready: Callable[[str], None]) -> None:
         parts.end_leftovers()
         _ensure_free(port)
         reap(harness, instance, at_once=True)
-        started, url, address = time.time(), f"http://{_HOST}:{port}", folder / "code"
+        instance.wipe_daemon_heartbeats()
+        url, address = f"http://{_HOST}:{port}", folder / "code"
         location = {"grpc_server": {"socket": str(address), "location_name": "hiro"}}
         (folder / "workspace.yaml").write_text(json.dumps({"load_from": [location]}))
         workspace = ("--workspace", str(folder / "workspace.yaml"))
@@ -48,8 +49,8 @@ def serve(harness: Harness, port: int, on_ready: Callable[[str], None]) -> None:
             parts.start("dagster", "api", "grpc", "--socket", str(address), "-m", "hiro_pipeline.definitions")
             parts.wait_for(address.exists)
             parts.start("dagster_webserver", *workspace, "--host", _HOST, "--port", str(port))
-            parts.start("dagster.daemon", "run", *workspace)
-            if parts.wait_for(lambda: _daemon_beats(instance, started) and _ui_has_our_code(url)):
+            parts.start("dagster._daemon", "run", *workspace)
+            if parts.wait_for(lambda: _daemon_beats(instance) and _ui_has_our_code(url)):
                 on_ready(url)
             parts.wait_for(lambda: False, seconds=float("inf"))
         finally:
@@ -75,11 +76,8 @@ def _ensure_free(port: int) -> None:
         ) from None
 
 
-def _daemon_beats(instance: dg.DagsterInstance, since: float) -> bool:
-    beats = instance.get_daemon_heartbeats()
-    return all(
-        kind in beats and beats[kind].timestamp >= since for kind in ("SENSOR", "QUEUED_RUN_COORDINATOR")
-    )
+def _daemon_beats(instance: dg.DagsterInstance) -> bool:
+    return {"SENSOR", "QUEUED_RUN_COORDINATOR"} <= set(instance.get_daemon_heartbeats())
 
 
 def _ui_has_our_code(url: str) -> bool:
