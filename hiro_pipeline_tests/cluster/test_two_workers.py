@@ -35,7 +35,7 @@ def workers(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_two_workers_that_share_no_folder_with_the_coordinator(workers, target, tmp_path, monkeypatch):
+def test_two_workers(workers, target, tmp_path, monkeypatch):
     shop = Shop(tmp_path / "shop", suites={"commands": {"lint": ["test", "-f", "shop.py"]}})
 
     verdicts_equal_the_local_ones(shop)

@@ -15,7 +15,7 @@ from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.orchestration.cluster.delivery import workers
-from hiro_pipeline.orchestration.cluster.job import run_orders
+from hiro_pipeline.orchestration.cluster.launching import run_orders
 from hiro_pipeline.orchestration.cluster.orders import Answer, Order, Outfit, Work
 from hiro_pipeline.orchestration.cluster.parcels import pack
 from hiro_pipeline.orchestration.cluster.services import as_outage, celery_app, redis_client

@@ -1,0 +1,70 @@
+"""Running the job that carries orders to the workers, and waiting for its end."""
+
+import multiprocessing
+import signal
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import dagster as dg
+
+from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.domain.text import one_line
+from hiro_pipeline.orchestration.cluster.job import SHELF_TAG, lab_work
+from hiro_pipeline.orchestration.cluster.services import as_outage, shared_instance
+from hiro_pipeline.orchestration.cluster.shelf import Shelf
+
+_HERE = str(Path(__file__).parent)
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def run_orders(shelf: Shelf, orders: int) -> None:
+    """In a process of its own, since two Dagster runs in the threads of one can deadlock in their logging."""
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload([__name__])
+    report, reporter = processes.Pipe(duplex=False)
+    with report, reporter:
+        run = processes.Process(target=_run_and_report, args=(shelf.key, orders, reporter), daemon=True)
+        run.start()
+        reporter.close()
+        try:
+            cause = report.recv()
+        except EOFError:
+            cause = "the process that waited for the workers has died"
+        except BaseException:
+            run.terminate()
+            raise
+        finally:
+            run.join()
+    if cause:
+        raise Outage(cause)
+
+
+def _run_and_report(key: str, orders: int, reporter: Connection) -> None:
+    # Interrupted, Dagster calls back what the workers are doing.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    with suppress(KeyboardInterrupt, dg.DagsterExecutionInterruptedError, BrokenPipeError):
+        try:
+            with as_outage():
+                _run(key, orders)
+        except Outage as outage:
+            reporter.send(str(outage))
+        else:
+            reporter.send(None)
+
+
+def _run(key: str, orders: int) -> None:
+    job = dg.build_reconstructable_job(
+        lab_work.__module__, lab_work.__name__, (orders,), reconstructor_working_directory=_HERE
+    )
+    with shared_instance() as instance:
+        result = dg.execute_job(job, instance, _QUIET, tags={SHELF_TAG: key}, raise_on_error=True)
+        # A run that failed stays, for whoever looks into it.
+        if not result.success:
+            raise Outage(f"a worker failed in the Dagster run {result.run_id}: {_cause(result)}")
+        instance.delete_run(result.run_id)
+
+
+def _cause(result: dg.JobExecutionResult) -> str:
+    errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
+    return next((one_line((error.cause or error).message) for error in errors if error), "it gave no reason")
