@@ -8,13 +8,14 @@ import pytest
 from pydantic import ValidationError
 
 from hiro_pipeline.builders.choice import check_builder
+from hiro_pipeline.builders.model.answers import parse_answer, write_answer
 from hiro_pipeline.builders.model.client import GREETING, Client
 from hiro_pipeline.builders.unusable import Unusable
 from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.policy import BuilderPolicy
 from hiro_pipeline.domain.verdicts import Obstacle
 from hiro_pipeline.qualification.scripted_server import Reply, completion, prompt_of, scripted_server
-from hiro_pipeline_tests.builders.workshops import in_turn, model_at
+from hiro_pipeline_tests.builders.workshops import FIX, GOOD_ANSWER, TEST, in_turn, model_at
 
 LONG_PROMPT = "word " * 3400
 
@@ -177,13 +178,27 @@ def test_an_edit_may_quote_a_thinking_tag():
         assert client_of(server).ask("Fix it.") == code
 
 
-@pytest.mark.parametrize("content", [None, "", "@@@ modify shop/fees.py"])
+@pytest.mark.parametrize("content", [None, "", "@@@ modify shop/fees.py", f"{GOOD_ANSWER}\n@@@ app"])
 def test_an_answer_that_was_cut_off_leaves_more_room_for_the_next(content):
     with scripted_server(in_turn(saying("length", content=content, reasoning="Let me see"))) as server:
         client = client_of(server)
         room = client.window.prompt_bytes
         assert obstacle_to(client) is Obstacle.CUT_OFF
     assert client.window.prompt_bytes < room
+
+
+def test_an_answer_that_the_policy_cut_off_takes_no_room_from_the_prompt():
+    with scripted_server(in_turn(saying("length", content="Let me see"))) as server:
+        client = client_of(server, answer_tokens=100)
+        room = client.window.prompt_bytes
+        assert obstacle_to(client) is Obstacle.CUT_OFF
+    assert client.window.prompt_bytes == room
+
+
+def test_an_answer_that_loops_until_it_is_cut_off_is_still_used():
+    looping = "\n\n".join([write_answer("Fix it.", FIX, TEST)] * 3)[:-20]
+    with scripted_server(in_turn(saying("length", content=looping))) as server:
+        assert parse_answer(client_of(server).ask("Fix it.")).edits == (FIX, TEST)
 
 
 @pytest.mark.parametrize(

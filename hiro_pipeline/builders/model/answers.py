@@ -50,6 +50,12 @@ def last_answer(text: str) -> str:
     return text[max(text.rfind("@@@ summary"), 0) :]
 
 
+def looping_answer(text: str) -> str | None:
+    """The closed blocks of an answer that was cut off, if it had begun to repeat them and so was complete."""
+    blocks = [f"{block.strip()}\n@@@ end" for block in text.split("\n@@@ end\n")[:-1]]
+    return "\n".join(blocks) if blocks and blocks[-1] in blocks[:-1] else None
+
+
 def write_answer(summary: str, *edits: Edit) -> str:
     """The text that `parse_answer` reads back as these edits."""
     lines = [f"@@@ summary {summary}"]

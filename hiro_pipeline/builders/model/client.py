@@ -5,6 +5,7 @@ from functools import cached_property
 
 from pydantic import JsonValue
 
+from hiro_pipeline.builders.model.answers import looping_answer
 from hiro_pipeline.builders.model.replies import Completion, Refused, Trouble, read_reply
 from hiro_pipeline.builders.model.server import Server
 from hiro_pipeline.builders.model.window import SMALLEST_WINDOW, Window
@@ -67,7 +68,7 @@ class Client:
         reply = self._send(prompt, cap)
         self.exchanges.append(self._exchange(prompt, reply, time.monotonic() - started))
         if isinstance(reply, Completion):
-            return self._usable(prompt, reply)
+            return self._usable(prompt, cap, reply)
         if reply and reply.trouble is Trouble.OVERFLOW:
             self.window.learn_overflow(prompt, reply.window, reply.prompt_tokens)
             raise Unusable(Obstacle.CONTEXT_OVERFLOW, "The prompt did not fit the model's context.")
@@ -78,17 +79,21 @@ class Client:
             raise Unusable(Obstacle.BUILDER_TIMEOUT, f"No answer came in {self._policy.timeout_seconds:g} s.")
         raise Unusable(Obstacle.BUILDER_FAILED, f"The server refused: {clip(one_line(reply.message), 300)}")
 
-    def _usable(self, prompt: str, reply: Completion) -> str:
+    def _usable(self, prompt: str, cap: int, reply: Completion) -> str:
         if reply.prompt_tokens and self.window.was_truncated(prompt, reply.prompt_tokens):
             # Ollama says nothing, and keeps about half of its window.
             self.window.learn_overflow(prompt, max(2 * reply.prompt_tokens, SMALLEST_WINDOW), None)
             raise Unusable(Obstacle.CONTEXT_OVERFLOW, f"The server read only {reply.prompt_tokens} tokens.")
         if reply.prompt_tokens:
             self.window.learn_count(prompt, reply.prompt_tokens)
-        if reply.is_cut_off:
+        if not reply.is_cut_off:
+            return reply.answer
+        if answer := looping_answer(reply.answer):
+            return answer
+        # Where the policy set the cap, a shorter prompt would not raise it.
+        if cap < self._policy.answer_tokens:
             self.window.leave_more_for_the_answer()
-            raise Unusable(Obstacle.CUT_OFF, "The answer was cut off. Think less, and make a small edit.")
-        return reply.answer
+        raise Unusable(Obstacle.CUT_OFF, "The answer was cut off. Think less, and make a small edit.")
 
     def _send(self, prompt: str, cap: int) -> Completion | Refused | None:
         # One message, because some chat templates refuse a system role.
