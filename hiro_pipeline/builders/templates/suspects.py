@@ -77,9 +77,9 @@ def _definitions(source: Source, suspects: Sequence[Suspect]) -> Iterator[Suspec
     """Constants, tables and defaults run at import, so they are as suspect as what reads them."""
     readers: dict[str, float] = defaultdict(float)
     for suspect in suspects:
-        for node in own_expressions(suspect.site.node):
-            if isinstance(node, ast.Name | ast.Attribute):
-                name = node.id if isinstance(node, ast.Name) else node.attr
+        for part in own_expressions(suspect.site.node):
+            if isinstance(part, ast.Name | ast.Attribute):
+                name = part.id if isinstance(part, ast.Name) else part.attr
                 readers[name] = max(readers[name], suspect.score)
     entered = {suspect.site.function: suspect.score for suspect in reversed(suspects)}
     for node in ast.walk(source.module):
