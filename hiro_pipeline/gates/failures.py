@@ -8,11 +8,13 @@ from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.runs import HANG, Raised, TestResult
 
 _HANG_WORDS = re.compile(
-    r"(?i)\b(hang(s|ing)?|hung|deadlocks?|for ?ever|(infinite|endless)(ly)? loop|loops? (infinite|endless)ly"
+    r"(?i)\b(hang(s|ing)?|hung|deadlocks?|for ?ever|(infinite|endless)(ly)?( \w+)? loop"
+    r"|loops? (infinite|endless)ly|non-?terminat\w+"
     r"|(never|not|n't) (return|end|finish|terminate|stop)s?(?! \w))"
 )
 _UNSUPPORTED_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'|'(\w+)' is an invalid keyword")
 _ASSERTIONS = {"AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures"}
+_MISFITS = {"AttributeError", "ImportError", "NameError", "TypeError"}
 _TOO_GENERAL = {"Exception", "BaseException", "object"}
 
 
@@ -31,12 +33,20 @@ class Credit:
             when = {"collect": "cannot be collected", "setup": "fails in set-up"}.get(red.phase)
             return f"{when or 'fails in tear-down'} ({red.errors[0]})"
         for error in red.errors:
-            if not _is_assertion(error) and (objection := self._against(error)):
+            if _is_assertion(error) or self._is_a_tripwire(error, red):
+                continue
+            if objection := self._against(error):
                 return f"raises {error}, {objection}"
         for error in _caught_only_in(red, green):
             if objection := self._against(error):
                 return f"turns {error} into an assertion, {objection}"
         return ""
+
+    def _is_a_tripwire(self, error: Raised, red: TestResult) -> bool:
+        """A careful test of a hang does not wait for it: it hands in something that raises if overused."""
+        files = {place.partition("::")[0] for place in (red.id, red.defined_at)}
+        is_the_tests_own = error.through_production and error.raised_at.rpartition(":")[0] in files
+        return self.crashes and HANG in self.named and is_the_tests_own and not _MISFITS & kinds_of(error)
 
     def _against(self, error: Raised) -> str:
         keyword = _UNSUPPORTED_KEYWORD.search(error.message) if error.name == "TypeError" else None

@@ -6,8 +6,8 @@ from hiro_pipeline.gates.contrast import judge_contrast, judge_repeat
 from hiro_pipeline.gates.failures import Credit, named_crashes
 
 
-def red(name="t::a", kind="AssertionError", message="", inside=True, **more):
-    error = Raised(lineage=(kind, "Exception"), message=message, through_production=inside)
+def red(name="t::a", kind="AssertionError", message="", inside=True, at="shop.py:2 in fee", **more):
+    error = Raised(lineage=(kind, "Exception"), message=message, through_production=inside, raised_at=at)
     return TestResult(id=name, outcome="failed", errors=(error,), **more)
 
 
@@ -28,6 +28,8 @@ def judged(baseline, candidate, title="It is wrong", crashes=True, earlier=None)
         (red(kind="Failed", message="DID NOT RAISE"), "Wrong"),
         (red(kind="KeyError"), "fee raises KeyError"),
         (red(kind="timeout"), "fee never returns"),
+        (red(kind="timeout"), "Fix an infinite read loop"),
+        (red(kind="RuntimeError", at="t:9 in read"), "fee hangs"),
         (red(kind="MemoryError"), "fee hangs"),
         (red(kind="Failed", message="Timeout >1.0s"), "An infinite loop in fee"),
         (red(kind="TypeError", message="unexpected keyword argument 'inner'"), "TypeError"),
@@ -52,6 +54,18 @@ def test_any_other_failure_is_inconclusive_even_beside_a_good_one(failure, why):
     finding = judged([failure, red("t::b")], [green(), green("t::b")], "TypeError, or some Exception")
     assert finding.contrast == "inconclusive"
     assert why in finding.gate.reason
+
+
+@pytest.mark.parametrize(
+    ("failure", "title"),
+    [
+        (red(kind="RuntimeError", at="t:9 in read"), "fee is wrong"),
+        (red(kind="RuntimeError"), "fee hangs"),
+        (red(kind="AttributeError", at="t:9 in read"), "fee hangs"),
+    ],
+)
+def test_only_the_tests_own_alarm_stands_for_a_reported_hang(failure, title):
+    assert judged([failure], [green()], title).gate.blocks
 
 
 def test_policy_can_credit_assertions_only():
