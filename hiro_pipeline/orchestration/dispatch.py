@@ -25,6 +25,8 @@ def request_for(step: Step, run_key: str | None = None) -> dg.RunRequest:
         job, stages = "take_up" if step.stage is Stage.IDEA else "qualify", (step.stage,)
     return dg.RunRequest(
         run_key=run_key,
+        # The UI has every event. On a console they would drown the progress, or fill a log file.
+        run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
         job_name=job,
         asset_selection=[dg.AssetKey(stage.value) for stage in stages],
         partition_key=step.partition or None,

@@ -29,7 +29,6 @@ from hiro_pipeline.supervision.agenda import Facts, plan
 OUTAGE_RETRIES = 3
 _LOOK_UP_SECONDS = 3
 """While it waits, an operator may act or the branch may move."""
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 @dataclass
@@ -76,7 +75,7 @@ class Runner:
         register(self._instance, step)
         try:
             self._jobs[request.job_name].execute_in_process(
-                run_config=_QUIET,
+                run_config=request.run_config,
                 instance=self._instance,
                 partition_key=request.partition_key,
                 asset_selection=request.asset_selection,
