@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from hiro_pipeline.onboarding.doctor import examine
+from hiro_pipeline_tests.labs import write_files
+from hiro_pipeline_tests.targets import Target
+
+
+def complaints(target):
+    found = (one for one in examine(target.harness) if one.outcome != "ok" and one.name != "sandbox")
+    return {one.name: one for one in found}
+
+
+@pytest.mark.slow
+def test_a_healthy_target_exits_with_0_and_a_faulty_one_with_2(target):
+    healthy = target.hiro("doctor")
+    write_files(target.root, {"hiro.toml": '[target]\neditable = ["shop.py"]\npython = "gone/python"'})
+    faulty = target.hiro("doctor", "--json")
+
+    assert (healthy.returncode, faulty.returncode) == (0, 2)
+    assert "1 test passed" in healthy.stdout
+    checks = {check["name"]: check["outcome"] for check in json.loads(faulty.stdout)["checks"]}
+    assert (checks["policy"], checks["interpreter"]) == ("warning", "misconfigured")
+
+
+@pytest.mark.parametrize(
+    ("committed", "remedy"),
+    [
+        ({"tests/test_a.py": "import no_such_library"}, "Install what provides no_such_library"),
+        ({"tests/test_a.py": "import till", "lib/till/__init__.py": ""}, 'Add "lib" to target.import_paths'),
+        ({"tests/conftest.py": "import built", ".gitignore": "built.py"}, 'add "built.py" to target.carry'),
+        ({"tests/test_a.py": "open('built.py')"}, "Commit built.py"),
+        ({"pytest.ini": "[pytest]\naddopts = --no-such-plugin"}, "Install the pytest plugins"),
+    ],
+)
+def test_tests_that_do_not_collect_get_the_remedy_for_their_cause(make_target, committed, remedy):
+    target = make_target(committed)
+    write_files(target.root, {"built.py": ""})
+
+    assert remedy in complaints(target)["imports"].remedy
+
+
+@pytest.mark.slow
+def test_one_fault_hides_no_other_and_scripts_are_not_run(tmp_path):
+    target = Target.create(
+        tmp_path,
+        {"tests/test_red.py": "def test_red(): assert 0", "cases.jsonl": "{", "restart": "touch restarted"},
+        target={"editable": ["shpo.py"]},
+        suites={"public": "cases.jsonl"},
+        promotion={"after": ["./restart"], "health": ["touch", "restarted"]},
+        builder={"kind": "command", "command": ["no-such-agent"], "format": ["no-such-formatter"]},
+    )
+
+    found = complaints(target)
+
+    assert {name: one.outcome for name, one in found.items()} == {
+        **dict.fromkeys(("layout", "cases", "promotion.after"), "misconfigured"),
+        **dict.fromkeys(("builder", "builder.format"), "unavailable"),
+        "tests": "warning",
+    }
+    assert not (target.root / "restarted").exists()

@@ -1,0 +1,53 @@
+import sys
+
+import pytest
+
+from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.intake.policy_file import parse_policy
+from hiro_pipeline.onboarding.policy_text import policy_text
+from hiro_pipeline.onboarding.proposal import propose_policy
+from hiro_pipeline_tests.labs import write_files
+from hiro_pipeline_tests.targets import FEE, FIX
+
+
+@pytest.fixture(autouse=True)
+def _hiros_own_interpreter(monkeypatch):
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+
+
+@pytest.mark.slow
+def test_the_written_policy_takes_a_patch_to_approval_unedited(target):
+    assert target.hiro("init").returncode == 2
+    target.git("switch", "--quiet", "--create", "develop")
+
+    assert target.hiro("init", "--force").returncode == 0
+    target.git("commit", "--quiet", "--no-gpg-sign", "--all", "--message", "Add the policy")
+    target.submit(FIX, **FEE)
+    target.drive()
+
+    assert target.harness.policy().target.branch == "develop"
+    assert target.idea().state == "awaiting_approval"
+
+
+@pytest.mark.slow
+def test_only_the_ignored_file_that_imports_need_is_carried(make_target):
+    package = {
+        "src/till/__init__.py": "from till._version import VERSION",
+        "tests/test_till.py": "import till",
+    }
+    target = make_target({**package, ".gitignore": "_version.py\nlocal.py\nvenv/\n"})
+    ignored = {"src/till/_version.py": "VERSION = 1", "src/till/local.py": "KEY = 1", "venv/pyvenv.cfg": ""}
+    write_files(target.root, ignored)
+
+    proposal = propose_policy(target.harness)
+
+    written = parse_policy(policy_text(proposal.policy).encode())
+    assert written.target == proposal.policy.target
+    assert (written.target.carry, proposal.caveats) == (("src/till/_version.py",), ())
+
+
+def test_a_repository_without_python_is_refused(target):
+    target.commit({"shop.py": None})
+
+    with pytest.raises(InputError, match="no Python code"):
+        propose_policy(target.harness)
