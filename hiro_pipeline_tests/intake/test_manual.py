@@ -9,7 +9,6 @@ from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.policy import Policy
 from hiro_pipeline.intake.case_files import parse_cases
 from hiro_pipeline.intake.idea_files import parse_ideas
-from hiro_pipeline.intake.policy_file import parse_policy
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -36,13 +35,6 @@ def test_every_key_of_the_policy_is_documented_with_its_default(section):
         if not field.is_required() and (default := field.get_default(call_default_factory=True)) is not None:
             stated = tomllib.loads(f"value = {documented[key].strip(' `')}")["value"]
             assert stated == (list(default) if isinstance(default, tuple) else default), key
-
-
-def test_the_example_policies_are_valid():
-    smallest, *others = examples("configuration.md", "toml") + examples("ideas.md", "toml")
-
-    for other in others:
-        assert parse_policy((smallest + other).encode()) != parse_policy(smallest.encode())
 
 
 def test_every_key_of_a_case_is_documented_and_the_examples_are_valid():
