@@ -16,7 +16,7 @@ from hiro_pipeline.execution.trees import Tree, files_in
 from hiro_pipeline.gates.contract import changed_tests
 from hiro_pipeline.gates.contrast import Finding, judge_contrast, judge_repeat
 from hiro_pipeline.gates.docstrings import new_doctests, only_the_doctests
-from hiro_pipeline.gates.failures import Credit, is_hang, named_crashes
+from hiro_pipeline.gates.failures import Credit, files_of, is_hang, lines_expected_to_raise, named_crashes
 from hiro_pipeline.gates.meaning import parse
 from hiro_pipeline.gates.statements import difference, lines_to_watch
 
@@ -104,8 +104,12 @@ class ContrastRuns:
     def _try(self, selection: Selection) -> Trial:
         baseline, candidate = (TestRun(), TestRun()) if selection.files == [] else self._both(selection)
         replayed = [test for test in baseline.tests if test.id.partition("::")[0] == self.replay_test]
+        failing = {path for test in baseline.having("failed") for path in files_of(test)}
         credit = Credit(
-            named_crashes(self.idea, replayed), self.lab.policy.evidence.crashes, self._keywords()
+            named=named_crashes(self.idea, replayed),
+            crashes=self.lab.policy.evidence.crashes,
+            keywords=self._keywords(),
+            expecting=lines_expected_to_raise(self.base.changed(self._tests).read(failing.__contains__)),
         )
         finding = judge_contrast(baseline, candidate, credit)
         doubted = {test.id.partition("::")[0] for test in finding.doubted}

@@ -1,11 +1,13 @@
 """Which ways of failing on the base show a bug, and which show only a test that cannot run there."""
 
+import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.runs import HANG, Raised, TestResult
+from hiro_pipeline.gates.meaning import parse
 
 _HANG_WORDS = re.compile(
     r"(?i)\b(hang(s|ing)?|hung|deadlocks?|for ?ever|(infinite|endless)(ly)?( \w+)? loop"
@@ -13,6 +15,7 @@ _HANG_WORDS = re.compile(
     r"|(never|not|n't) (return|end|finish|terminate|stop)s?(?! \w))"
 )
 _UNSUPPORTED_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'|'(\w+)' is an invalid keyword")
+_INTO_NONE = re.compile(r"(cannot unpack non-iterable |')NoneType'? object(?! is not callable)")
 _ASSERTIONS = {"AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures"}
 _MISFITS = {"AttributeError", "ImportError", "NameError", "TypeError"}
 _TOO_GENERAL = {"Exception", "BaseException", "object"}
@@ -26,6 +29,8 @@ class Credit:
     crashes: bool = True
     keywords: frozenset[str] = frozenset()
     """Those that the tests pass. One that only production code passes wrongly is a bug like any other."""
+    expecting: frozenset[str] = frozenset()
+    """The lines of the tests, as `path:line`, that are expected to raise."""
 
     def objection(self, red: TestResult, green: TestResult | None) -> str:
         """Why this failure on the base proves nothing, if it does not. `green` is the test with the patch."""
@@ -33,20 +38,27 @@ class Credit:
             when = {"collect": "cannot be collected", "setup": "fails in set-up"}.get(red.phase)
             return f"{when or 'fails in tear-down'} ({red.errors[0]})"
         for error in red.errors:
-            if _is_assertion(error) or self._is_a_tripwire(error, red):
-                continue
-            if objection := self._against(error):
+            is_missed = _is_assertion(error) or (self.crashes and self._misses_an_expectation(error, red))
+            if not is_missed and (objection := self._against(error)):
                 return f"raises {error}, {objection}"
         for error in _caught_only_in(red, green):
             if objection := self._against(error):
                 return f"turns {error} into an assertion, {objection}"
         return ""
 
-    def _is_a_tripwire(self, error: Raised, red: TestResult) -> bool:
-        """A careful test of a hang does not wait for it: it hands in something that raises if overused."""
-        files = {place.partition("::")[0] for place in (red.id, red.defined_at)}
-        is_the_tests_own = error.through_production and error.raised_at.rpartition(":")[0] in files
-        return self.crashes and HANG in self.named and is_the_tests_own and not _MISFITS & kinds_of(error)
+    def _misses_an_expectation(self, error: Raised, red: TestResult) -> bool:
+        """Whether a crash that no report would name is only the form that a wrong answer takes."""
+        if not error.through_production:
+            # The code gave None, and the test looked inside it.
+            return bool(red.activity and red.activity.calls_production and _INTO_NONE.match(error.message))
+        if is_hang(error) or _UNSUPPORTED_KEYWORD.search(error.message):
+            return False
+        # The code raised one exception where the test expected another.
+        if any(frame.rpartition(" in ")[0] in self.expecting for frame in error.traceback.splitlines()):
+            return True
+        # A careful test of a hang does not wait for it: it hands in something that raises if overused.
+        is_the_tests_own = error.raised_at.rpartition(":")[0] in files_of(red)
+        return HANG in self.named and is_the_tests_own and not _MISFITS & kinds_of(error)
 
     def _against(self, error: Raised) -> str:
         keyword = _UNSUPPORTED_KEYWORD.search(error.message) if error.name == "TypeError" else None
@@ -78,6 +90,14 @@ def named_crashes(idea: Idea, replayed: Iterable[TestResult] = ()) -> frozenset[
     return frozenset(names | {"MemoryError"} if HANG in names else names)
 
 
+def lines_expected_to_raise(sources: Mapping[str, bytes]) -> frozenset[str]:
+    return frozenset(f"{path}:{line}" for path, source in sources.items() for line in _under_raises(source))
+
+
+def files_of(test: TestResult) -> set[str]:
+    return {place.partition("::")[0] for place in (test.id, test.defined_at) if place}
+
+
 def kinds_of(error: Raised) -> set[str]:
     return {HANG} if is_hang(error) else set(error.lineage)
 
@@ -85,6 +105,22 @@ def kinds_of(error: Raised) -> set[str]:
 def is_hang(error: Raised) -> bool:
     """pytest-timeout raises the same class as an unmet `pytest.raises`."""
     return error.name == HANG or (error.name == "Failed" and error.message.startswith("Timeout"))
+
+
+def _under_raises(source: bytes) -> Iterator[int]:
+    for node in ast.walk(parse(source) or ast.Pass()):
+        match node:
+            case ast.With(items=items) if any(_is_raises(item.context_expr) for item in items):
+                yield from range(node.lineno, (node.end_lineno or 0) + 1)
+            case ast.Call() if _is_raises(node):
+                yield node.lineno
+
+
+def _is_raises(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+            return name in ("raises", "assertRaises", "assertRaisesRegex")
+    return False
 
 
 def _is_assertion(error: Raised) -> bool:

@@ -1,9 +1,9 @@
 import pytest
 
 from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.domain.runs import Raised, TestResult, TestRun
+from hiro_pipeline.domain.runs import Activity, Raised, TestResult, TestRun
 from hiro_pipeline.gates.contrast import judge_contrast, judge_repeat
-from hiro_pipeline.gates.failures import Credit, named_crashes
+from hiro_pipeline.gates.failures import Credit, lines_expected_to_raise, named_crashes
 
 
 def red(name="t::a", kind="AssertionError", message="", inside=True, at="shop.py:2 in fee", **more):
@@ -66,6 +66,33 @@ def test_any_other_failure_is_inconclusive_even_beside_a_good_one(failure, why):
 )
 def test_only_the_tests_own_alarm_stands_for_a_reported_hang(failure, title):
     assert judged([failure], [green()], title).gate.blocks
+
+
+@pytest.mark.parametrize(
+    ("message", "calls", "counts"),
+    [
+        ("'NoneType' object is not subscriptable", True, True),
+        ("cannot unpack non-iterable NoneType object", True, True),
+        ("'NoneType' object is not subscriptable", False, False),
+        ("'NoneType' object is not callable", True, False),
+        ("'Cart' object has no attribute 'total'", True, False),
+    ],
+)
+def test_looking_inside_a_none_that_the_code_gave_is_a_wrong_answer(message, calls, counts):
+    failure = red(kind="TypeError", message=message, inside=False, activity=Activity(calls_production=calls))
+    assert judged([failure], [green()]).gate.clear is counts
+
+
+@pytest.mark.parametrize(
+    ("line", "message", "counts"),
+    [(2, "", True), (4, "", True), (3, "", False), (2, "unexpected keyword argument 'strict'", False)],
+)
+def test_the_wrong_exception_leaves_a_raises_unmet(line, message, counts):
+    test = b"with pytest.raises(Refused):\n    fee(-1)\nfee(1)\nself.assertRaises(Refused, fee, -1)"
+    frames = f"t:{line} in a\nshop.py:2 in fee"
+    error = Raised(lineage=["TypeError"], message=message, through_production=True, traceback=frames)
+    credit = Credit(frozenset(), expecting=lines_expected_to_raise({"t": test}))
+    assert (not credit.objection(TestResult(id="t::a", outcome="failed", errors=[error]), green())) is counts
 
 
 def test_policy_can_credit_assertions_only():
