@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from hiro_pipeline.cli.terminal import say, tell
+from hiro_pipeline.domain.errors import InputError
 
 
 def demo(
@@ -31,6 +32,8 @@ def demo(
     from hiro_pipeline.stages.submit import submit
 
     folder = (folder or Path(tempfile.mkdtemp(prefix="hiro-demo-"))).expanduser().resolve()
+    if (folder / "state/ledger.duckdb").exists():
+        raise InputError(f"{folder} already holds a demo; choose another folder")
     example = install_example(folder, base_url, model)
     os.environ["HIRO_HOME"] = str(folder / "state")
     harness = Harness.at(example.repo, say)

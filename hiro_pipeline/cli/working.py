@@ -24,8 +24,11 @@ def run(
     seconds, site = math.inf if span is None else _seconds(span), open_site(context)
     ensure_interpreter(site)
     from hiro_pipeline.orchestration.runner import Runner
+    from hiro_pipeline.stages.situation import survey
 
     why = Runner(site.harness).run(seconds)
+    if (facts := survey(site.harness)).misconfigured:
+        raise InputError(facts.unqualified)
     with site.harness.ledger.reading() as book:
         counts = ", ".join(f"{number} {state}" for state, number in book.counts("state").items())
     tell(f"Stopped: {why}.\nIdeas: {counts or 'none'}.")

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import dagster as dg
 
-from hiro_pipeline.domain.errors import HiroError, InputError, Obstruction, Outage
+from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage
 from hiro_pipeline.domain.steps import Stage, Step
 from hiro_pipeline.domain.text import duration
 from hiro_pipeline.ledger.locks import attended
@@ -24,7 +24,9 @@ from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline.stages.inbox import take_inbox
 from hiro_pipeline.stages.interruptions import as_outages, retry_seconds
 from hiro_pipeline.stages.situation import survey
-from hiro_pipeline.supervision.agenda import Facts, plan
+from hiro_pipeline.supervision.agenda import Facts, Plan, plan
+
+Wanted = Callable[[Facts, Step], bool]
 
 OUTAGE_RETRIES = 3
 _LOOK_UP_SECONDS = 3
@@ -40,40 +42,45 @@ class Runner:
     def __post_init__(self) -> None:
         self.harness = with_any_cluster(self.harness)
 
-    def run(self, seconds: float = math.inf, wanted: Callable[[Facts, Step], bool] = lambda *_: True) -> str:
+    def run(self, seconds: float = math.inf, wanted: Wanted = lambda facts, step: True) -> str:
         """Work until nothing that is wanted can advance, and say why it stopped."""
-        harness, awaited = self.harness, None
-        deadline = harness.clock() + seconds
-        with attended(harness.run_lock):
-            while (left := deadline - harness.clock()) > 0:
+        clock, awaited = self.harness.clock, None
+        deadline = clock() + seconds
+        with attended(self.harness.run_lock):
+            while (left := deadline - clock()) > 0:
                 try:
-                    with as_outages():
-                        take_inbox(harness)
-                        with harness.work_lock.held():
-                            facts = survey(harness)
-                            planned = plan(facts, now := harness.clock())
-                            if facts.misconfigured:
-                                raise InputError(facts.unqualified)
-                            if planned.step is None or not wanted(facts, planned.step):
-                                return planned.why
-                            if planned.due <= now:
-                                self.materialise(planned.step)
-                                self._outages = 0
-                                continue
+                    planned = self._take_what_is_due(wanted)
                 except Obstruction as obstruction:
                     return str(obstruction)
                 except Outage as outage:
                     self._back_off(outage, left)
                     continue
-                if awaited != (awaited := planned):
-                    harness.say(f"In {duration(planned.due - now)}: {planned.why}")
-                self.sleep(min(planned.due - now, left, _LOOK_UP_SECONDS))
+                if planned.step is None:
+                    return planned.why
+                if (wait := planned.due - clock()) > 0:
+                    if planned != awaited:
+                        self.harness.say(f"In {duration(wait)}: {planned.why}")
+                    awaited = planned
+                    self.sleep(min(wait, left, _LOOK_UP_SECONDS))
         return "the time is up"
 
-    def materialise(self, step: Step) -> None:
+    def _take_what_is_due(self, wanted: Wanted) -> Plan:
+        with as_outages(), self.harness.work_lock.held():
+            take_inbox(self.harness)
+            facts = survey(self.harness)
+            planned = plan(facts, now := self.harness.clock())
+            if planned.step is None or not wanted(facts, planned.step):
+                return Plan(None, planned.why)
+            if planned.due <= now:
+                self._materialise(planned.step)
+                self._outages = 0
+            return planned
+
+    def _materialise(self, step: Step) -> None:
         request = request_for(step)
-        register(self._instance, step)
         try:
+            reap(self.harness, self._instance)
+            register(self._instance, step)
             self._jobs[request.job_name].execute_in_process(
                 run_config=request.run_config,
                 instance=self._instance,
@@ -104,9 +111,7 @@ class Runner:
 
     @cached_property
     def _instance(self) -> dg.DagsterInstance:
-        instance = open_instance(self.harness)
-        reap(self.harness, instance)
-        return instance
+        return open_instance(self.harness)
 
     @cached_property
     def _jobs(self) -> dict[str | None, dg.JobDefinition]:
