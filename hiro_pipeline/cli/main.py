@@ -1,6 +1,7 @@
 """The `hiro` command. Each command imports what it needs when it runs, so that quick ones stay quick."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,7 @@ import typer
 from hiro_pipeline import __version__
 from hiro_pipeline.cli import actions, cluster, demo, intake, judging, onboarding, records, viewing, working
 from hiro_pipeline.cli.terminal import Exit, complain
-from hiro_pipeline.domain.errors import HiroError, InputError, Refusal
+from hiro_pipeline.domain.errors import HiroError, InputError, Outage, Refusal
 
 app = typer.Typer(
     name="hiro",
@@ -49,6 +50,8 @@ def _choose_target(
     ] = False,
 ) -> None:
     """Turn bug reports and captured incidents into proven, promoted commits."""
+    if not shutil.which("git"):
+        raise Outage("git is not installed, or not on PATH; install git 2.30 or later")
     context.obj = repository.expanduser()
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.execution.interpreter import BadInterpreter
 from hiro_pipeline.onboarding.collecting import Trouble, trouble_collecting
 from hiro_pipeline.stages.bench import bench_at
@@ -41,11 +42,12 @@ def best_environment(site: Site, folders: Sequence[str]) -> Trial:
             site.harness.say(f"Passed over: {fault}")
         if trials and not trials[-1].trouble:
             break
+    if not trials:
+        raise InputError("no Python with pytest was found; make a .venv that has it, and try again")
     return min(trials, key=lambda trial: trial.extent)
 
 
 def _interpreters(root: Path) -> Iterator[str]:
-    """Hiro's own comes last, and always has pytest."""
     own = sorted(marker.parent.name for marker in root.glob("*/pyvenv.cfg"))
     for name in sorted(own, key=lambda name: name != ".venv"):
         yield f"{name}/bin/python"

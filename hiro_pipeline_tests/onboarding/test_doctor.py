@@ -60,3 +60,11 @@ def test_one_fault_hides_no_other_and_scripts_are_not_run(tmp_path):
         "tests": "warning",
     }
     assert not (target.root / "restarted").exists()
+
+
+def test_a_machine_without_git_is_told_so(target, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    answer = target.hiro("doctor")
+
+    assert (answer.returncode, answer.stderr.startswith("hiro: git is not installed")) == (5, True)
