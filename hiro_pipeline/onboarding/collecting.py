@@ -47,8 +47,8 @@ def trouble_in(bench: Bench, run: TestRun) -> Trouble | None:
         error = broken[0].errors[0].message
         gist = error.partition("\n")[0].removeprefix("E").strip()
         cause = f"{name_some(test.id for test in broken)} cannot be collected: {gist}"
-        way_round = f'Or leave it out, with "--ignore={broken[0].id}" among the pytest arguments.'
-        return Trouble(cause, f"{_remedy(bench, error)} {way_round}", len(broken))
+        way_round = f' Or leave it out, with "--ignore={broken[0].id}" among the pytest arguments.'
+        return Trouble(cause, _remedy(bench, error) + way_round * (len(broken) == 1), len(broken))
     if run.fault:
         return Trouble(run.fault, _remedy(bench, f"{run.fault}\n{run.output}"), float("inf"))
     return None

@@ -44,6 +44,8 @@ def propose_policy(harness: Harness) -> Proposal:
         builder=BuilderPolicy(format=tools.format),
     )
     trouble = [f"{trial.trouble.cause}\n{trial.trouble.remedy}"] if trial.trouble else []
+    if trouble and target.python is None:
+        trouble.append("The tests ran under Hiro's own Python. `hiro init --force` prefers a .venv.")
     untested = (
         [] if regression else ["No tests were found. A fix can land only once there is one that passes."]
     )

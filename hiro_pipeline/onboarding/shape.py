@@ -10,7 +10,9 @@ from sys import stdlib_module_names
 from hiro_pipeline.domain.layout import is_test_module
 
 _IMPORT = re.compile(rb"^[ \t]*(?:import|from)[ \t]+([A-Za-z_]\w*)", re.MULTILINE)
-_TEST_FOLDER = re.compile(r"(unit|integration|functional|e2e|py)?[_-]?tests?|.+[_-]tests|tests_.+", re.I)
+_TEST_FOLDER = re.compile(
+    r"(unit|integration|functional|e2e|py)?[_-]?tests?|.+[_-]tests|tests_.+|(.+_)?test_?(cases|suite)", re.I
+)
 _SIDE_FOLDER = re.compile(r"\..*|docs?|examples?|samples?|demos?|scripts?|tools|bin|bench\w*|ci|notebooks")
 _TOOLING = {"setup.py", "conftest.py", "noxfile.py", "tasks.py", "manage.py", "versioneer.py"}
 _ROOT = PurePosixPath()

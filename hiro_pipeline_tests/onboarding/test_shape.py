@@ -11,6 +11,7 @@ from hiro_pipeline_tests.labs import write_files
         ("src/shop/__init__.py tests/test_a.py docs/conf.py setup.py", ["src/shop/**"], ["src"], ["tests"]),
         ("shop/__init__.py test/test_a.py examples/demo.py", ["shop/**"], ["."], ["test"]),
         ("shop.py test_shop.py", ["shop.py"], ["."], ["."]),
+        ("shop.py testsuite/test_a.py testsuite/helper.py", ["shop.py"], ["."], ["testsuite"]),
         ("shop.py tests.py", ["shop.py"], ["."], ["tests.py"]),
         ("shop/__init__.py shop/tests/test_a.py", ["shop/**"], ["."], ["shop/tests"]),
         ("lib/shop/__init__.py tests/unit/test_a.py", ["lib/shop/**"], ["lib"], ["tests"]),
