@@ -49,7 +49,10 @@ def main():
         times = []
         for count, host in enumerate(("north", "south"), start=1):
             stack.enter_context(worker(host, folder))
-            seconds, verdicts = measure(RemoteLab(lab.policy, lab.sandbox), base, suites)
+            remote = RemoteLab(lab.policy, lab.sandbox)
+            # What a coordinator loads for its first run would otherwise count against the single worker.
+            remote.tool(base, ["true"])
+            seconds, verdicts = measure(remote, base, suites)
             times.append(seconds)
             likeness = "the same verdicts" if verdicts == local_verdicts else f"OTHER VERDICTS: {verdicts}"
             print(f"workers: {count}, {seconds:.1f} s, {likeness}", flush=True)

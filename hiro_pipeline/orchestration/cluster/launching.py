@@ -2,6 +2,7 @@
 
 import multiprocessing
 import signal
+import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -43,6 +44,8 @@ def run_orders(shelf: Shelf, orders: int) -> None:
 def _run_and_report(key: str, orders: int, reporter: Connection) -> None:
     # Interrupted, Dagster calls back what the workers are doing.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # dagster-celery declares its one task anew for each step that it sends.
+    warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
     with suppress(KeyboardInterrupt, dg.DagsterExecutionInterruptedError, BrokenPipeError):
         try:
             with as_outage():

@@ -14,7 +14,10 @@ class Shelf:
     key: str
 
     def put(self, name: str, content: bytes | str) -> None:
-        self.redis.pipeline().hset(self.key, mapping={name: content}).expire(self.key, KEPT_SECONDS).execute()
+        with self.redis.pipeline() as both:
+            both.hset(self.key, mapping={name: content})
+            both.expire(self.key, KEPT_SECONDS)
+            both.execute()
 
     def take(self, name: str) -> bytes:
         content = self.redis.hget(self.key, name)
