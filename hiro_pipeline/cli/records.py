@@ -45,7 +45,7 @@ def verify(
 ) -> None:
     """Check the ledger's chain and every packet."""
     from hiro_pipeline.ledger.audit import audit
-    from hiro_pipeline.stages.actions import accept_damage
+    from hiro_pipeline.stages.damage import accept_damage
 
     harness = open_harness(context)
     if accept:

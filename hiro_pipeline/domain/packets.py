@@ -3,6 +3,8 @@
 from enum import StrEnum, auto
 from typing import Literal
 
+from pydantic import Field
+
 from hiro_pipeline.domain.building import Strategy, Try
 from hiro_pipeline.domain.measurements import Evaluation
 from hiro_pipeline.domain.policy import Policy
@@ -12,7 +14,7 @@ from hiro_pipeline.domain.runs import Isolation
 from hiro_pipeline.domain.verdicts import GateResult
 
 PACKET_VERSION = 1
-TARGET_CHECKS = ("suites_load", "tests_collect_from_the_tree")
+TARGET_CHECKS = ("suites_load", "tests_collect_from_the_tree", "approval_branches_are_free")
 DRILL_CHECKS = (
     "builds_and_measures",
     "stages_without_promoting",
@@ -122,6 +124,8 @@ class Qualification(Packet):
     checks: tuple[Finding, ...]
     drill: Drill | None
     """None where the target's own checks failed first."""
+    installed: dict[str, str] = Field(default_factory=dict)
+    """By folder, a digest of the target's packages and of Hiro's."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:

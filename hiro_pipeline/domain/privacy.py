@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from hiro_pipeline.domain.building import Try
-from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.domain.packets import Construction
+from hiro_pipeline.domain.verdicts import Gate, GateResult, all_clear
 
 WITHHELD = "[private]"
 
@@ -20,6 +21,11 @@ def discreet(gates: Iterable[GateResult], *, private: bool) -> tuple[GateResult,
         else gate
         for gate in gates
     )
+
+
+def may_be_shown(patch: Construction, *, private: bool) -> bool:
+    """A patch that was refused may have been written around the very input."""
+    return not private or all_clear(patch.gates)
 
 
 def discreet_try(made: Try) -> Try:

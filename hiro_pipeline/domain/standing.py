@@ -73,7 +73,10 @@ class Standing(Record):
     notes: tuple[str, ...] = ()
     builders: tuple[str, ...] = ()
     """The fingerprints that it has been tried under, the latest last."""
-    reproduced: bool = False
+    reproduced_at: str | None = None
+    """The latest revision at which its incident failed."""
+    patch_is_due: bool = False
+    """The patch that came with it is its next attempt."""
 
     work: Work = Work()
     timer: Timer | None = None

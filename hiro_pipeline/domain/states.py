@@ -37,7 +37,7 @@ MOVES: dict[State, set[State]] = {
     State.REJECTED: {State.WAITING, State.ARTIFACT_BLOCKED},
     State.ARTIFACT_BLOCKED: {State.WAITING, State.REJECTED},
     State.SUPERSEDED: {State.WAITING},
-    State.ROLLED_BACK: {State.WAITING},
+    State.ROLLED_BACK: {State.WAITING, State.ARTIFACT_BLOCKED},
 }
 
 

@@ -6,9 +6,9 @@ import dagster as dg
 
 from hiro_pipeline.domain.markdown import diff_block, gate_table
 from hiro_pipeline.domain.measurements import Measurement
-from hiro_pipeline.domain.privacy import WITHHELD, discreet
+from hiro_pipeline.domain.privacy import WITHHELD, discreet, may_be_shown
 from hiro_pipeline.domain.steps import Stage
-from hiro_pipeline.domain.verdicts import GateResult, all_clear
+from hiro_pipeline.domain.verdicts import GateResult
 from hiro_pipeline.gates.lineage import Dossier
 from hiro_pipeline.stages.results import Trail
 
@@ -29,7 +29,7 @@ def gates_at(stage: Stage, trail: Trail, dossier: Dossier) -> tuple[GateResult, 
 def metadata_at(stage: Stage, trail: Trail, dossier: Dossier) -> Metadata:
     idea, candidate, gates = trail.idea, dossier.candidate, gates_at(stage, trail, dossier)
     assert candidate
-    diff = WITHHELD if idea.private and not all_clear(candidate.gates) else candidate.diff
+    diff = candidate.diff if may_be_shown(candidate, private=idea.private) else WITHHELD
     return {
         "idea": dg.MetadataValue.md(
             f"[`{idea.id}`](/assets/idea?view=partitions&partition={quote(idea.id)})"

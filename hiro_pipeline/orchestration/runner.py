@@ -73,7 +73,9 @@ class Runner:
                 return Plan(None, planned.why)
             if planned.due <= now:
                 self._materialise(planned.step)
-                self._outages = 0
+                # Clearing up after an outage is a step too, but no sign that the outage is over.
+                with self.harness.ledger.reading() as book:
+                    self._outages = self._outages if book.pipeline().interruption else 0
             return planned
 
     def _materialise(self, step: Step) -> None:

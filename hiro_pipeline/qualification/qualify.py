@@ -1,6 +1,7 @@
 """Binding a qualification to the target's revision, its policy and the pipeline's own code."""
 
 import sys
+import sysconfig
 from contextlib import suppress
 from importlib.metadata import version
 
@@ -12,8 +13,10 @@ from hiro_pipeline.domain.steps import Stage, Step
 from hiro_pipeline.qualification.target_checks import check_target
 from hiro_pipeline.stages.bench import Bench, bench_at
 from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.installations import installed_in
 from hiro_pipeline.stages.interruptions import record_interruption, recording_interruptions
 from hiro_pipeline.stages.site import Site
+from hiro_pipeline.stages.situation import survey
 from hiro_pipeline.stages.staleness import supersede_merged
 
 _STEP = Step(Stage.QUALIFICATION)
@@ -51,7 +54,7 @@ def _packet(site: Site, earlier: Qualification | None) -> Qualification:
         exercised, sandbox = exercised_by(bench), bench.lab.sandbox
         drill = earlier.drill if earlier else None
         drill = drill if drill and drill.passed and drill.exercised == exercised else None
-        if earlier and drill and earlier.qualified and earlier.basis == basis:
+        if earlier and drill and survey(harness).unqualified is None:
             return earlier
         harness.say(f"Qualify {site.branch} at {site.head[:10]}")
         checks = check_target(bench)
@@ -61,7 +64,12 @@ def _packet(site: Site, earlier: Qualification | None) -> Qualification:
 
         drill = run_drill(harness, sandbox, site.policy.qualification.cycles, exercised)
     packet = Qualification(
-        basis=basis, checks=checks, drill=drill, finished_at=harness.clock(), isolation=sandbox.isolation
+        basis=basis,
+        checks=checks,
+        drill=drill,
+        installed=installed_in([*sandbox.interpreter.folders, sysconfig.get_path("purelib")]),
+        finished_at=harness.clock(),
+        isolation=sandbox.isolation,
     )
     supersede_merged(site)
     digest = harness.packets.freeze(packet)

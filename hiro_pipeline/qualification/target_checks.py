@@ -4,12 +4,14 @@ from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.packets import TARGET_CHECKS, Finding
 from hiro_pipeline.domain.text import count, name_some
 from hiro_pipeline.execution.pytest_runs import Selection
+from hiro_pipeline.repository import refs
 from hiro_pipeline.stages.bench import Bench
 from hiro_pipeline.stages.site import Site
 
 
 def check_target(bench: Bench) -> tuple[Finding, ...]:
-    answers = zip(TARGET_CHECKS, (_suites_load(bench.site), _tests_collect(bench)), strict=True)
+    site = bench.site
+    answers = zip(TARGET_CHECKS, (_suites_load(site), _tests_collect(bench), _can_offer(site)), strict=True)
     return tuple(Finding(name=name, passed=passed, detail=detail) for name, (passed, detail) in answers)
 
 
@@ -37,3 +39,11 @@ def _tests_collect(bench: Bench) -> tuple[bool, str]:
             return False, run.fault
     detail = "there are no tests yet" if is_untested else "the tests collect, and import the tree under test"
     return True, detail
+
+
+def _can_offer(site: Site) -> tuple[bool, str]:
+    """Found out now, and not at the end of the first canary."""
+    if site.policy.promotion.mode == "auto":
+        return True, "patches land without a branch of their own"
+    obstacle = refs.why_no_offers(site.harness.repository)
+    return obstacle is None, obstacle or "patches can wait on branches named hiro/<id>"

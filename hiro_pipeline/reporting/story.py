@@ -10,7 +10,7 @@ from hiro_pipeline.domain.events import Entry
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.measurements import Measurement
 from hiro_pipeline.domain.packets import Origin, Receipt
-from hiro_pipeline.domain.privacy import WITHHELD, discreet, discreet_try
+from hiro_pipeline.domain.privacy import WITHHELD, discreet, discreet_try, may_be_shown
 from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.runs import Isolation
 from hiro_pipeline.domain.verdicts import GateResult, all_clear
@@ -100,7 +100,8 @@ def latest_patch(harness: Harness, idea_id: str) -> bytes | None:
         standing = book.standing(idea_id)
         supplied, history = book.submission(standing).patch, book.history([standing])
     frozen = (harness.packets.dossier(trail.idea.work).candidate for trail in reversed(_trails(history)))
-    return next((candidate.patch for candidate in frozen if candidate and candidate.patch), supplied)
+    shown = (one for one in frozen if one and one.patch and may_be_shown(one, private=standing.private))
+    return next((candidate.patch for candidate in shown), supplied)
 
 
 def _trails(history: list[Entry]) -> list[Trail]:
@@ -120,8 +121,7 @@ def _attempt(packets: Packets, trail: Trail) -> Attempt:
         summary=WITHHELD if private else candidate.summary,
         base_commit=candidate.base_commit,
         changed_files=candidate.changed_files,
-        # A patch that was refused may have been written around the very input.
-        diff=WITHHELD if private and not all_clear(candidate.gates) else candidate.diff,
+        diff=candidate.diff if may_be_shown(candidate, private=private) else WITHHELD,
         gates=discreet([*dossier.gates, *filter(None, [trail.full_suite])], private=private),
         tries=tuple(discreet_try(one) if private else one for one in candidate.tries),
         measurements=report.measurements if report else (),

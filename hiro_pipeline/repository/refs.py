@@ -1,5 +1,7 @@
 """The refs that Hiro keeps for itself: integrations, and branches that await approval."""
 
+from contextlib import suppress
+
 from hiro_pipeline.domain.errors import Obstruction
 from hiro_pipeline.repository.repository import EMAIL, Repository
 
@@ -16,13 +18,13 @@ def approval_branch(idea_id: str) -> str:
 
 def point(repository: Repository, ref: str, commit: str) -> None:
     """Only Hiro writes these refs, and one step at a time, so a lock on one is left from a crash."""
-    repository.git_path(f"{ref}.lock").unlink(missing_ok=True)
+    _remove(repository, f"{ref}.lock")
     repository.run("update-ref", ref, commit)
 
 
 def drop(repository: Repository, ref: str) -> None:
     """A ref that is not packed is just a file. Removing it takes no lock that a crash could leave behind."""
-    repository.git_path(ref).unlink(missing_ok=True)
+    _remove(repository, ref)
     if repository.resolve(ref):
         repository.run("update-ref", "-d", ref)
 
@@ -31,8 +33,18 @@ def integrated(repository: Repository) -> list[str]:
     return repository.text("for-each-ref", "--format=%(refname:lstrip=3)", INTEGRATIONS).split()
 
 
+def why_no_offers(repository: Repository) -> str | None:
+    if repository.resolve("refs/heads/hiro"):
+        return (
+            "git cannot keep branches named hiro/<id> beside a branch named hiro; rename or delete that one"
+        )
+    return None
+
+
 def offer(repository: Repository, idea_id: str, commit: str) -> None:
     branch = approval_branch(idea_id)
+    if obstacle := why_no_offers(repository):
+        raise Obstruction(obstacle)
     if repository.resolve(f"refs/heads/{branch}") not in (None, commit) and not _is_ours(repository, branch):
         raise Obstruction(f"the branch {branch} is checked out or holds a person's commit; rename it")
     point(repository, f"refs/heads/{branch}", commit)
@@ -41,6 +53,12 @@ def offer(repository: Repository, idea_id: str, commit: str) -> None:
 def withdraw(repository: Repository, idea_id: str) -> None:
     if _is_ours(repository, branch := approval_branch(idea_id)):
         drop(repository, f"refs/heads/{branch}")
+
+
+def _remove(repository: Repository, name: str) -> None:
+    # With reftable storage, a ref is no file at all.
+    with suppress(FileNotFoundError, NotADirectoryError):
+        repository.git_path(name).unlink()
 
 
 def _is_ours(repository: Repository, branch: str) -> bool:

@@ -7,10 +7,9 @@ from hiro_pipeline.domain import events as ev
 from hiro_pipeline.domain.errors import Refusal, Tampering
 from hiro_pipeline.domain.packets import Candidate
 from hiro_pipeline.domain.standing import Standing
-from hiro_pipeline.domain.states import OPEN, State
+from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.text import one_line
 from hiro_pipeline.domain.verdicts import Category
-from hiro_pipeline.ledger.audit import audit
 from hiro_pipeline.repository import refs
 from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline.stages.integrate import undo_ended_integrations
@@ -85,24 +84,6 @@ def pause(harness: Harness) -> None:
 
 def resume(harness: Harness) -> None:
     harness.ledger.append(ev.Resumed())
-
-
-def accept_damage(harness: Harness) -> None:
-    """Go on without the packets that were altered. An idea that still rests on one is built anew."""
-    found = audit(harness.ledger, harness.packets)
-    if found.broken_events:
-        raise Refusal(f"{found.broken_events[0]}, and only a backup can mend the chain")
-    with harness.ledger.writing() as book:
-        book.rebuild_summaries()
-        if lost := set(found.broken_packets):
-            book.append(ev.LossAccepted(packets=tuple(sorted(lost))))
-        victims = [
-            idea for idea in book.standings("attempts > 0") if idea.state in OPEN and lost & idea.packets
-        ]
-        reason = "Its evidence was altered, so it starts again."
-        book.append(*(ev.AttemptsRenewed(idea_id=idea.id, reason=reason) for idea in victims))
-    for idea in victims:
-        refs.withdraw(harness.repository, idea.id)
 
 
 def _record(harness: Harness, idea_id: str, event_for: Callable[[Standing], ev.Event]) -> None:

@@ -62,13 +62,15 @@ def _construction(bench: Bench, idea: Standing, submitted: Submitted) -> Constru
     """None where the branch has come by a fix some other way."""
     prover = Prover(bench, submitted.idea, repair=idea.repair is not None)
     incident = reproduce(bench.lab, bench.base, submitted.idea)
-    if incident.outcome is Outcome.FAIL and (idea.reproduced or _failed_on_arrival(bench, submitted)):
+    if incident.outcome is Outcome.FAIL and idea.reproduced_at == bench.site.head:
+        incident = Gate.INCIDENT_REPRODUCES.passed("it failed on this revision before, though not this time")
+    elif incident.outcome is Outcome.FAIL and (idea.reproduced_at or _failed_on_arrival(bench, submitted)):
         return None
     if incident.blocks:
         return prover.refusal(Origin.NOTHING, incident)
     if idea.to_reapply:
         made = _reapplied(prover, idea, idea.to_reapply)
-    elif submitted.patch is not None and not idea.setbacks:
+    elif submitted.patch is not None and idea.patch_is_due:
         made = prover.patch(submitted.patch, idea.quarantined)
     else:
         made = build(prover, _brief(prover, idea))

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.layout import Role
 from hiro_pipeline.domain.packets import Construction, Origin
@@ -12,8 +13,10 @@ from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.evidence.proof import prove
 from hiro_pipeline.gates.meaning import meaning_of
 from hiro_pipeline.repository.drafts import changes_between, draft
+from hiro_pipeline.repository.exports import carried_files
 from hiro_pipeline.stages.bench import Bench
 
+_EMPTY = "the patch changes nothing"
 REPEAT = "this production edit, comments and layout aside, has already failed or is quarantined"
 
 
@@ -48,11 +51,9 @@ class Prover:
         site, lab, built = self.bench.site, self.bench.lab, origin is Origin.BUILDER
         repository = site.harness.repository
         changes = changes_between(repository, site.head, tree)
-        if built and self.idea.private and self.idea.replay:
-            # A builder's own test would carry the private replay into the commit.
-            changes = tuple(change for change in changes if lab.layout.role(change.path) is not Role.TEST)
+        changes = self._builders_own(changes) if built else changes
         if not changes:
-            return self.refusal(origin, Gate.PATCH_PROPOSED.failed("the patch changes nothing"))
+            return self.refusal(origin, Gate.PATCH_PROPOSED.failed(_EMPTY))
         meaning = meaning_of(lab.layout.select(changes, Role.PRODUCTION, Role.PROTECTED))
         if meaning in spent:
             repeat = self.refusal(origin, Gate.PATCH_PROPOSED.failed(REPEAT))
@@ -61,6 +62,9 @@ class Prover:
         with draft(repository, site.head) as index:
             index.take_changes(proven.changes)
             tree = index.tree()
+        # The formatter may have undone the whole edit.
+        if tree == repository.tree_of(site.head):
+            return self.refusal(origin, Gate.PATCH_PROPOSED.failed(_EMPTY))
         return Construction(
             origin=origin,
             base_commit=site.head,
@@ -71,4 +75,18 @@ class Prover:
             meaning=meaning,
             proof=proven.proof,
             spent_meanings=(meaning,) if proven.proof.edit_at_fault else (),
+        )
+
+    def _builders_own(self, changes: tuple[FileChange, ...]) -> tuple[FileChange, ...]:
+        """An export has carried files and lacks bytecode, and neither is the builder's doing."""
+        site, layout = self.bench.site, self.bench.lab.layout
+        carried = carried_files(site.harness.root, site.policy.target.carry)
+        # A builder's own test would take a private replay into the commit.
+        hides_tests = self.idea.private and self.idea.replay
+        return tuple(
+            change
+            for change in changes
+            if "__pycache__" not in Path(change.path).parts
+            and not (change.before is None and site.harness.root / change.path in carried)
+            and not (hides_tests and layout.role(change.path) is Role.TEST)
         )

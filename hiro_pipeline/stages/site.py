@@ -12,7 +12,6 @@ from hiro_pipeline.domain.packets import Basis
 from hiro_pipeline.domain.policy import POLICY_FILE, Policy
 from hiro_pipeline.domain.record import sha256
 from hiro_pipeline.intake.case_files import parse_cases
-from hiro_pipeline.intake.policy_file import parse_policy
 from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline.supervision.repairs import BuilderIdentity
 
@@ -93,9 +92,3 @@ class Site:
             return file.read_bytes() if tracked is None else tracked
         except OSError as error:
             raise InputError(f"suites.{key} names {name}, which cannot be read: {error.strerror}") from None
-
-    def _is_the_policy(self, content: bytes) -> bool:
-        try:
-            return parse_policy(content) == self.policy
-        except InputError:
-            return False

@@ -7,6 +7,7 @@ from hiro_pipeline.domain.packets import Basis, Qualification
 from hiro_pipeline.domain.pipeline import Pipeline
 from hiro_pipeline.ledger.book import Book
 from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.installations import installed_in
 from hiro_pipeline.stages.site import Site
 from hiro_pipeline.supervision.agenda import Facts
 
@@ -45,4 +46,6 @@ def why_unqualified(harness: Harness, pipeline: Pipeline, basis: Basis) -> str |
     for field, change in _CHANGED.items():
         if getattr(packet.basis, field) != getattr(basis, field):
             return f"{change} since the last qualification"
+    if installed_in(packet.installed) != packet.installed:
+        return "the installed packages have changed since the last qualification"
     return None if packet.qualified else f"the qualification failed: {packet.verdict}"

@@ -16,7 +16,6 @@ STALE_REQUEUES_IN_A_ROW = 3
 Changes = dict[str, Any]
 
 _NO_APPROVAL: Changes = {"approved": False, "approved_excuses": ()}
-_AT_REST: Changes = {**_NO_APPROVAL, "timer": None, "to_reapply": None, "held_by": None, "duties": ()}
 _NO_SETBACKS: Changes = {"setbacks": (), "lost_measurement": None, "spent_meanings": (), "stale_requeues": 0}
 
 # Events that move an idea are checked against the table of moves as well.
@@ -25,6 +24,7 @@ _ONLY_WHILE: dict[type[ev.Event], set[State]] = {
     ev.CandidateEvaluated: {State.EVALUATING},
     ev.CheckpointRun: {State.CANARY},
     ev.AttemptFailed: {State.BUILDING, State.EVALUATING, State.CANARY, State.AWAITING_APPROVAL},
+    ev.StaleRevisionRequeued: {State.EVALUATING, State.CANARY, State.AWAITING_APPROVAL},
     ev.Approved: {State.AWAITING_APPROVAL},
     ev.LandingStarted: {State.CANARY, State.AWAITING_APPROVAL, State.IMPLEMENTED},
     ev.RevertOrdered: {State.IMPLEMENTED},
@@ -60,6 +60,7 @@ def _arrived(event: ev.Submitted, entry: ev.Entry) -> Standing:
         lane=Lane.REPAIR if event.repair else idea.lane,
         private=idea.private,
         buildable=event.patch is None or bool(idea.body.strip() or idea.replay),
+        patch_is_due=event.patch is not None,
         arrival=entry.seq,
         repair=event.repair,
         occurrences=len(event.sightings) or 1,
@@ -80,9 +81,15 @@ def _duties(entry: ev.Entry, duties: tuple[ev.Duty, ...], poll_seconds: float = 
     return {"duties": duties, **_wait(entry, poll_seconds if duties[:1] == (ev.Duty.HEALTH,) else None)}
 
 
+def _at_rest(idea: Standing) -> Changes:
+    """The restart after a revert is owed whatever becomes of the idea."""
+    owed = idea.duties if idea.duties == (ev.Duty.AFTER,) else ()
+    return {**_NO_APPROVAL, "timer": None, "to_reapply": None, "held_by": None, "duties": owed}
+
+
 def _renewed(idea: Standing, reason: str) -> Changes:
     waiting = {} if idea.state is State.WAITING else {"state": State.WAITING}
-    return {**_AT_REST, **_NO_SETBACKS, **waiting, "category": None, "reason": reason}
+    return {**_at_rest(idea), **_NO_SETBACKS, **waiting, "category": None, "reason": reason}
 
 
 @singledispatch
@@ -112,7 +119,7 @@ def _frozen(event: ev.CandidateFrozen, idea: Standing, entry: ev.Entry) -> Chang
         # Approval is of a diff, so it outlives nothing but a clean reapplication.
         **({} if event.origin is Origin.REAPPLIED else _NO_APPROVAL),
         "attempts": idea.attempts + is_new_attempt,
-        "reproduced": idea.reproduced or event.origin is not Origin.NOTHING,
+        **({} if event.origin is Origin.NOTHING else {"reproduced_at": event.base, "patch_is_due": False}),
         "to_reapply": None,
     }
 
@@ -171,13 +178,13 @@ def _cooling(event: ev.CooldownStarted, idea: Standing, entry: ev.Entry) -> Chan
 
 @_changes.register
 def _ended(event: ev.IdeaEnded, idea: Standing, entry: ev.Entry) -> Changes:
-    return {**_AT_REST, "state": event.state, "category": event.category, "reason": event.reason}
+    return {**_at_rest(idea), "state": event.state, "category": event.category, "reason": event.reason}
 
 
 @_changes.register
 def _held(event: ev.HeldForRepair, idea: Standing, entry: ev.Entry) -> Changes:
     return {
-        **_AT_REST,
+        **_at_rest(idea),
         **({} if idea.held_by else {"state": State.WAITING}),
         "held_by": event.repair_id,
         "repairs_opened": idea.repairs_opened + 1,
@@ -256,9 +263,14 @@ def _approved(event: ev.Approved, idea: Standing, entry: ev.Entry) -> Changes:
 @_changes.register
 def _retried(event: ev.Retried, idea: Standing, entry: ev.Entry) -> Changes:
     notes = (*idea.notes, event.note) if event.note else idea.notes
-    owed = idea.duties if idea.state is State.ROLLED_BACK else ()
-    fresh = {"notes": notes, "repairs_opened": 0, "sent_back": 0, "duties": owed}
-    return {**_renewed(idea, "The operator gave it fresh attempts."), **fresh}
+    return {
+        **_renewed(idea, "The operator gave it fresh attempts."),
+        "notes": notes,
+        "repairs_opened": 0,
+        "sent_back": 0,
+        # A note is for the builder, so it asks for something other than the patch that came with the idea.
+        "patch_is_due": not (event.note and idea.buildable),
+    }
 
 
 @_changes.register
@@ -269,7 +281,7 @@ def _prioritized(event: ev.Prioritized, idea: Standing, entry: ev.Entry) -> Chan
 @_changes.register
 def _quarantined(event: ev.Quarantined, idea: Standing, entry: ev.Entry) -> Changes:
     return {
-        **_AT_REST,
+        **_at_rest(idea),
         **({} if idea.state is State.ARTIFACT_BLOCKED else {"state": State.ARTIFACT_BLOCKED}),
         "category": Category.CONSTRUCTION_FAILURE,
         "reason": event.reason,

@@ -11,6 +11,7 @@ from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import OPEN
 from hiro_pipeline.domain.text import clip
 from hiro_pipeline.supervision.agenda import Facts
+from hiro_pipeline.supervision.failures import describe
 
 IDEAS_SHARING_A_FAILURE = 3
 GENERATIONS = 3
@@ -46,7 +47,10 @@ def has_budget(idea: Standing, pipeline: Pipeline, lineage: str) -> bool:
 def open_repair(idea: Standing, pipeline: Pipeline, lineage: str) -> list[ev.Event]:
     generation = len(pipeline.repairs.get(lineage, ())) + 1
     failure = idea.setbacks[-1].failure
-    evidence = f"{failure.reason}\n\n{clip(failure.detail, 2000)}"
+    # What a repair is told may end up in the kit, which is committed.
+    evidence = (
+        f"{describe(failure, private=idea.private)}\n\n{'' if idea.private else clip(failure.detail, 2000)}"
+    )
     repair = Idea(
         id=f"repair-{lineage}-{generation}",
         title=f"Help the builder past {(failure.obstacle or failure.gate).replace('_', ' ')} failures",

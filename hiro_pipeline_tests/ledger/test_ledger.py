@@ -15,6 +15,7 @@ from hiro_pipeline.domain.states import MOVES, State, move
 from hiro_pipeline.ledger.audit import audit
 from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline.stages import actions
+from hiro_pipeline.stages.damage import accept_damage
 from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline.stages.site import Site
 from hiro_pipeline.stages.submit import submit
@@ -99,12 +100,12 @@ def test_summaries_can_be_rebuilt_but_events_cannot(target):
     with pytest.raises(Tampering):
         target.idea()
 
-    actions.accept_damage(target.harness)
+    accept_damage(target.harness)
     assert (target.idea(), faults(target)) == (before, [])
 
     alter(target, "UPDATE events SET kind = 'paused'")
     with pytest.raises(Refusal, match="backup"):
-        actions.accept_damage(target.harness)
+        accept_damage(target.harness)
 
 
 def test_a_ledger_from_a_later_release_is_left_alone(target):

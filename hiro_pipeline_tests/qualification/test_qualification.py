@@ -64,3 +64,9 @@ def test_an_altered_packet_or_suite_closes_the_pipeline(make_target):
 
     target.harness.packets.path(target.pipeline().qualification.packet).write_text("{}")
     assert "was altered" in survey(target.harness).unqualified
+
+
+def test_a_branch_named_hiro_is_found_before_any_work(make_target):
+    target = make_target(promotion={"mode": "approve"})
+    target.git("branch", "hiro")
+    assert "rename or delete" in qualify(target.harness).verdict

@@ -9,7 +9,7 @@ from hiro_pipeline.reporting.story import story_of
 from hiro_pipeline.repository import refs
 from hiro_pipeline.stages import actions
 from hiro_pipeline.stages.lifecycle import advance
-from hiro_pipeline_tests.targets import FEE, FIX, SHOP, patch_of, policy_text
+from hiro_pipeline_tests.targets import FEE, FIX, SHOP, case, patch_of, policy_text
 
 pytestmark = pytest.mark.slow
 
@@ -121,6 +121,12 @@ def test_approval_lands_the_diff_on_a_newer_base_without_the_timed_waits(make_ta
     target.drive(until=Stage.IDEA)
     assert target.idea().state is State.AWAITING_APPROVAL
 
+    offered = target.git("rev-parse", "hiro/fee")
+    target.git("branch", "--force", "hiro/fee", "main")
+    with pytest.raises(Refusal, match="not judged"):
+        actions.approve(target.harness, ["fee"])
+    target.git("branch", "--force", "hiro/fee", offered)
+
     approved_at = target.harness.clock()
     actions.approve(target.harness, ["fee"])
     target.drive()
@@ -163,3 +169,20 @@ def test_a_failed_health_check_reverts_the_promotion_and_restarts_again(make_tar
     assert target.git("diff", base, "main") == target.git("status", "--porcelain") == ""
     assert (target.root.parent / "restarts").read_text() == "\n\n"
     assert target.pipeline().strikes == ("rollback",)
+
+    actions.quarantine(target.harness, "fee")
+    actions.retry(target.harness, "fee")
+    target.drive(until=Stage.FROZEN_CANDIDATE)
+    target.step()
+    assert "quarantined" in target.idea().setbacks[0].failure.reason
+
+
+def test_what_an_export_adds_or_leaves_out_is_no_part_of_a_builders_patch(make_target):
+    target = make_target({"__pycache__/shop.cpython-39.pyc": b"stale"}, target={"carry": ["_version.py"]})
+    (target.root / "_version.py").write_text("version = 1\n")
+    target.submit(**FEE, peers=[case("fee", 31, 5)])
+
+    target.drive(until=Stage.PAIRED_REPORT)
+
+    assert story_of(target.harness, "fee").candidates[0].changed_files[0] == "shop.py"
+    assert target.idea().state is State.EVALUATING
