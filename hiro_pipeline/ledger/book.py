@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from hiro_pipeline.domain.errors import InputError, Tampering
 from hiro_pipeline.domain.events import KINDS, Entry, Submitted
+from hiro_pipeline.domain.ideas import is_valid_id
 from hiro_pipeline.domain.pipeline import Pipeline
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
@@ -33,7 +34,7 @@ class Book:
         raise Tampering("the ledger's summary of the pipeline was altered")
 
     def standing(self, idea_id: str) -> Standing:
-        if found := self.standings("id = ?", idea_id):
+        if is_valid_id(idea_id) and (found := self.standings("id = ?", idea_id)):
             return found[0]
         raise InputError(f"there is no idea {clip(idea_id, 80)!r}; `hiro list` shows them all")
 

@@ -1,11 +1,11 @@
 """Submitting and the operator's actions as jobs, so that the UI is enough to run the pipeline."""
 
-import json
 
 import dagster as dg
 from pydantic import Field
 
 from hiro_pipeline.intake.idea_files import submission_from
+from hiro_pipeline.intake.json_records import json_records
 from hiro_pipeline.orchestration.chores import as_job
 from hiro_pipeline.stages import actions
 from hiro_pipeline.stages.harness import Harness
@@ -44,7 +44,10 @@ class WithPriority(OneIdea):
 @dg.op
 def submit_idea(config: NewIdea, harness: Target) -> None:
     """Queue one idea."""
-    fields = config.model_dump() | {"replay": json.loads(config.replay), "peers": json.loads(config.peers)}
+    texts = {"replay": config.replay, "peers": config.peers}
+    fields = config.model_dump() | {
+        key: [case for _, case in json_records(text, key)] for key, text in texts.items()
+    }
     [arrival] = submit(Site.of(harness), [submission_from(fields, "the idea", 1)])
     harness.say(f"{arrival.id} is {'queued' if arrival.is_new else 'known already'}")
 

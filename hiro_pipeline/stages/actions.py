@@ -8,7 +8,7 @@ from hiro_pipeline.domain.errors import Refusal, Tampering
 from hiro_pipeline.domain.packets import Candidate
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
-from hiro_pipeline.domain.text import one_line
+from hiro_pipeline.domain.text import one_line, printable
 from hiro_pipeline.domain.verdicts import Category
 from hiro_pipeline.repository import refs
 from hiro_pipeline.stages.harness import Harness
@@ -20,6 +20,12 @@ from hiro_pipeline.stages.site import Site
 def approve(harness: Harness, ids: Sequence[str]) -> None:
     with harness.ledger.writing() as book:
         for idea in map(book.standing, ids):
+            branch = refs.approval_branch(idea.id)
+            tip = harness.repository.resolve(f"refs/heads/{branch}")
+            if idea.state is State.AWAITING_APPROVAL and tip not in (None, idea.work.commit):
+                raise Refusal(
+                    f"{branch} holds a commit that was not judged; merge it yourself, or submit its diff"
+                )
             report = harness.packets.dossier(idea.work).report
             book.append(ev.Approved(idea_id=idea.id, excused=report.excused if report else ()))
 
@@ -33,7 +39,7 @@ def reject(harness: Harness, idea_id: str, reason: str = "") -> None:
 
 
 def retry(harness: Harness, idea_id: str, note: str = "") -> None:
-    _withdraw(harness, idea_id, lambda idea: ev.Retried(idea_id=idea.id, note=note.strip()))
+    _withdraw(harness, idea_id, lambda idea: ev.Retried(idea_id=idea.id, note=printable(note).strip()))
 
 
 def quarantine(harness: Harness, idea_id: str, reason: str = "") -> None:

@@ -21,7 +21,7 @@ _FEWEST_POLLS, _MOST_POLLS = 3, 60
 
 
 def record_promotion(site: Site, idea: Standing, commit: str) -> None:
-    promotion = site.policy.promotion
+    promotion = site.promotion
     watch = promotion.watch_minutes
     polls = min(max(math.ceil(watch), _FEWEST_POLLS), _MOST_POLLS) if watch else 1
     duties = (Duty.AFTER,) * bool(promotion.after) + (Duty.HEALTH,) * (polls if promotion.health else 0)
@@ -59,7 +59,7 @@ def _publish(site: Site, idea: Standing) -> None:
     write_whole(report_file, page.encode())
     # Recorded first: after a crash, a missing pull request is a smaller harm than a second one.
     harness.ledger.append(ev.DutyDone(idea_id=idea.id, duty=Duty.PUBLISH))
-    if template := site.policy.promotion.publish:
+    if template := site.promotion.publish:
         branch = refs.approval_branch(idea.id)
         command = [
             word.replace("{branch}", branch).replace("{report_file}", str(report_file)) for word in template
@@ -72,7 +72,7 @@ def _publish(site: Site, idea: Standing) -> None:
 
 
 def _watch(site: Site, idea: Standing, duty: Duty) -> None:
-    command = site.policy.promotion.after if duty is Duty.AFTER else site.policy.promotion.health
+    command = site.promotion.after if duty is Duty.AFTER else site.promotion.health
     ran = run_command(site, command) if command else None
     events: list[ev.Event] = [ev.DutyDone(idea_id=idea.id, duty=duty)]
     if ran:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hiro_pipeline.domain.text import clip, one_line, redact
+from hiro_pipeline.stages.interruptions import as_outages
 from hiro_pipeline.stages.site import Site
 
 _KEPT_BYTES = 8000
@@ -31,14 +32,15 @@ def run_command(site: Site, command: Sequence[str]) -> Ran:
     # A file, not a pipe: a service that the command restarts would keep a pipe open.
     with tempfile.TemporaryFile() as output:
         try:
-            child = subprocess.Popen(
-                command,
-                cwd=site.harness.root,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+            with as_outages():
+                child = subprocess.Popen(
+                    command,
+                    cwd=site.harness.root,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
         except OSError as error:
             return Ran(False, f"{name} cannot be started ({error.strerror})")
         try:

@@ -83,9 +83,11 @@ def _land(site: Site, idea: Standing, commit: str, suite: GateResult | None) -> 
 
 def _offer(site: Site, idea: Standing, commit: str, suite: GateResult) -> None:
     harness, branch = site.harness, refs.approval_branch(idea.id)
-    refs.offer(harness.repository, idea.id, commit)
     duties = (Duty.PUBLISH,) if site.policy.promotion.publish else ()
-    harness.ledger.append(
-        ApprovalRequested(idea_id=idea.id, commit=commit, branch=branch, full_suite=suite, duties=duties)
-    )
+    with harness.ledger.writing() as book:
+        # In this order, no branch is made for an idea that the operator ended while the suite ran.
+        book.append(
+            ApprovalRequested(idea_id=idea.id, commit=commit, branch=branch, full_suite=suite, duties=duties)
+        )
+        refs.offer(harness.repository, idea.id, commit)
     harness.say(f"{idea.id}: awaiting approval on the branch {branch}")

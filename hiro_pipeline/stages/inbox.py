@@ -22,7 +22,7 @@ def dropped_files(harness: Harness) -> list[Path]:
     return sorted(
         file
         for file in harness.inbox.iterdir()
-        if file.suffix.lower() in _IDEA_FILES and not file.name.startswith((".", "~$"))
+        if file.is_file() and file.suffix.lower() in _IDEA_FILES and not file.name.startswith((".", "~$"))
     )
 
 

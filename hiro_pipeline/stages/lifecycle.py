@@ -60,6 +60,8 @@ def _perform(step: Step, site: Site, idea: Standing) -> None:
     harness = site.harness
     if step.stage is Stage.IDEA:
         with harness.ledger.writing() as book:
+            if book.standing(idea.id).state is not idea.state:
+                raise Refusal(f"the operator has just acted on {idea.id}")
             book.append(*take_up(idea, facts_in(book, site), site.builder))
     elif idea.timer and idea.timer.starts_after(harness.clock()):
         harness.ledger.append(ClockSetBack(idea_id=idea.id))

@@ -36,6 +36,6 @@ def revert(site: Site, idea: Standing) -> None:
 
 
 def record_revert(site: Site, idea: Standing, commit: str) -> None:
-    duties = (Duty.AFTER,) if site.policy.promotion.after else ()
+    duties = (Duty.AFTER,) if site.promotion.after else ()
     site.harness.ledger.append(Reverted(idea_id=idea.id, commit=commit, duties=duties))
     site.harness.say(f"{idea.id}: rolled back by {commit[:10]}")

@@ -37,7 +37,8 @@ def shadow(site: Site, ids: Sequence[str], *, contrast: bool, paired: bool) -> I
         ideas = {
             idea.id: idea for idea in (map(book.standing, ids) if ids else book.standings("attempts > 0"))
         }
-        events = [entry.event for entry in book.history(list(ideas.values()))]
+        history, lost = book.history(list(ideas.values())), book.pipeline().accepted_losses
+    events = [entry.event for entry in history if getattr(entry.event, "packet", None) not in lost]
     evaluated = [event.packet for event in events if isinstance(event, CandidateEvaluated)]
     reports = {
         report.candidate: report for report in (harness.packets.read(one, Report) for one in evaluated)

@@ -1,6 +1,7 @@
 """The target as it stands at one moment: its branch head, its policy and its suites."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from hiro_pipeline.domain.cases import Suites
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.layout import BUILDER_KIT
 from hiro_pipeline.domain.packets import Basis
-from hiro_pipeline.domain.policy import POLICY_FILE, Policy
+from hiro_pipeline.domain.policy import POLICY_FILE, Policy, PromotionPolicy
 from hiro_pipeline.domain.record import sha256
 from hiro_pipeline.intake.case_files import parse_cases
 from hiro_pipeline.stages.harness import Harness
@@ -31,6 +32,17 @@ class Site:
         is_remote = or_remote and not repository.resolve(f"refs/heads/{branch}")
         remote = repository.resolve(f"refs/remotes/origin/{branch}") if is_remote else None
         return cls(harness, policy, branch, remote or repository.head(branch))
+
+    @cached_property
+    def committed_policy(self) -> Policy | None:
+        with suppress(InputError):
+            return parse_policy(self.harness.repository.file(self.head, POLICY_FILE) or b"")
+        return None
+
+    @property
+    def promotion(self) -> PromotionPolicy:
+        """What a promotion is owed goes on unqualified, when the checkout may be on another branch."""
+        return (self.committed_policy or self.policy).promotion
 
     @cached_property
     def basis(self) -> Basis:
@@ -61,8 +73,7 @@ class Site:
         return sha256(" ".join(f"{key} {sha256(content)}" for key, (_, content) in self._suite_files.items()))
 
     def why_uncommitted(self) -> str | None:
-        committed = self.harness.repository.file(self.head, POLICY_FILE)
-        if committed is not None and self._is_the_policy(committed):
+        if (committed := self.committed_policy) == self.policy:
             return None
         how = "is not committed on" if committed is None else "differs from the one committed on"
         return f"{POLICY_FILE} {how} {self.branch}"

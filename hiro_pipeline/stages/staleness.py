@@ -4,6 +4,7 @@ from hiro_pipeline.domain.events import StaleRevisionRequeued
 from hiro_pipeline.domain.packets import Candidate, Report
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
+from hiro_pipeline.repository import refs
 from hiro_pipeline.repository.drafts import merged
 from hiro_pipeline.stages.site import Site
 from hiro_pipeline.supervision.setbacks import superseded
@@ -36,6 +37,7 @@ def supersede_merged(site: Site) -> None:
             continue
         if repository.contains(site.head, idea.work.commit) or _holds_patch(site, idea.work.candidate):
             harness.ledger.append(superseded(idea.id, f"A person merged its patch into {site.branch}."))
+            refs.withdraw(repository, idea.id)
 
 
 def _holds_patch(site: Site, candidate: str) -> bool:
