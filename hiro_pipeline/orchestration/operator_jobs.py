@@ -1,6 +1,5 @@
 """Submitting and the operator's actions as jobs, so that the UI is enough to run the pipeline."""
 
-
 import dagster as dg
 from pydantic import Field
 

@@ -13,6 +13,7 @@ from hiro_pipeline.domain.packets import Basis
 from hiro_pipeline.domain.policy import POLICY_FILE, Policy, PromotionPolicy
 from hiro_pipeline.domain.record import sha256
 from hiro_pipeline.intake.case_files import parse_cases
+from hiro_pipeline.intake.policy_file import parse_policy
 from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline.supervision.repairs import BuilderIdentity
 
