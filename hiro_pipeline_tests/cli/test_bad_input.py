@@ -53,7 +53,7 @@ def test_a_patch_that_does_not_apply_is_named_and_kept(hiro, tmp_path):
     [
         (["show", "nothing"], "no idea 'nothing'"),
         (["show", "caf\udce9"], "no idea"),
-        (["submit", "Fee", "--body", "caf\udce9"], "body"),
+        (["submit", "Fee", "--body", "caf\udce9"], "not Unicode"),
         (["approve", "fee"], "fee is waiting"),
         (["rollback", "fee"], "fee is waiting"),
         (["check"], "--patch FILE or --ref REF"),
