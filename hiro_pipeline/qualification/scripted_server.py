@@ -39,7 +39,7 @@ def prompt_of(request: Request) -> str:
 
 @contextmanager
 def scripted_server(
-    reply: Callable[[Request], str | Reply], pages: Mapping[str, JsonValue] | None = None
+    reply: Callable[[Request], str | Reply], pages: Mapping[str, JsonValue | Reply] | None = None
 ) -> Iterator[ScriptedServer]:
     """Text is sent as a finished answer. `pages` holds the JSON for each path that can be fetched."""
     requests: list[Request] = []
@@ -47,8 +47,8 @@ def scripted_server(
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            page = (pages or {}).get(self.path)
-            self._send(Reply(404, {"error": "not found"}) if page is None else Reply(200, page))
+            page = (pages or {}).get(self.path, Reply(404, {"error": "not found"}))
+            self._send(page if isinstance(page, Reply) else Reply(200, page))
 
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

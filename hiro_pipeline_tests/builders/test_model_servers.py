@@ -87,8 +87,26 @@ def test_the_doctor_says_when_the_context_is_only_assumed(tmp_path):
 
 def test_a_context_too_small_for_any_prompt_is_an_outage():
     pages = {"/props": {"default_generation_settings": {"n_ctx": 512}}}
-    with scripted_server(in_turn(), pages) as server, pytest.raises(Outage, match="512 tokens; give it 2048"):
+    overflow = Reply(400, {"error": {"type": "exceed_context_size_error", "n_ctx": 512}})
+    for told in (scripted_server(in_turn(), pages), scripted_server(in_turn(overflow))):
+        with told as server, pytest.raises(Outage, match="512 tokens; give it 2048"):
+            client_of(server).ask("Fix it.")
+
+
+def test_a_503_about_the_context_is_an_outage_only_if_the_model_is_unavailable_too():
+    unavailable = Reply(503, {"error": "Loading model"})
+    pages = {"/props": unavailable}
+
+    def finish_loading(request):
+        pages["/props"] = {"default_generation_settings": {"n_ctx": 4096}}
+        return "OK"
+
+    with scripted_server(lambda request: unavailable, pages) as server, pytest.raises(Outage, match="ready"):
         client_of(server).ask("Fix it.")
+    with scripted_server(in_turn("Done."), pages) as gateway:
+        assert client_of(gateway).ask("Fix it.") == "Done."
+    with scripted_server(finish_loading, pages) as server:
+        assert client_of(server).window.tokens == 4096
 
 
 OVERFLOWS = {
@@ -103,6 +121,7 @@ OVERFLOWS = {
         200, {"error": "The number of tokens to keep is greater than the context length"}
     ),
     "OpenAI": Reply(400, {"error": {"code": "context_length_exceeded", "message": "Shorten the input."}}),
+    "OpenAI as 429": Reply(429, {"error": {"message": "Request too large for small on tokens per min"}}),
 }
 
 
@@ -161,6 +180,8 @@ def test_a_request_holds_nothing_that_the_user_did_not_ask_for():
         (saying(content=[{"type": "text", "text": "final"}], reasoning="draft"), "final"),
         (saying(content="<think>draft</think>final"), "final"),
         (saying(content="draft\n</think>\n\nfinal"), "final"),
+        (saying(content="a draft.</think>Final"), "Final"),
+        (saying(content="[THINK]draft[/THINK]final"), "final"),
         (saying(content="<think>draft"), ""),
         (saying(content="", reasoning="@@@ summary draft\n@@@ summary final"), "@@@ summary final"),
     ],
@@ -172,8 +193,8 @@ def test_thinking_is_kept_on_record_but_is_not_the_answer(reply, answer):
     assert "draft" in client.exchanges[0].answer
 
 
-def test_an_edit_may_quote_a_thinking_tag():
-    code = 'return text.split("</think>")[-1]'
+@pytest.mark.parametrize("code", ['return text.split("</think>")[-1]', 'strip("<think>Hm.</think>Yes")'])
+def test_an_edit_may_quote_a_thinking_tag(code):
     with scripted_server(in_turn(code)) as server:
         assert client_of(server).ask("Fix it.") == code
 
@@ -193,6 +214,13 @@ def test_an_answer_that_the_policy_cut_off_takes_no_room_from_the_prompt():
         room = client.window.prompt_bytes
         assert obstacle_to(client) is Obstacle.CUT_OFF
     assert client.window.prompt_bytes == room
+
+
+def test_a_model_that_thinks_past_its_cap_is_cut_off_and_not_down():
+    message = "Could not finish the message because max_tokens or model output limit was reached."
+    with scripted_server(lambda request: Reply(400, {"error": {"message": message}})) as server:
+        client_of(server).greet()
+        assert obstacle_to(client_of(server)) is Obstacle.CUT_OFF
 
 
 def test_an_answer_that_loops_until_it_is_cut_off_is_still_used():
@@ -235,6 +263,11 @@ def test_a_short_retry_after_is_waited_out_but_not_for_ever():
         Reply(500, "crashed"),
         Reply(200, {"error": {"message": "no"}}),
         Reply(200, []),
+        Reply(200, {"choices": []}),
+        Reply(200, {"choices": [{"error": {"message": "no"}}]}),
+        saying("abort", content="@@@ summ"),
+        Reply(403, {"error": "Your input was flagged"}),
+        Reply(504, "Gateway Time-out"),
     ],
 )
 def test_a_refusal_costs_a_try_only_if_the_server_answers_something_else(reply):
@@ -284,6 +317,15 @@ def test_a_proxy_does_not_capture_a_loopback_call(monkeypatch):
         for name in ("no_proxy", "NO_PROXY"):
             monkeypatch.delenv(name, raising=False)
         assert client_of(server).ask("Fix it.") == "model"
+
+
+def test_a_proxy_that_cannot_be_used_is_an_outage(monkeypatch):
+    monkeypatch.setattr("hiro_pipeline.builders.model.server._is_loopback", lambda host: False)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    with scripted_server(in_turn()) as server, pytest.raises(Outage, match="proxy and certificate"):
+        monkeypatch.setenv("http_proxy", server.base_url.replace("http", "socks"))
+        client_of(server).greet()
 
 
 def test_the_key_is_sent_in_the_header_and_is_kept_nowhere(monkeypatch):

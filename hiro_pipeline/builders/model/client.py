@@ -37,7 +37,7 @@ class Client:
     @cached_property
     def reported_window(self) -> int | None:
         size = self._server.context_size()
-        if size is None and self._server.loads_on_request():
+        if size is None and self._server.may_tell_later():
             self.greet()
             return self._server.context_size()
         return size
@@ -46,10 +46,7 @@ class Client:
     def window(self) -> Window:
         known = filter(None, (self.reported_window, self._policy.context_tokens))
         tokens = min(known, default=_ASSUMED_WINDOW)
-        if tokens < SMALLEST_WINDOW:
-            raise self._server.outage(
-                f"has a context of {tokens} tokens", f"give it {SMALLEST_WINDOW} or more"
-            )
+        self._ensure_room(tokens)
         return Window(tokens)
 
     def greet(self) -> None:
@@ -70,6 +67,7 @@ class Client:
         if isinstance(reply, Completion):
             return self._usable(prompt, cap, reply)
         if reply and reply.trouble is Trouble.OVERFLOW:
+            self._ensure_room(reply.window)
             self.window.learn_overflow(prompt, reply.window, reply.prompt_tokens)
             raise Unusable(Obstacle.CONTEXT_OVERFLOW, "The prompt did not fit the model's context.")
         self.greet()
@@ -78,6 +76,12 @@ class Client:
         if reply is None:
             raise Unusable(Obstacle.BUILDER_TIMEOUT, f"No answer came in {self._policy.timeout_seconds:g} s.")
         raise Unusable(Obstacle.BUILDER_FAILED, f"The server refused: {clip(one_line(reply.message), 300)}")
+
+    def _ensure_room(self, tokens: int | None) -> None:
+        if tokens and tokens < SMALLEST_WINDOW:
+            raise self._server.outage(
+                f"has a context of {tokens} tokens", f"give it {SMALLEST_WINDOW} or more"
+            )
 
     def _usable(self, prompt: str, cap: int, reply: Completion) -> str:
         if reply.prompt_tokens and self.window.was_truncated(prompt, reply.prompt_tokens):

@@ -15,9 +15,11 @@ _OVERFLOW = re.compile(
 )
 _STATED_WINDOW = re.compile(r"(?:context (?:length|size) (?:is|of)(?: only)? |context size \(|n_ctx\W+)(\d+)")
 _BILLING = re.compile(r"insufficient_quota|billing_|credit", re.IGNORECASE)
-_THINKING_OPENS = re.compile(r"\s*(<think(ing)?>|\[THINK\])")
-# A tag that an edit merely quotes has code before it and after it on its line.
-_THINKING_CLOSES = re.compile(r"^{0}|{0}(?=[ \t]*(\r?$|@@@))".format(r"(</think(ing)?>|\[/THINK\])"), re.M)
+_OPEN, _CLOSE = r"(?:<think(?:ing)?>|\[THINK\])", r"(?:</think(?:ing)?>|\[/THINK\])"
+# A tag that an edit merely quotes has code on both sides, or its opening tag on the same line.
+_THINKING_CLOSES = re.compile(
+    rf"^{_CLOSE}|{_CLOSE}(?=[ \t]*(\r?$|@@@))|^((?!{_OPEN}).)*?{_CLOSE}(?=[A-Z]|```)", re.MULTILINE
+)
 
 
 class Trouble(Enum):
@@ -62,6 +64,11 @@ class _Message(BaseModel):
 class _Choice(BaseModel):
     message: _Message | None = None
     finish_reason: str | None = None
+    error: JsonValue = None
+
+    @property
+    def broke_off(self) -> bool:
+        return bool(self.error) or self.finish_reason in ("error", "abort")
 
 
 class _Usage(BaseModel):
@@ -80,9 +87,12 @@ def read_reply(status: int, text: str) -> Completion | Refused:
         body = _Body.model_validate_json(text)
     except ValidationError:
         body = _Body()
-    if not httpx.codes.is_success(status) or body.error or body.choices is None:
+    choice, usage = next(iter(body.choices or ()), None), body.usage or _Usage()
+    if status == 400 and "output limit was reached" in text:
+        # OpenAI's word for an answer that was cut off while the model was still thinking.
+        return Completion("", "", is_cut_off=True, prompt_tokens=None, answer_tokens=None)
+    if not httpx.codes.is_success(status) or body.error or choice is None or choice.broke_off:
         return _refusal(status, text)
-    choice, usage = next(iter(body.choices), _Choice()), body.usage or _Usage()
     message = choice.message or _Message()
     content = message.content or message.refusal or ""
     content = content if isinstance(content, str) else "".join(part.text for part in content)
@@ -102,17 +112,21 @@ def _after_thinking(text: str) -> str:
     """The opening tag may have been part of the prompt, and the closing one may never come."""
     if closes := _THINKING_CLOSES.search(text):
         return text[closes.end() :]
-    opens = _THINKING_OPENS.match(text)
-    return "".join(re.split(r"</think(?:ing)?>", text, maxsplit=1)[1:]) if opens else text
+    opens = re.match(_OPEN, text.lstrip())
+    return "".join(re.split(_CLOSE, text, maxsplit=1)[1:]) if opens else text
 
 
 def _refusal(status: int, text: str) -> Refused:
     message = f"HTTP {status}: {text}"
+    # One request that is over the allowance for a minute will be over it in every minute.
+    if status == 429 and "Request too large" in text:
+        return Refused(Trouble.OVERFLOW, message)
     if status == 402 or (status == 429 and _BILLING.search(text)):
         return Refused(Trouble.UNPAID, message)
-    if status in (408, 429, 502, 503, 504, 529):
+    # Not a gateway's time-out or a filter's 403: one prompt can earn those every time.
+    if status in (429, 502, 503, 529):
         return Refused(Trouble.BUSY, message)
-    if status in (401, 403):
+    if status == 401:
         return Refused(Trouble.UNAUTHORISED, message)
     if status == 413 or _OVERFLOW.search(text):
         sent = re.search(r"n_prompt_tokens\W+(\d+)", text)

@@ -31,6 +31,7 @@ class Server:
         self._url = url.copy_with(path=url.path.rstrip("/").removesuffix("/chat/completions") or "/v1")
         self._model = policy.model or ""
         self._secrets = api_key(policy)
+        self._was_unavailable = False
 
     def complete(self, body: dict[str, JsonValue], seconds: float) -> Response | None:
         """None where the server took the request, and its answer did not come to an end in time."""
@@ -60,8 +61,10 @@ class Server:
             sizes += [_at(one, "config", "context_length") for one in _items(model, "loaded_instances")]
         return next((size for size in sizes if isinstance(size, int) and size > 0), None)
 
-    def loads_on_request(self) -> bool:
-        return any(_at(self._get(path), "models") is not None for path in ("/api/ps", "/api/v1/models"))
+    def may_tell_later(self) -> bool:
+        """Whether it loads a model on request, or may have been loading one when it was asked."""
+        lists = (_at(self._get(path), "models") for path in ("/api/ps", "/api/v1/models"))
+        return self._was_unavailable or any(models is not None for models in lists)
 
     def redact(self, text: str) -> str:
         return redact(text, self._secrets)
@@ -78,8 +81,8 @@ class Server:
     def _get(self, path: str) -> JsonValue:
         with self._connection(_CONNECT_SECONDS) as http, suppress(ValueError, httpx.RemoteProtocolError):
             response = http.get(self._address(self._url.path.removesuffix("/v1") + path))
-            if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
-                raise self.outage(f"is not ready: {response.text}")
+            # No outage yet: a gateway says the same of every path that it does not route.
+            self._was_unavailable |= response.status_code == httpx.codes.SERVICE_UNAVAILABLE
             body: JsonValue = response.json()
             return body if response.is_success else None
         return None
@@ -90,14 +93,19 @@ class Server:
     @contextmanager
     def _connection(self, seconds: float) -> Iterator[httpx.Client]:
         try:
-            with httpx.Client(
+            http = httpx.Client(
                 headers=[("Authorization", f"Bearer {key}") for key in self._secrets.values()],
                 timeout=httpx.Timeout(seconds, connect=_CONNECT_SECONDS),
                 # A proxy from the environment would look for the server on its own machine.
                 trust_env=not _is_loopback(self._url.host),
                 # Loading the certificates is slow, and plain HTTP has no use for them.
                 verify=self._url.scheme == "https",
-            ) as http:
+            )
+        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+            remedy = "check the environment's proxy and certificate variables"
+            raise self.outage(f"cannot be called ({type(error).__name__})", remedy) from None
+        try:
+            with http:
                 yield http
         except httpx.HTTPError as error:
             cause = f"does not answer ({type(error).__name__}: {error})"
