@@ -97,10 +97,11 @@ def test_an_agent_that_cannot_work_now_is_an_outage(tmp_path):
         agent(tmp_path / "a", "echo rate limited; exit 75").propose()
 
 
-def test_a_model_server_that_went_down_under_the_agent_is_an_outage(tmp_path):
+@pytest.mark.parametrize("script", ["exit 1", f"{FIX}; exit 1"])
+def test_a_model_server_that_went_down_under_the_agent_is_an_outage(tmp_path, script):
     replies = iter(["OK", Reply(503, {"error": "Loading model"})])
     with scripted_server(lambda request: next(replies)) as server, pytest.raises(Outage, match="not ready"):
-        agent(tmp_path, "exit 1", base_url=server.base_url, model="small").propose()
+        agent(tmp_path, script, base_url=server.base_url, model="small").propose()
 
 
 def test_the_doctor_warns_that_an_agent_is_not_confined(tmp_path):

@@ -65,6 +65,16 @@ def test_a_method_is_appended_inside_its_class(folder):
     assert text == CART.replace("\n\nclass Shelf", "\n    def clear(self):\n        pass\n\n\nclass Shelf")
 
 
+def test_a_definition_that_is_appended_to_a_function_goes_after_it(folder):
+    text = edited(folder, "append", "def clear(self):\n    pass", symbol="Shelf.size")
+    assert text == CART + "\n    def clear(self):\n        pass\n"
+
+
+def test_an_appended_function_may_be_given_its_own_name(folder):
+    text = edited(folder, "append", "def clear():\n    pass", symbol="clear")
+    assert text == CART + "\n\ndef clear():\n    pass\n"
+
+
 def test_an_insertion_does_not_double_an_anchor_that_the_model_repeated(folder):
     text = edited(folder, "insert_before", "check()\nmaximum = 10", "maximum = 10")
     assert text == CART.replace("maximum", "check()\n        maximum")

@@ -94,6 +94,14 @@ def test_a_fix_outlives_one_unusable_answer_about_its_test(tmp_path):
     assert set(attempt.changed) == {"shop/fees.py", "tests/test_fees.py"}
 
 
+def test_a_changelog_entry_that_comes_again_with_the_test_is_made_once(tmp_path):
+    entry = Edit(Operation.APPEND, "CHANGELOG.md", "- Day 30 is on time.")
+    with scripted_server(in_turn(write_answer("", FIX, entry), write_answer("", FIX, entry, TEST))) as server:
+        attempt = Attempt(tmp_path, model_at(server), SHOP | {"CHANGELOG.md": ""})
+        attempt.propose(WORDS_ONLY)
+    assert attempt.changed["CHANGELOG.md"] == "- Day 30 is on time.\n"
+
+
 def test_one_stale_edit_undoes_all_and_the_next_prompt_quotes_the_nearest_text(tmp_path):
     stale = Edit(Operation.MODIFY, "shop/stock.py", "return 1", "return weekly_sale * 2")
     with scripted_server(in_turn(write_answer("", FIX, stale), "")) as server:
@@ -177,6 +185,13 @@ def test_a_secret_that_the_target_gives_back_stays_out_of_the_prompt(tmp_path, m
     prompt = prompt_for(tmp_path, brief, files, sandbox={"pass_env": ["SHOP_KEY"]})
     assert "result['key'] is '[SHOP_KEY]'" in prompt
     assert "not-a-real-key" not in prompt
+
+
+def test_a_carried_file_stays_out_of_the_prompt(tmp_path):
+    files = SHOP | {"shop/local.py": "late_fee_password = 'not-for-the-model'\n"}
+    target = {"editable": ["shop/**"], "carry": ["shop/local.py"]}
+    assert "not-for-the-model" in prompt_for(tmp_path / "tracked", REPORT, files)
+    assert "not-for-the-model" not in prompt_for(tmp_path / "carried", REPORT, files, target=target)
 
 
 def test_the_kit_that_a_repair_writes_reaches_the_next_builder(tmp_path):

@@ -54,7 +54,7 @@ class CommandBuilder:
         if child.exit_code in _OUTAGE_CODES and not has_edits:
             raise Outage(f"{command[0]} {child.ending}: {_last_words(child)}")
         obstacle, summary = _outcome(child, prompt, leaks, has_edits=has_edits)
-        if obstacle:
+        if obstacle or child.exit_code:
             # The agent's server may have gone down while it worked.
             ready_command(self._policy, workshop.lab.sandbox.checkout)
         return Proposal(summary=summary or brief.title, obstacle=obstacle, exchanges=(exchange,))

@@ -1,7 +1,7 @@
 """All that a model may be shown of a repository: its production code and its tests."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,8 +21,8 @@ class Index:
     tests: tuple[Passage, ...]
 
     @classmethod
-    def of(cls, folder: Path, layout: Layout) -> "Index":
-        roles = {path: layout.role(path) for path in files_in(folder)}
+    def of(cls, folder: Path, layout: Layout, withheld: Collection[str] = ()) -> "Index":
+        roles = {path: layout.role(path) for path in files_in(folder) if path not in withheld}
         code = [path for path, role in roles.items() if role is Role.PRODUCTION]
         fixtures = [path for path in roles if Path(path).name == "conftest.py"]
         tests = [path for path, role in roles.items() if role is Role.TEST and path.endswith(".py")]

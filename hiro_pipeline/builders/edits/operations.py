@@ -13,7 +13,7 @@ from hiro_pipeline.builders.edits.locating import (
     stale,
 )
 from hiro_pipeline.builders.edits.source import Source, indentation, lines_of, shifted
-from hiro_pipeline.builders.edits.symbols import Symbol, module_of, span_of, symbols_in
+from hiro_pipeline.builders.edits.symbols import Symbol, ends_with, module_of, span_of, symbols_in
 from hiro_pipeline.builders.unusable import Unusable
 from hiro_pipeline.domain.verdicts import Obstacle
 
@@ -53,12 +53,19 @@ def _modify(source: Source, edit: Edit) -> Source:
 
 def _append(source: Source, edit: Edit) -> Source:
     new, end = lines_of(edit.text), len(source.lines)
-    if edit.symbol:
+    if edit.symbol and not _names_what_it_adds(source, edit):
         symbol = find_symbol(source, edit)
-        margin = indentation(source.lines[span_of(symbol.node.body[-1]).start :])
-        new, end = _at_margin(new, margin), symbol.span.stop
+        # A test that is put inside another one would never run.
+        beside = symbol.node if _is_definition(edit) and not symbol.is_class else symbol.node.body[-1]
+        new, end = _at_margin(new, indentation(source.lines[span_of(beside).start :])), symbol.span.stop
     is_apart = end == 0 or not source.lines[end - 1].strip()
     return source.spliced(range(end, end), new if is_apart else [*_gap(edit, new), *new])
+
+
+def _names_what_it_adds(source: Source, edit: Edit) -> bool:
+    """Models write `append PATH::NAME` for a new function of that name."""
+    is_new = not any(ends_with(symbol.name, edit.symbol) for symbol in symbols_in(module_of(source.text)))
+    return is_new and any(symbol.name == edit.symbol for symbol in symbols_in(module_of(edit.text)))
 
 
 def _insert_before_symbol(source: Source, edit: Edit) -> Source:
@@ -113,6 +120,11 @@ def _at_margin(lines: Sequence[str], margin: str) -> list[str]:
 
 def _gap(edit: Edit, new: Sequence[str]) -> list[str]:
     """The blank lines that set a definition apart from its neighbour."""
-    if not (edit.path.endswith(".py") and edit.text.lstrip().startswith(("def ", "async ", "class ", "@"))):
+    if not _is_definition(edit):
         return []
     return [""] if indentation(new) else ["", ""]
+
+
+def _is_definition(edit: Edit) -> bool:
+    starts = ("def ", "async def ", "class ", "@")
+    return edit.path.endswith(".py") and edit.text.lstrip().startswith(starts)

@@ -58,9 +58,9 @@ class ModelBuilder:
         if brief.needs_test and Role.PRODUCTION in roles and Role.TEST not in roles:
             self._untested_fix = None if kept else answer
             test = self._ask(prompter, Question(brief, Step.TEST, fix=draft.diff()))
-            # Models tend to give the fix again, which would no longer apply.
+            # Models tend to give the fix again, which would miss, or double a changelog's entry.
             draft = draft.applying(
-                edit for edit in test.edits if layout.role(edit.path) is not Role.PRODUCTION
+                edit for edit in test.edits if layout.role(edit.path) not in (Role.PRODUCTION, Role.PROSE)
             )
             self._untested_fix = None
         return answer.summary or brief.title, draft
