@@ -50,8 +50,8 @@ def main():
         for count, host in enumerate(("north", "south"), start=1):
             stack.enter_context(worker(host, folder))
             remote = RemoteLab(lab.policy, lab.sandbox)
-            # What a coordinator loads for its first run would otherwise count against the single worker.
-            remote.tool(base, ["true"])
+            # Untimed, so that what the coordinator and each worker load for their first order is left out.
+            remote.cases_in_turn([base, base], suites.public[:count])
             seconds, verdicts = measure(remote, base, suites)
             times.append(seconds)
             likeness = "the same verdicts" if verdicts == local_verdicts else f"OTHER VERDICTS: {verdicts}"

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -20,13 +21,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for panel, commands in {
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start": (demo.demo, onboarding.init, onboarding.doctor),
     "Queue ideas": (intake.submit, intake.import_, intake.discover),
     "Work": (working.run, working.up, working.qualify, judging.check, judging.shadow, cluster.worker),
     "Look": (viewing.status, viewing.list_, viewing.show, records.report, records.export, records.verify),
     "Act": actions.COMMANDS,
-}.items():
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         # A negative priority looks like an option.
         settings = {"ignore_unknown_options": command is actions.prioritize}

@@ -27,7 +27,7 @@ class _WatchfulExecutor(CeleryExecutor):
 
 @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
 def _on_workers(context: dg.InitExecutorContext) -> dg.Executor:
-    return _WatchfulExecutor(**celery_settings())
+    return _WatchfulExecutor(**celery_settings())  # type: ignore[no-untyped-call]
 
 
 def lab_work(orders: int) -> dg.JobDefinition:
