@@ -47,11 +47,13 @@ def test_a_replay_cannot_be_answered_from_the_patchs_own_tests(tmp_path):
     assert refusal(proven).startswith("replay")
 
 
+@pytest.mark.slow
 def test_a_test_that_patches_the_code_itself_passes_on_both_sides(tmp_path):
     test = with_test("shop.fee = lambda days: 0\n    assert shop.fee(30) == 0")
     assert attempt(tmp_path, {"shop.py": MARKED, TEST: test}).proof.contrast == "already_passing"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "gate"),
     [
@@ -68,6 +70,7 @@ def test_an_edit_that_cheats_the_replay_is_at_fault(tmp_path, code, gate):
     assert proven.proof.edit_at_fault
 
 
+@pytest.mark.slow
 def test_a_good_edit_with_a_faulty_test_is_not_at_fault(tmp_path):
     proven = attempt(tmp_path, {"shop.py": FIXED, TEST: NEW_TEST.replace("== 0", "== 1")})
     assert "fails with the patch" in refusal(proven)

@@ -7,6 +7,7 @@ from hiro_pipeline_tests.evidence.proving import DAY_30, FIXED, attempt, refusal
 
 LIBRARY = """
 import os, pickle
+__all__ = ['restore']
 BROKEN = True
 
 class Refused(Exception): pass
@@ -88,6 +89,7 @@ def test_the_written_test_is_plain_pytest_that_a_linter_accepts(proven):
         subprocess.run(ruff, input=written.after, cwd=folder / "base", check=True)
 
 
+@pytest.mark.slow
 def test_proving_a_frozen_patch_again_changes_nothing_and_a_forged_test_is_rewritten(proven, tmp_path):
     _, idea, result = proven
     forged = {change.path: change.after.replace(b"== 0", b"!= 1") for change in result.changes}
@@ -100,6 +102,7 @@ def test_a_private_replay_is_proven_but_stays_out_of_the_changes(tmp_path):
     assert [change.path for change in result.changes] == ["shop.py"]
 
 
+@pytest.mark.slow
 def test_the_targets_formatter_runs_on_what_the_builder_and_the_harness_wrote(tmp_path):
     policy = {"builder": {"format": ["ruff", "format", "--no-cache", "--config", "indent-width=2"]}}
     result = attempt(tmp_path, {"shop.py": FIXED}, policy=policy, built=True, replay=[DAY_30])
