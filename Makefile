@@ -8,7 +8,7 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml pins.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt --editable '.[dev,cluster]'
 	touch $@
 
 demo: install

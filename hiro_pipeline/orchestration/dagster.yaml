@@ -2,6 +2,10 @@
 telemetry:
   enabled: false
 
+# The dialog that asks a new user for an e-mail address.
+nux:
+  enabled: false
+
 run_coordinator:
   module: dagster.core.run_coordinator
   class: QueuedRunCoordinator
