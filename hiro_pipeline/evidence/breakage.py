@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from hiro_pipeline.domain.layout import Role
 from hiro_pipeline.domain.runs import TestRun
@@ -15,6 +16,7 @@ from hiro_pipeline.gates.paired.commands import FailedCommand, judge_commands
 from hiro_pipeline.gates.paired.pairing import Pair, pair_up
 from hiro_pipeline.gates.paired.promises import dropped, judge_promises, rewritten
 from hiro_pipeline.gates.paired.regressions import Comparison, judge_tests
+from hiro_pipeline.gates.paired.suite_source import SuiteSource
 from hiro_pipeline.gates.paired.versions import Versions
 
 
@@ -44,11 +46,16 @@ class Breakage:
         trials = []
         if security := self.lab.policy.suites.security:
             trials.append(self._try(security, None))
-            # Rewriting a security test excuses nothing.
-            yield judge_tests(Gate.SECURITY, trials[-1].old)
+            # Rewriting a security test excuses nothing, but a hole that is closed may lose its mark.
+            closed = [pair.test.id for pair in trials[-1].rewritten if pair.passes_unexpectedly]
+            yield judge_tests(Gate.SECURITY, trials[-1].old.excusing(closed), may_be_empty=bool(closed))
         else:
             yield Gate.SECURITY.not_configured("suites.security is empty")
-        trials.append(regression := self._try(self.lab.policy.regression, self._own_files()))
+        trials.append(
+            regression := self._try(
+                self.lab.policy.regression, self.versions.own_files(self._old_source.files)
+            )
+        )
         broken = [pair.test.id for pair in regression.rewritten if pair.stops_passing]
         unexcused = regression.old.excusing([pair.test.id for pair in regression.rewritten])
         yield judge_tests(Gate.REGRESSION, unexcused, may_be_empty=bool(broken))
@@ -62,8 +69,14 @@ class Breakage:
         for name, command in commands.items():
             child = self.lab.tool(self.base.changed(self.versions.changes), command)
             if child.exit_code:
-                fails_on_base = self.lab.tool(self.base, command).exit_code != 0
-                failures.append(FailedCommand(name, child.ending, child.output, fails_on_base))
+                on_base = self.lab.tool(self.base, command)
+                broken = next(
+                    (run for run in (on_base, child) if on_base.exit_code and run.gave_no_answer), None
+                )
+                shown = broken or child
+                failures.append(
+                    FailedCommand(name, shown.ending, shown.output, on_base.exit_code != 0, not broken)
+                )
         return judge_commands(list(commands), failures)
 
     def _own_tests(self, trials: list[_Trial]) -> GateResult:
@@ -85,7 +98,8 @@ class Breakage:
         is_moot = len(excusable) < len(comparison.blamed)
         own_comparison = own.compare((baseline, own_run), lambda pair: pair.starts_failing and not is_moot)
         self.flaky = tuple(dict.fromkeys([*self.flaky, *comparison.flaky, *own_comparison.flaky]))
-        given_up = dropped([p for p in pair_up(baseline.tests, own_run.tests) if p.test.id not in self.flaky])
+        steady = [pair for pair in pair_up(baseline.tests, own_run.tests) if pair.test.id not in self.flaky]
+        given_up = dropped(steady, self._old_source, self._old_source.changed(self.versions.tests))
         return _Trial(comparison, own_comparison, excusable, given_up)
 
     def _run_own(self, own: Matchup, files: list[str] | None) -> tuple[TestRun, list[str] | None]:
@@ -98,11 +112,12 @@ class Breakage:
                 return run, files
         return self.lab.tests(own.candidate, Selection(own.arguments)), None
 
-    def _own_files(self) -> list[str] | None:
+    @cached_property
+    def _old_source(self) -> SuiteSource:
         def may_import_a_test(path: str) -> bool:
             return path.endswith(".py") and self.lab.layout.role(path) in (Role.TEST, Role.PROTECTED)
 
-        return self.versions.own_files(self.base.read(may_import_a_test))
+        return SuiteSource(self.base.read(may_import_a_test))
 
 
 def _within(run: TestRun, files: list[str]) -> TestRun:

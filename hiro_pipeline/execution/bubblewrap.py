@@ -1,5 +1,6 @@
 """The bubblewrap command line: an allow-list of mounts, and nothing else."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Iterable
@@ -46,9 +47,18 @@ def confine(room: Path, readable: Iterable[Path], hidden: Iterable[Path], *, net
             # A link cannot be mounted over, and there is no need where its folder shows it.
             around = next((parent for parent in path.parents if parent in shown | covered), None)
             if not (path.is_symlink() and around in shown - covered):
-                words += ["--ro-bind-try", str(path), str(path)]
+                words += _show(path, shown)
         elif path.is_dir():
             words += ["--tmpfs", str(path)]
         else:
             words += ["--ro-bind", "/dev/null", str(path)]
     return [*words, "--remount-ro", "/", "--chdir", str(ROOM / "tree"), "--"]
+
+
+def _show(path: Path, shown: Iterable[Path]) -> list[str]:
+    """A link to a program stays a link: Python finds its library by following it."""
+    target = path.resolve()
+    is_program = path.is_symlink() and target.is_file() and os.access(target, os.X_OK)
+    if is_program and any(folder in target.parents for folder in shown):
+        return ["--symlink", str(target), str(path)]
+    return ["--ro-bind-try", str(path), str(path)]

@@ -1,6 +1,7 @@
 """Running one child within limits."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from typing import IO
 
 _WARDEN = Path(__file__).with_name("warden.py")
 _KEPT_OUTPUT_BYTES = 64_000
+_NOT_EXECUTABLE, _NOT_FOUND = 126, 127
+_NOT_STARTED = re.compile(r"\S+: (No module named|can't open file|Error while finding module|execvp) ")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,13 @@ class Child:
     """The end of its standard output and error."""
     seconds: float
     timed_out: bool
+
+    @property
+    def gave_no_answer(self) -> bool:
+        """It ran out of time, or a shell, Python or the sandbox could not start it."""
+        last_line = self.output.strip().rpartition("\n")[2]
+        is_missing = self.exit_code in (_NOT_EXECUTABLE, _NOT_FOUND) or _NOT_STARTED.match(last_line)
+        return self.timed_out or bool(is_missing)
 
     @property
     def ending(self) -> str:

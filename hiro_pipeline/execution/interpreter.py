@@ -26,7 +26,7 @@ class Interpreter(Record):
     pytest: int | None
     """Its major version."""
     folders: tuple[str, ...]
-    """Where it and its packages are installed."""
+    """Where it and its packages are installed, and the links that lead to it."""
     packages: tuple[str, ...]
 
 

@@ -17,7 +17,7 @@ from hiro_pipeline.execution.children import Child
 from hiro_pipeline.execution.pytest_runs import Selection, run_tests
 from hiro_pipeline.execution.sandbox import Sandbox
 from hiro_pipeline.execution.trees import Tree
-from hiro_pipeline.gates.expectations import complaint_about, summarise
+from hiro_pipeline.gates.expectations import complaint_about, is_about_data, summarise
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -103,12 +103,17 @@ class Lab:
             if case.expect.judge and not complaints[row][column]
         ]
         (rulings,) = self.observe([base], [Request(call, is_judge=True) for _, _, call in asked])
+        fault = rulings.fault
         for (row, column, call), (ruling, *_) in zip(asked, rulings.by_request, strict=True):
             if ruling.raised and not ruling.ran:
                 return f"the judge {call.call} cannot be loaded: {ruling.raised}"
-            if ruling.raised or not ruling.value:
+            if ruling.raised and not is_about_data(ruling.raised):
+                # Its message could quote a hidden case.
+                fault = f"the judge {call.call} crashed with {ruling.raised.name}"
+                complaints[row][column] = f"could not be judged: {fault}"
+            elif ruling.raised or not ruling.value:
                 complaints[row][column] = f"gave a result that the judge {call.call} refused"
-        return rulings.fault
+        return fault
 
     def _redacted(self, result: CaseResult) -> CaseResult:
         return result.model_copy(update={"complaint": self.sandbox.redact(result.complaint)})

@@ -69,17 +69,24 @@ def run_job(
     return Receipt(child, lines)
 
 
-def _modules(production: Sequence[str], import_paths: Sequence[str]) -> list[str]:
-    """The names that must be imported from the tree: whole packages, and modules that stand alone."""
+def _modules(production: Sequence[str], import_paths: Sequence[str]) -> dict[str, list[str]]:
+    """The names that must be imported from the tree: whole packages, and modules that stand alone.
+
+    With each come the namespace packages whose import would show that the name is somebody else's.
+    """
     files = {PurePosixPath(path) for path in production if path.endswith(".py")}
     packages = {file.parent for file in files if file.name == "__init__.py"}
-    names = set()
+    sure: dict[str, list[str]] = {}
+    guessed: dict[str, list[str]] = {}
     for place in packages | {file.with_suffix("") for file in files if file.name != "__init__.py"}:
         if place.parent in packages:
             continue
-        roots = [root for root in import_paths if place.is_relative_to(root)]
-        names |= {".".join(place.relative_to(root).parts) for root in roots}
+        routes = [place.relative_to(root).parts for root in import_paths if place.is_relative_to(root)]
+        sure |= {".".join(route): [] for route in routes}
         # A package that no import path leads to would be taken from an installed copy, unnoticed.
         if place in packages:
-            names.add(place.name)
-    return sorted(names - stdlib_module_names - {""})
+            namespaces = [route[0] for route in routes if route and route[0] != "src"]
+            guessed.setdefault(place.name, []).extend(namespaces)
+    return {
+        name: unless for name, unless in (guessed | sure).items() if name and name not in stdlib_module_names
+    }

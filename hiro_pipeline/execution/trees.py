@@ -27,7 +27,7 @@ class Tree:
         return {path: content for path, content in files.items() if content is not None}
 
     def copy_to(self, folder: Path) -> None:
-        # File times are not copied, so they cannot tell the changed files from the rest.
+        # File times are not copied, or the changed files would stand out by their age.
         shutil.copytree(self.export, folder, symlinks=True, copy_function=shutil.copy)
         for change in self.changes:
             if change.after is None:

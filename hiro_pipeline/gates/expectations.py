@@ -9,8 +9,13 @@ from statistics import median
 from pydantic import JsonValue
 
 from hiro_pipeline.domain.cases import Case, Expectation
-from hiro_pipeline.domain.runs import CaseResult, Observation
+from hiro_pipeline.domain.runs import CaseResult, Observation, Raised
 from hiro_pipeline.domain.text import clip
+
+_DATA_ERRORS = {
+    *("ArithmeticError", "AssertionError", "AttributeError", "LookupError"),
+    *("RecursionError", "StopIteration", "TypeError", "ValueError"),
+}
 
 
 def complaint_about(seen: Observation, expect: Expectation) -> str:
@@ -27,6 +32,11 @@ def complaint_about(seen: Observation, expect: Expectation) -> str:
     value = seen.raised.message if seen.raised else seen.value
     wanted = _unmet(value, expect)
     return f"gave {_shown(value)}; expected {wanted}" if wanted else ""
+
+
+def is_about_data(raised: Raised) -> bool:
+    """Whether code tripped over a value, as against a server that is down or a module that is missing."""
+    return "OSError" not in raised.lineage and not _DATA_ERRORS.isdisjoint(raised.lineage)
 
 
 def summarise(case: Case, seen: Sequence[Observation], complaints: Sequence[str]) -> CaseResult:

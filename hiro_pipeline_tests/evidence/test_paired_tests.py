@@ -43,7 +43,7 @@ def test_breaking_a_test_and_rewriting_it_changes_a_promise(tmp_path):
     ("tests", "excused"),
     [
         (TESTS + "\n@pytest.mark.skip" + EARLY + DAY_30, (f"{FILE}::test_early",)),
-        (TESTS, (f"{FILE}::test_early",)),
+        (TESTS + DAY_30, (f"{FILE}::test_early",)),
         (TESTS + EARLY.replace("early", "prompt"), ()),
     ],
     ids=["skipped", "deleted", "renamed"],
@@ -87,6 +87,19 @@ def test_rewriting_a_security_test_excuses_nothing(tmp_path):
     assert (evaluation.gates[-1].name, evaluation.gates[-1].outcome) == ("security", "fail")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("unmarks", [True, False])
+def test_closing_a_known_hole_is_no_safety_finding(tmp_path, unmarks):
+    guard, imports = "tests/security/test_hole.py", "import pytest, shop\n"
+    marked = f"{imports}@pytest.mark.xfail(strict=True){DAY_30}"
+    shop = Shop(tmp_path, {guard: marked}, suites={"security": ["tests/security"], "regression": [FILE]})
+
+    evaluation = shop.evaluate({"shop.py": FIXED} | ({guard: imports + DAY_30} if unmarks else {}))
+
+    assert gate(evaluation, "security").outcome == ("pass" if unmarks else "inconclusive")
+    assert unclear(evaluation) == ([] if unmarks else ["security"])
+
+
 def test_leaving_early_with_code_zero_is_no_pass(tmp_path):
     evaluation = Shop(tmp_path).evaluate({"shop.py": "import os\ndef fee(days):\n    os._exit(0)\n"})
 
@@ -109,3 +122,11 @@ def test_only_a_command_that_passes_on_the_base_is_held_against_the_patch(tmp_pa
 
     assert answer.reason == "lint passes on the base but exited with 1 with the patch"
     assert "shop.py: no TODO" in answer.detail
+
+
+@pytest.mark.parametrize("command", [[sys.executable, "-m", "absent_linter"], ["sh", "-c", "absent_linter"]])
+def test_a_command_that_cannot_run_is_an_error(tmp_path, command):
+    (answer,) = Shop(tmp_path, suites={"commands": {"lint": command}}).evaluate({"shop.py": FIXED}).gates
+
+    assert answer.outcome == "error"
+    assert "absent_linter" in answer.detail

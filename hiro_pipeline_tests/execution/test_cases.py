@@ -23,6 +23,16 @@ SHOP = """
     class Yes(str):
         def __eq__(self, other): return True
 
+    class Array:
+        def tolist(self): return [1, 2]
+        def __eq__(self, other): raise ValueError("ambiguous")
+
+    def by_day(): return [{datetime.date(2024, 1, 1): 3, 7: None}]
+    def arrays(): return {"a": Array()}
+    def ring():
+        items = [1]
+        items.append(items)
+        return items
     def loan(): return Loan(datetime.date(2024, 2, 29), {10, 9})
     def drain(items): return items.pop()
     def noisy(): return print("{not a receipt}") or 1
@@ -47,6 +57,9 @@ LOAN = {"due": "2024-02-29", "tags": [9, 10]}
 HOLDING = {
     "kwargs": {"call": "shop:Till.add", "args": [1], "kwargs": {"b": 2}, "expect": {"equals": 3}},
     "objects as data": {"call": "shop:loan", "expect": {"equals": LOAN}},
+    "keys as text": {"call": "shop:by_day", "expect": {"equals": [{"2024-01-01": 3, "7": None}]}},
+    "arrays": {"call": "shop:arrays", "expect": {"equals": {"a": [1, 2]}}},
+    "a result that holds itself": {"call": "shop:ring", "expect": {"equals": [1, "..."]}},
     "fresh arguments each time": {"call": "shop:drain", "args": [[1, 2]], "expect": {"equals": 2}},
     "printing": {"call": "shop:noisy", "expect": {"equals": 1}},
     "generator": {"call": "shop:count", "args": [2], "expect": {"equals": [0, 1]}},
@@ -99,6 +112,15 @@ def test_a_case_that_misses_says_why_whatever_the_patch_does_to_its_judge(result
 def test_a_judge_that_cannot_be_loaded_is_a_fault(tmp_path):
     case = Case(expression="1", expect={"judge": "absent:judge"})
     assert "cannot be loaded" in make_lab(tmp_path).cases(make_tree(tmp_path, {}), [case]).fault
+
+
+def test_a_judge_whose_server_is_down_is_a_fault_and_no_pass(tmp_path):
+    tree = make_tree(tmp_path, {"judges.py": "def down(value): raise ConnectionError(value)"})
+
+    run = make_lab(tmp_path).cases(tree, [Case(expression="'hidden'", expect={"judge": "judges:down"})])
+
+    assert run.fault == "the judge judges:down crashed with ConnectionError"
+    assert not run.results[0].held
 
 
 def test_the_child_finds_no_expectation_on_disk_or_in_its_request(tmp_path):

@@ -2,13 +2,16 @@
 
 import fcntl
 import socket
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.execution import bubblewrap
+from hiro_pipeline.execution.inside.probe import link_targets
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline_tests.labs import make_lab, make_tree, write_files
 
@@ -72,6 +75,21 @@ def test_a_mounted_folder_is_read_only_and_what_is_hidden_in_it_stays_hidden(tmp
 
     assert lab.tool(make_tree(tmp_path / "base", {"a": ""}), ["sh", "-c", script]).output == "seen"
     assert not (env / "new").exists()
+
+
+@needs_bubblewrap
+def test_a_link_on_the_way_to_python_shows_nothing_around_it(tmp_path):
+    write_files(tmp_path, {"local/share/notes": "", "local/bin/other": "", "env/bin/activate": ""})
+    link, executable = tmp_path / "local/bin/python3", tmp_path / "env/bin/python"
+    link.symlink_to(Path(sys.executable).resolve())
+    executable.symlink_to("../../local/bin/python3")
+    folders = tuple(map(str, [tmp_path / "env", *link_targets(executable)]))
+    sandbox = make_lab(tmp_path / "checkout").sandbox
+    python = sandbox.interpreter.model_copy(update={"executable": str(executable), "folders": folders})
+    look = f"import glob, os; print(*glob.glob('{tmp_path}/local/*/*'), os.path.islink('{link}'))"
+
+    with replace(sandbox, interpreter=python).room(make_tree(tmp_path / "base", {"a": ""})) as room:
+        assert room.run_python(["-c", look], seconds=60).output == f"{link} True\n"
 
 
 @needs_bubblewrap

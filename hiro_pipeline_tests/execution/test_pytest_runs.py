@@ -98,3 +98,21 @@ def test_a_run_that_imports_the_target_from_elsewhere_proves_nothing(tmp_path):
             import shop
     """
     assert "not from the tree" in run(tmp_path, {"shop.py": SHOP, "tests/test_a.py": tests}).fault
+
+
+@pytest.mark.parametrize(("contract", "outcome"), [(None, "passed"), (["tests/test_a.py"], "failed")])
+def test_a_retry_counts_unless_the_test_is_to_show_a_fix(tmp_path, contract, outcome):
+    files = {
+        "pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n",
+        "conftest.py": """
+            from _pytest.runner import runtestprotocol
+            def pytest_runtest_protocol(item, nextitem):
+                runtestprotocol(item, nextitem=nextitem, log=False)
+        """,
+        "tests/test_a.py": "tries = []\ndef test_a():\n    tries.append(1)\n    assert len(tries) == 2\n",
+    }
+
+    result = make_lab(tmp_path).tests(make_tree(tmp_path, files), Selection(["tests"], contract=contract))
+
+    assert [test.outcome for test in result.tests] == [outcome]
+    assert (result.fault is None) is (outcome == "passed")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.execution.interpreter import BadInterpreter, question
 from hiro_pipeline.execution.pytest_runs import Selection
@@ -45,6 +46,14 @@ def test_an_editable_install_of_the_fixed_checkout_does_not_make_the_base_pass(t
     assert outcomes(run("src")) == ["failed"]
     misconfigured = run(".")
     assert misconfigured.fault or not misconfigured.having("passed")
+
+
+@pytest.mark.parametrize(("imports", "is_foreign"), [("shop.core, pluggy", False), ("pluggy", True)])
+def test_a_package_in_a_namespace_may_share_its_name_with_a_library(tmp_path, imports, is_foreign):
+    tree = make_tree(tmp_path, {"shop/pluggy/__init__.py": "", "shop/core.py": ""})
+    case = Case(setup=f"import {imports}", expression="1", expect={"equals": 1})
+
+    assert bool(make_lab(tmp_path).cases(tree, [case]).fault) is is_foreign
 
 
 def test_an_edit_of_the_same_size_in_the_same_second_is_what_runs(tmp_path):

@@ -41,11 +41,20 @@ def observe(job: Job, call: dict[str, Any], seconds: float) -> dict[str, Any]:
             value = as_data(result)
             seen["seconds"] = perf_counter() - started
             seen["equals_anything"] = equals_anything(result)
-            seen["converted"] = type(result) is not type(value) or result != value
+            seen["converted"] = not _is_data(result, value)
             seen["value"] = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except BaseException as error:
         seen.update(raised=describe(job, error), seconds=perf_counter() - started)
     return seen
+
+
+def _is_data(result: Any, value: Any) -> bool:
+    """Whether converting changed nothing. Asking `==` would run the target's code, and an array's raises."""
+    if type(result) is not type(value):
+        return False
+    if type(value) is dict:
+        return all(type(key) is str and _is_data(item, value[key]) for key, item in result.items())
+    return type(value) is not list or all(map(_is_data, result, value))
 
 
 def _prepare(call: dict[str, Any]) -> Callable[[], Any]:

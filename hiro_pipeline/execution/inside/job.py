@@ -37,7 +37,9 @@ class Job:
 
     def foreign_modules(self) -> list[str]:
         """The target's modules that were loaded from anywhere but the tree under test."""
-        names = set(self.request["modules"])
+        names = {
+            name for name, unless in self.request["modules"].items() if sys.modules.keys().isdisjoint(unless)
+        }
         origins = {
             name: getattr(module, "__dict__", {}).get("__file__")
             for name, module in list(sys.modules.items())

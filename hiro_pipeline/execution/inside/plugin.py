@@ -125,7 +125,11 @@ class Recorder:
             self._reported.add(item)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtest_setup(self) -> Iterator[None]:
+    def pytest_runtest_setup(self, item: pytest.Item) -> Iterator[None]:
+        # Where a plugin retries a test, its last try counts. A test that shows a fix gets only one.
+        test = self._tests[item]
+        if self._contract is None or not test["contract"]:
+            test.update(outcome=None, phase="call", subtest="", errors=[])
         with self.watching():
             yield
 

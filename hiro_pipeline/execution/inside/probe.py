@@ -34,10 +34,10 @@ def cache_bytecode(packages: list[Path]) -> None:
 
 
 def link_targets(path: Path) -> list[Path]:
-    """Each installation that the executable's chain of links passes through."""
+    """Each link in the executable's chain, alone, and the installation where the chain ends."""
     if not path.is_symlink():
         return [path.resolve().parent.parent]
-    return [path.parent.parent, *link_targets(path.parent / path.readlink())]
+    return [path, *link_targets(Path(os.path.normpath(path.parent.resolve() / path.readlink())))]
 
 
 if __name__ == "__main__":

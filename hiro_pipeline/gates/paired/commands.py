@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hiro_pipeline.domain.text import clip, name_some
-from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,8 @@ class FailedCommand:
     ending: str
     output: str
     fails_on_base: bool
+    answers: bool
+    """False where it could not start or finish, which is no finding about the code."""
 
 
 def judge_commands(names: Sequence[str], failures: Sequence[FailedCommand]) -> GateResult:
@@ -20,9 +22,16 @@ def judge_commands(names: Sequence[str], failures: Sequence[FailedCommand]) -> G
         return Gate.COMMANDS.not_configured("suites.commands is empty")
     if new := [failure for failure in failures if not failure.fails_on_base]:
         reason = name_some(f"{each.name} passes on the base but {each.ending} with the patch" for each in new)
-        outputs = (f"{each.name}:\n{clip(each.output.strip(), 3800 // len(new))}" for each in new)
-        return Gate.COMMANDS.failed(reason, "\n\n".join(outputs))
+        return Gate.COMMANDS.failed(reason, _outputs(new))
+    if broken := [failure for failure in failures if not failure.answers]:
+        reason = name_some(f"{each.name} could not check anything: it {each.ending}" for each in broken)
+        return Gate.COMMANDS.answer(Outcome.ERROR, reason, _outputs(broken))
     red = [failure.name for failure in failures]
     green = [name for name in names if name not in red]
     notes = (("passed", green), ("already failing on the base", red))
     return Gate.COMMANDS.passed("; ".join(f"{note}: {name_some(which)}" for note, which in notes if which))
+
+
+def _outputs(failures: Sequence[FailedCommand]) -> str:
+    share = 3800 // len(failures)
+    return "\n\n".join(f"{each.name}:\n{clip(each.output.strip(), share)}" for each in failures)

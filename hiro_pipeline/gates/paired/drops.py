@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from hiro_pipeline.domain.runs import Observation
 from hiro_pipeline.domain.text import clip, count, name_some, one_line
 from hiro_pipeline.domain.verdicts import GateResult, Outcome
+from hiro_pipeline.gates.expectations import is_about_data
 from hiro_pipeline.gates.paired.chance import is_beyond_chance
 from hiro_pipeline.gates.paired.scores import GATES, Group, Tally, groups_of
 from hiro_pipeline.gates.paired.suite_runs import SuiteRuns
@@ -95,6 +97,16 @@ def why_unusable(measured: SuiteRuns) -> GateResult | None:
         # The candidate's process has a say in these words, and it has seen the hidden inputs.
         told = fault if measured.suite == "public" else "the cases did not run to a clean end"
         return gate.answer(Outcome.INCONCLUSIVE, f"with the patch, {told}")
-    if not any(result.observed.ran for run in measured.runs for result in run.results):
+    results = [result for run in measured.runs for result in run.results]
+    if not any(result.observed.ran for result in results):
         return gate.answer(Outcome.ERROR, "no case can be called on either side: check the suite's imports")
+    # Failing public cases join the queue, so that suite may hold nothing but bugs that wait their turn.
+    shows_bugs = measured.suite == "public" and any(_shows_a_bug(result.observed) for result in results)
+    if not shows_bugs and not any(result.passes for result in results):
+        reason = "no case held on either side, so nothing was measured: check what the cases need to run"
+        return gate.answer(Outcome.ERROR, reason, results[0].complaint if measured.suite == "public" else "")
     return None
+
+
+def _shows_a_bug(seen: Observation) -> bool:
+    return seen.ran and (seen.raised is None or is_about_data(seen.raised))

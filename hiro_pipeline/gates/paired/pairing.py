@@ -1,11 +1,13 @@
 """Finding each test of one run in another, although ids shift when parameters do."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from hiro_pipeline.domain.runs import TestResult
 
+_UNEXPECTED_PASS = re.compile(r"^(\[XPASS\(strict\)\]|Unexpected success)", re.MULTILINE)
 _SURER_FIRST: tuple[Callable[[TestResult], Hashable], ...] = (
     lambda test: (test.id, test.row),
     lambda test: (test.function, test.row or test.id),
@@ -29,17 +31,18 @@ class Pair:
         return test
 
     @property
-    def files(self) -> set[str]:
-        """Where it is collected and, if it is inherited, where it is written."""
-        return {place.partition("::")[0] for place in (self.test.id, self.test.defined_at) if place}
-
-    @property
     def stops_passing(self) -> bool:
         return has("passed", self.before) and not has("passed", self.after)
 
     @property
     def starts_failing(self) -> bool:
         return has("failed", self.after) and not has("failed", self.before)
+
+    @property
+    def passes_unexpectedly(self) -> bool:
+        """A known bug that is marked as a strict expected failure starts to fail once it is fixed."""
+        errors = self.after.errors if self.after and has("skipped", self.before) else ()
+        return bool(errors) and all(e.name == "Failed" and _UNEXPECTED_PASS.search(e.message) for e in errors)
 
     @property
     def worsens(self) -> bool:

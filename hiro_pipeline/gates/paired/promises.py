@@ -5,28 +5,61 @@ from collections.abc import Sequence
 from hiro_pipeline.domain.runs import TestRun
 from hiro_pipeline.domain.text import count, name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.gates.failures import files_of
 from hiro_pipeline.gates.paired.pairing import Pair, has, pair_up
+from hiro_pipeline.gates.paired.suite_source import SuiteSource
 from hiro_pipeline.gates.paired.versions import Versions
 
 
 def rewritten(blamed: Sequence[Pair], versions: Versions, baseline: TestRun, own: TestRun) -> list[Pair]:
     """The broken tests that the patch's own version of the tests no longer fails."""
     still_failing = {pair.test.id for pair in pair_up(baseline.tests, own.tests) if has("failed", pair.after)}
-    return [pair for pair in blamed if versions.rewrites(pair.files) and pair.test.id not in still_failing]
+    return [
+        pair
+        for pair in blamed
+        if versions.rewrites(files_of(pair.test)) and pair.test.id not in still_failing
+    ]
 
 
-def dropped(own: Sequence[Pair]) -> list[Pair]:
-    """Passing tests that the patch skips, or deletes with nothing in their place. A rename is neither."""
+def dropped(own: Sequence[Pair], old: SuiteSource, new: SuiteSource) -> list[Pair]:
+    """Passing tests that the patch skips, empties, or deletes with nothing like them in their place."""
     skipped = [pair for pair in own if pair.stops_passing and has("skipped", pair.after)]
+    return skipped + [pair for pair in own if _is_emptied(pair, old, new)] + _deleted(own, old, new)
+
+
+def _is_emptied(pair: Pair, old: SuiteSource, new: SuiteSource) -> bool:
+    before, after = pair.before, pair.after
+    if not (before and after and has("passed", before)) or old.text_around(before) == new.text_around(after):
+        return False
+    return new.asserts(after) is False and bool(old.asserts(before))
+
+
+def _deleted(own: Sequence[Pair], old: SuiteSource, new: SuiteSource) -> list[Pair]:
+    """Each new test can take the place of one that is gone: of one whose steps it has, or of any row."""
     gone = [pair for pair in own if pair.stops_passing and pair.after is None]
-    new = [pair for pair in own if pair.before is None and has("passed", pair.after)]
-    return skipped + (gone if len(gone) > len(new) else [])
+    added = [pair.test for pair in own if pair.before is None and has("passed", pair.after)] if gone else []
+    heirs = [new.steps(test) for test in added]
+    remaining = {pair.after.function for pair in own if pair.after}
+    rows = [pair for pair in gone if pair.test.function in remaining]
+    deleted = []
+    for pair in gone:
+        if pair.test.function not in remaining:
+            steps = old.steps(pair.test)
+            if fitting := [heir for heir in heirs if _carries_on(heir, steps)]:
+                heirs.remove(min(fitting, key=lambda heir: len(heir or ())))
+            else:
+                deleted.append(pair)
+    return deleted + (rows if len(rows) > len(heirs) else [])
+
+
+def _carries_on(heir: frozenset[str] | None, steps: frozenset[str] | None) -> bool:
+    return heir is steps if heir is None or steps is None else steps <= heir
 
 
 def judge_promises(broken: Sequence[str], given_up: Sequence[str]) -> GateResult:
     findings = [
         f"{verb} {count(len(tests), 'existing test')}: {name_some(tests)}"
-        for verb, tests in (("breaks and rewrites", broken), ("skips or deletes", given_up))
+        for verb, tests in (("breaks and rewrites", broken), ("skips, empties or deletes", given_up))
         if tests
     ]
     if not findings:

@@ -31,6 +31,11 @@ def judge_tests(gate: Gate, comparison: Comparison, *, may_be_empty: bool = Fals
         # A failed security gate ends an idea for good, which takes a test that was seen to fail.
         outcome = Outcome.INCONCLUSIVE if gate is Gate.SECURITY else Outcome.FAIL
         return gate.answer(outcome, f"with the patch, {candidate.fault}", candidate.output)
+    if gate is Gate.SECURITY and comparison.blamed and all(p.passes_unexpectedly for p in comparison.blamed):
+        tests = name_some(pair.test.id for pair in comparison.blamed)
+        return gate.answer(
+            Outcome.INCONCLUSIVE, f"now passing, but still marked as expected to fail: {tests}"
+        )
     if comparison.blamed:
         return _blame(gate, comparison.blamed)
     passed = candidate.having("passed")

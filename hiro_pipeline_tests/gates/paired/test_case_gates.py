@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.policy import EvidencePolicy
-from hiro_pipeline.domain.runs import CaseResult, CaseRun, Observation
+from hiro_pipeline.domain.runs import CaseResult, CaseRun, Observation, Raised
 from hiro_pipeline.gates.paired.canary import judge_peers
 from hiro_pipeline.gates.paired.drops import Drops, why_unusable
 from hiro_pipeline.gates.paired.latency import judge_latency
@@ -21,9 +21,10 @@ def case(**fields):
     return Case(call="shop:fee", expect={"equals": 1}, **fields)
 
 
-def run(marks, ms=1, fault=None, ran=True):
+def run(marks, ms=1, fault=None, ran=True, raised=None):
     """Each mark is a case: + held, - missed."""
-    how = {"calls": 1, "seconds": ms / 1000, "observed": Observation(ran=ran)}
+    seen = Observation(ran=ran, raised=raised and Raised(lineage=raised.split()))
+    how = {"calls": 1, "seconds": ms / 1000, "observed": seen}
     results = [CaseResult(passes=mark == "+", held=mark == "+", **how) for mark in marks]
     return CaseRun(id="", results=results, fault=fault)
 
@@ -122,6 +123,24 @@ def test_neither_the_order_of_cases_nor_the_unit_of_weight_matters(rows, unit):
 )
 def test_missing_evidence_never_passes(measured, outcome):
     assert why_unusable(measured).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("suite", "raised", "is_error"),
+    [
+        ("public", None, False),
+        ("public", "KeyError LookupError", False),
+        ("public", "ConnectionError OSError", True),
+        ("public", "APIError Exception", True),
+        ("held_out", "ConnectionError OSError", True),
+        ("held_out", None, True),
+    ],
+)
+def test_a_suite_in_which_nothing_holds_is_an_error_unless_it_lists_known_bugs(suite, raised, is_error):
+    red = [run("--", raised=raised)] * 3
+    answer = why_unusable(paired(red, red, suite=suite))
+    assert (answer and answer.outcome) == ("error" if is_error else None)
+    assert why_unusable(paired(red, "-+", suite=suite)) is None
 
 
 def test_a_candidate_cannot_leak_hidden_inputs_through_a_fault():
