@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hiro_pipeline.domain.runs import TestRun
+from hiro_pipeline.domain.runs import TestResult, TestRun
 from hiro_pipeline.domain.text import count, name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.failures import files_of
@@ -35,21 +35,27 @@ def _is_emptied(pair: Pair, old: SuiteSource, new: SuiteSource) -> bool:
 
 
 def _deleted(own: Sequence[Pair], old: SuiteSource, new: SuiteSource) -> list[Pair]:
-    """Each new test can take the place of one that is gone: of one whose steps it has, or of any row."""
+    """Each new test can take the place of one that is gone: of one that it carries on, or of any row."""
     gone = [pair for pair in own if pair.stops_passing and pair.after is None]
-    added = [pair.test for pair in own if pair.before is None and has("passed", pair.after)] if gone else []
-    heirs = [new.steps(test) for test in added]
+    if not gone:
+        return []
+    heirs = {p.test: new.steps(p.test) for p in own if p.before is None and has("passed", p.after)}
     remaining = {pair.after.function for pair in own if pair.after}
     rows = [pair for pair in gone if pair.test.function in remaining]
     deleted = []
-    for pair in gone:
-        if pair.test.function not in remaining:
-            steps = old.steps(pair.test)
-            if fitting := [heir for heir in heirs if _carries_on(heir, steps)]:
-                heirs.remove(min(fitting, key=lambda heir: len(heir or ())))
-            else:
-                deleted.append(pair)
+    for pair in (pair for pair in gone if pair.test.function not in remaining):
+        steps = old.steps(pair.test)
+        moved = (test for test in heirs if _name(test) == _name(pair.test) and new.asserts(test))
+        renamed = (test for test, its_steps in heirs.items() if _carries_on(its_steps, steps))
+        if heir := next(moved, None) or min(renamed, key=lambda test: len(heirs[test] or ()), default=None):
+            del heirs[heir]
+        else:
+            deleted.append(pair)
     return deleted + (rows if len(rows) > len(heirs) else [])
+
+
+def _name(test: TestResult) -> str:
+    return test.function.rpartition("::")[2]
 
 
 def _carries_on(heir: frozenset[str] | None, steps: frozenset[str] | None) -> bool:

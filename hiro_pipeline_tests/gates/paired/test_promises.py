@@ -56,6 +56,12 @@ def test_a_test_that_lives_on_is_not_given_up(source):
     assert given_up(source) == []
 
 
+@pytest.mark.parametrize(("body", "expected"), [("assert not fee(1)", []), ("pass", ["t.py::test_old"])])
+def test_a_test_may_be_moved_and_edited_at_once(body, expected):
+    source = f"class TestFees:\n    def test_old(self):\n        {body}\n"
+    assert given_up(source, after=[passing("TestFees::test_old")]) == expected
+
+
 def test_rows_may_be_edited_or_traded_but_not_just_removed():
     one, two, three = (passing("test_old", f"[{number}]") for number in (1, 2, 3))
 
