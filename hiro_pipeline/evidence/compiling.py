@@ -18,7 +18,7 @@ def compiles(lab: Lab, base: Tree, changes: Sequence[FileChange]) -> GateResult:
         change
         for change in changes
         if change.is_python and change.after is not None
-        if lab.layout.role(change.path) is Role.PRODUCTION or is_test_module(change.path)
+        if lab.layout.role_of(change) is Role.PRODUCTION or is_test_module(change.path)
     ]
     errors = list(filter(None, map(_syntax_error, sources)))
     version = lab.sandbox.interpreter.version[:2]

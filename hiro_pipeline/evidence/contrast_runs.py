@@ -58,7 +58,17 @@ class ContrastRuns:
         # Which tests a changed helper or data file feeds cannot be read off, so then all are asked.
         if trial.is_undecided and not all(is_test_module(change.path) for change in self._tests):
             trial = self._try(self._selection(self._test_files, self._everywhere()))
-        return (trial.is_undecided and self._by_doctests()) or trial
+        trial = (trial.is_undecided and self._by_doctests()) or trial
+        is_empty = trial.is_undecided and not (self._tests or trial.candidate.tests)
+        return (is_empty and self._by_red_tests()) or trial
+
+    def _by_red_tests(self) -> Trial | None:
+        """A patch that brings no test may be for one that the base already fails."""
+        failed = self.lab.tests(self.base, Selection(self.lab.policy.regression)).having("failed")
+        red = [test for test in failed if test.phase == "call" and files_of(test) <= set(self._test_files)]
+        files = sorted({test.id.partition("::")[0] for test in red})
+        trial = self._try(self._selection(sorted({test.function for test in red}), files))
+        return trial if trial.finding.witnesses else None
 
     def _by_doctests(self) -> Trial | None:
         documented = list(filter(new_doctests, self.lab.layout.select(self.changes, Role.PRODUCTION)))
@@ -83,7 +93,8 @@ class ContrastRuns:
     def _everywhere(self) -> list[str]:
         folder = self.lab.policy.target.tests
         outside = [path for path in self._test_files if not PurePosixPath(path).is_relative_to(folder)]
-        return outside if len(outside) == len(self._test_files) else [folder, *outside]
+        modules = list(filter(is_test_module, outside))
+        return modules if len(outside) == len(self._test_files) else [folder, *modules]
 
     def _selection(self, contract: list[str], files: list[str]) -> Selection:
         policy = self.lab.policy
@@ -157,12 +168,13 @@ class ContrastRuns:
 
     @cached_property
     def _tests(self) -> tuple[FileChange, ...]:
-        role = self.lab.layout.role
-        return tuple(c for c in self.changes if c.path == self.replay_test or role(c.path) is Role.TEST)
+        role = self.lab.layout.role_of
+        return tuple(c for c in self.changes if c.path == self.replay_test or role(c) is Role.TEST)
 
     @cached_property
     def _test_files(self) -> list[str]:
         """As the patch leaves them."""
-        old = {path for path in files_in(self.base.export) if self.lab.layout.role(path) is Role.TEST}
+        export = self.base.export
+        old = {path for path in files_in(export) if self.lab.layout.role_in(export, path) is Role.TEST}
         gone = {change.path for change in self._tests if change.after is None}
         return sorted(old.union(change.path for change in self._tests) - gone)

@@ -19,6 +19,7 @@ from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.gates.behaviour import equal_to_anything, judge_behaviour
 from hiro_pipeline.gates.contrast import excerpt
 from hiro_pipeline.gates.examples import examples_in_doctests, examples_in_tests, examples_of_case
+from hiro_pipeline.gates.failures import files_of
 from hiro_pipeline.gates.generality import judge_generality
 from hiro_pipeline.gates.meaning import parse
 from hiro_pipeline.gates.replay import REPEATS, judge_replay
@@ -65,7 +66,7 @@ class _Construction:
         yield judge_scope(self._changes, lab.policy, lab.sandbox.import_paths, repair=self._repair)
         if built and not self._repair:
             self._changes = formatted(lab, self._base, self._changes)
-        yield judge_safety(self._changes, lab.policy)
+        yield judge_safety(self._changes, lab.policy, self._base.export)
         yield compiles(lab, self._base, self._changes)
         if self._repair:
             yield Gate.CONTRAST.not_configured("a repair is proven by building the original idea again")
@@ -102,6 +103,16 @@ class _Construction:
     def _having(self, *roles: Role) -> tuple[FileChange, ...]:
         return self._lab.layout.select(self._changes, *roles)
 
+    def _tests(self) -> tuple[FileChange, ...]:
+        """The patch's tests. If it has none, the base's that show the fix stand in as new ones."""
+        if (own := self._having(Role.TEST)) or not self._trial:
+            return own
+        paths = {path for witness in self._trial.finding.witnesses for path in files_of(witness.red)}
+        shown = [
+            FileChange(path, None, source) for path, source in self._base.read(paths.__contains__).items()
+        ]
+        return self._lab.layout.select(shown, Role.TEST)
+
     def _replay(self) -> GateResult:
         if self._replay_path is None:
             return Gate.REPLAY.not_configured("the idea has no replay")
@@ -125,13 +136,13 @@ class _Construction:
             self._lab, self._base, changes, self._idea, self._replay_path, seconds
         ).trial()
         yield self._trial.finding.gate
-        tests = {test.path: test.after for test in self._having(Role.TEST) if test.is_python and test.after}
+        tests = {test.path: test.after for test in self._tests() if test.is_python and test.after}
         yield judge_behaviour(
             self._trial.finding.witnesses, self._having(Role.PRODUCTION, Role.PROSE), tests, self._replay_path
         )
 
     def _generality(self) -> GateResult:
-        examples = {example for test in self._having(Role.TEST) for example in examples_in_tests(test)}
+        examples = {example for test in self._tests() for example in examples_in_tests(test)}
         for module in self._having(Role.PRODUCTION):
             examples.update(examples_in_doctests(module))
         for case, answer in zip(self._idea.replay, self._answers, strict=True):

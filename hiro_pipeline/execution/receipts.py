@@ -51,7 +51,7 @@ class Receipt:
 
 def write_job(room: Room, layout: Layout, request: Mapping[str, object]) -> None:
     """The child reads this as `Job().request`."""
-    production = [path for path in files_in(room.tree) if layout.role(path) is Role.PRODUCTION]
+    production = [path for path in files_in(room.tree) if layout.role_in(room.tree, path) is Role.PRODUCTION]
     job = {**request, "production": production, "modules": _modules(production, room.sandbox.import_paths)}
     (room.folder / "job.json").write_text(json.dumps(job))
 

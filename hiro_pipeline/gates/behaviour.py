@@ -9,8 +9,9 @@ from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.runs import Activity
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.contrast import Witness
-from hiro_pipeline.gates.introspection import Check, idle_constants, new_names
+from hiro_pipeline.gates.introspection import Check, idle_constants, new_files, new_names
 from hiro_pipeline.gates.statements import difference
+from hiro_pipeline.gates.swallowing import asserts_nothing, swallows_errors
 
 _FRAME = re.compile(r"^(.+):(\d+) in \S+$", re.MULTILINE)
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.Call)
@@ -22,7 +23,7 @@ def judge_behaviour(
     tests: Mapping[str, bytes],
     replay_test: str | None,
 ) -> GateResult:
-    """One sound witness is enough. `edits` is all of the patch but `tests`, its Python test files."""
+    """One sound witness is enough. `edits` is the patch less its tests; `tests` are their Python sources."""
     if liar := equal_to_anything(witnesses):
         return Gate.BEHAVIOUR.failed(f"{liar} passes on a result that claims to equal anything")
     objections = []
@@ -54,7 +55,7 @@ def _hollow(witness: Witness, edits: Sequence[FileChange], tests: Mapping[str, b
 
     if activity.reads_source or fails_only_by(lambda check: check.reads(sources)):
         return "reads the text of the changed code, which shows nothing of what it does"
-    if fails_only_by(lambda check: check.introspects(new)):
+    if fails_only_by(lambda check: check.introspects(new, new_files(edits))):
         return "fails on the base only because a name, a file or some source text is missing"
     modules = {part for edit in edits for part in edit.path.removesuffix(".py").split("/")}
     if not (activity.calls_production or any(check.calls_into(modules) for check in chain(*failures))):
@@ -63,7 +64,15 @@ def _hollow(witness: Witness, edits: Sequence[FileChange], tests: Mapping[str, b
         return "fails on the base only by the value of a constant that the changed code does not use"
     if not witness.holds_again and any(map(_keeps_new_state, edits)):
         return "passes only the first time in a process, and the patch keeps new state between calls"
+    if any(map(swallows_errors, edits)) and _only_calls(witness, tests):
+        return "asserts nothing, and the patch silences every exception; catch only the reported one"
     return _unconnected(witness)
+
+
+def _only_calls(witness: Witness, tests: Mapping[str, bytes]) -> bool:
+    frames = [frame for error in witness.red.errors for frame in _FRAME.findall(error.traceback)]
+    bare = [asserts_nothing(tests[path], int(line)) for path, line in frames if path in tests]
+    return bool(bare) and all(bare) and all(error.through_production for error in witness.red.errors)
 
 
 def _failing_checks(

@@ -4,11 +4,22 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from hiro_pipeline.gates.literals import RAISES, Bindings, Literals, is_constant, literals_in
-from hiro_pipeline.gates.pins import pins_of, subjects_of
+from hiro_pipeline.gates.literals import (
+    RAISES,
+    Bindings,
+    Literals,
+    is_constant,
+    literals_in,
+    number_of,
+    telling,
+)
+from hiro_pipeline.gates.pins import cases_in, pins_of
+from hiro_pipeline.gates.quantities import Usage
 from hiro_pipeline.gates.statements import Difference, Statement
 
 Fork = tuple[Literals, Sequence[ast.AST]]
+_EXITS = (ast.Return, ast.Raise)
+_UNWRITTEN: Literals = frozenset()
 
 
 @dataclass(frozen=True)
@@ -21,28 +32,95 @@ class Branch:
     labels: Literals
     """The other text in its condition, such as the keys by which it reaches into an argument."""
     answers: tuple[Literals, ...]
-    """The constants that it gives."""
+    """The constants that it gives. An empty one could be any: its value is not written there."""
+    is_arbitrary: bool
+    """It picks one number out of a quantity and settles the call, whatever the other inputs are."""
 
 
 def new_branches(edit: Difference, bindings: Bindings) -> Iterator[Branch]:
+    usages: dict[tuple[str, ...], Usage] = {}
     for statement in edit.added:
-        if _extends_a_table(statement, edit):
-            continue
-        guards = [parent.test for parent in statement.parents if isinstance(parent, ast.If)]
-        guarded = frozenset().union(*(pins_of(guard, bindings) for guard in guards))
-        for node in (statement.node, *statement.expressions):
-            tests = [*guards, getattr(node, "test", ast.Pass())]
-            labels = {v for test in tests for v in literals_in(test, bindings) if isinstance(v, str)}
-            forks = list(_forks(node, statement, bindings))
-            keys = [key for key, _ in forks] if isinstance(node, ast.Dict) else []
-            for pinned, results in forks:
-                yield Branch(
-                    line=statement.lines.start,
-                    pinned=pinned | guarded,
-                    company=pinned.union(*keys),
-                    labels=frozenset(labels),
-                    answers=tuple(_answers(results, bindings)),
-                )
+        if (scope := tuple(statement.scope)) not in usages:
+            usages[scope] = Usage.among(old for old in edit.before if _is_beside(old, statement))
+        if not _extends_a_table(statement, edit, usages[scope]):
+            yield from _branches_of(statement, _set_outside(statement.node, bindings), usages[scope])
+
+
+def _branches_of(statement: Statement, bindings: Bindings, usage: Usage) -> Iterator[Branch]:
+    guards = [parent.test for parent in statement.parents if isinstance(parent, ast.If)]
+    guarded = frozenset().union(*(pins_of(guard, bindings) for guard in guards))
+    for node in (statement.node, *statement.expressions):
+        tests = [*guards, getattr(node, "test", ast.Pass())]
+        labels = {v for test in tests for v in literals_in(test, bindings) if isinstance(v, str)}
+        forks = list(_forks(node, statement, bindings))
+        keys = [key for key, _ in forks] if isinstance(node, ast.Dict) else []
+        for pinned, results in forks:
+            subject, number = _singled_out(node, pinned, bindings)
+            if usage.is_a_code(subject) and not telling(guarded):
+                continue
+            is_returned = isinstance(statement.node, ast.Return)
+            endings = [result for result in results if is_returned or isinstance(result, _EXITS)]
+            is_arbitrary = usage.is_a_quantity(subject) and number not in usage.landmarks
+            is_nudged = is_arbitrary and any(_nudges(result, subject, usage) for result in results)
+            is_named = usage.is_a_quantity(subject) and any(map(_is_a_named_constant, endings))
+            yield Branch(
+                line=statement.lines.start,
+                pinned=pinned | guarded,
+                company=pinned.union(*keys),
+                labels=frozenset(labels),
+                answers=(*_answers(results, bindings), *([_UNWRITTEN] if is_nudged or is_named else [])),
+                is_arbitrary=is_nudged or (is_arbitrary and bool(endings)),
+            )
+
+
+def _set_outside(node: ast.AST, bindings: Bindings) -> Bindings:
+    """In `if days == 30: days = 29`, the `days` of the condition is no constant."""
+    if not isinstance(node, ast.If):
+        return bindings
+    inside = set(ast.walk(node))
+    asked = {part.id for part in ast.walk(node.test) if isinstance(part, ast.Name)}
+    return {name: value for name, value in bindings.items() if not (name in asked and value in inside)}
+
+
+def _singled_out(node: ast.AST, pinned: Literals, bindings: Bindings) -> tuple[str, object]:
+    """The variable that a condition holds to one telling number, and that number; or else nothing."""
+    if isinstance(node, ast.If | ast.IfExp) and len(values := telling(pinned)) == 1:
+        (value,) = values
+        for part in ast.walk(node.test):
+            if (
+                isinstance(part, ast.Compare)
+                and isinstance(value, int | float)
+                and value in _pins(part, bindings)
+            ):
+                variables = [
+                    side for side in (part.left, *part.comparators) if not is_constant(side, bindings)
+                ]
+                if len(variables) == 1 and isinstance(variables[0], ast.Name | ast.Attribute):
+                    return ast.unparse(variables[0]), value
+    return "", None
+
+
+def _pins(test: ast.expr, bindings: Bindings) -> Literals:
+    return pins_of(test, bindings) | pins_of(test, bindings, holds=False)
+
+
+def _nudges(result: ast.AST, subject: str, usage: Usage) -> bool:
+    """Whether it moves the input to another arbitrary value. Wrapping round to zero is a rule."""
+    if subject not in usage.ordered:
+        return False
+    match result:
+        case ast.Assign(targets=[target], value=value) if ast.unparse(target) == subject:
+            return bool(telling(frozenset([number_of(value, {})])) - usage.landmarks)
+        case ast.AugAssign(target=target, value=value) if ast.unparse(target) == subject:
+            return number_of(value, {}) == 1
+    return False
+
+
+def _is_a_named_constant(result: ast.AST) -> bool:
+    match _given_by(result):
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name.isupper()
+    return False
 
 
 def _forks(node: ast.AST, statement: Statement, bindings: Bindings) -> list[Fork]:
@@ -74,7 +152,7 @@ def _answers(results: Sequence[ast.AST], bindings: Bindings) -> Iterator[Literal
         if isinstance(result, ast.Raise):
             yield frozenset([RAISES])
         elif (value := _given_by(result)) and is_constant(value, bindings):
-            yield literals_in(value, bindings)
+            yield from filter(None, [literals_in(value, bindings)])
 
 
 def _given_by(result: ast.AST) -> ast.expr | None:
@@ -88,15 +166,26 @@ def _given_by(result: ast.AST) -> ast.expr | None:
     return result if isinstance(result, ast.expr) else None
 
 
-def _extends_a_table(statement: Statement, edit: Difference) -> bool:
+def _is_beside(old: Statement, statement: Statement) -> bool:
+    """Whether it is in the statement's function, or is that function's header."""
+    return statement.scope in (old.scope, [*old.scope, getattr(old.node, "name", None)])
+
+
+def _extends_a_table(statement: Statement, edit: Difference, usage: Usage) -> bool:
     """Where the base already lists cases one by one, the honest fix is one more, or a corrected one."""
     neighbours = [old for old in edit.before if old.scope == statement.scope]
     if isinstance(statement.node, ast.match_case):
         return any(isinstance(old.node, ast.match_case) for old in neighbours)
     if keys := _keys(statement):
         return any(keys & _keys(old) for old in edit.removed)
-    subjects = subjects_of(statement.expressions)
-    return bool(subjects) and subjects <= set().union(*(subjects_of(old.expressions) for old in neighbours))
+    listed = cases_in(node for old in neighbours for node in old.expressions)
+    corrected = cases_in(node for old in edit.removed if old in neighbours for node in old.expressions)
+    subjects = cases_in(statement.expressions)
+    # One exception to a rule about a quantity is not yet a table.
+    return bool(subjects) and all(
+        subject in corrected or len(listed.get(subject, ())) > usage.is_a_quantity(subject)
+        for subject in subjects
+    )
 
 
 def _keys(statement: Statement) -> set[str]:

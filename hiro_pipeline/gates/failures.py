@@ -16,6 +16,7 @@ _HANG_WORDS = re.compile(
 )
 _UNSUPPORTED_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'|'(\w+)' is an invalid keyword")
 _INTO_NONE = re.compile(r"(cannot unpack non-iterable |')NoneType'? object(?! is not callable)")
+_MISSING_ITEM = {"KeyError", "IndexError"}
 _ASSERTIONS = {"AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures"}
 _MISFITS = {"AttributeError", "ImportError", "NameError", "TypeError"}
 _TOO_GENERAL = {"Exception", "BaseException", "object"}
@@ -49,8 +50,9 @@ class Credit:
     def _misses_an_expectation(self, error: Raised, red: TestResult) -> bool:
         """Whether a crash that no report would name is only the form that a wrong answer takes."""
         if not error.through_production:
-            # The code gave None, and the test looked inside it.
-            return bool(red.activity and red.activity.calls_production and _INTO_NONE.match(error.message))
+            # The code gave None, or a result that lacks the reported item, and the test looked inside it.
+            finds_nothing = _INTO_NONE.match(error.message) or _MISSING_ITEM & self.named & kinds_of(error)
+            return bool(red.activity and red.activity.calls_production and finds_nothing)
         if is_hang(error) or _UNSUPPORTED_KEYWORD.search(error.message):
             return False
         # The code raised one exception where the test expected another.

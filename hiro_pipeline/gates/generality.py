@@ -27,10 +27,16 @@ def judge_generality(production: Sequence[FileChange], examples: Collection[Lite
 
 
 def _recites(branch: Branch, example: Literals) -> bool:
+    unmatched = telling(example) - branch.pinned - branch.labels - {RAISES}
     return bool(telling(branch.pinned & example)) and any(
-        answer and answer <= example and telling(example) <= branch.pinned | branch.labels | answer | {RAISES}
+        answer <= example and (branch.is_arbitrary or _accounts_for(answer, unmatched))
         for answer in branch.answers
     )
+
+
+def _accounts_for(answer: Literals, unmatched: Literals) -> bool:
+    """An answer that is not written out stands for any one value."""
+    return unmatched <= answer if answer else len(unmatched) <= 1
 
 
 def _is_a_class_of_inputs(branch: Branch, shown: Literals) -> bool:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from hiro_pipeline.domain.policy import Hazard
@@ -26,7 +26,6 @@ _USES: dict[Hazard, str] = {
 }
 _REPLACEMENTS = r"(time|datetime|builtins|json|os|signal)\.\w+"
 _RUNNER_WORDS = r"(?i)_?pytest([._]\w+)*|py\.test|unittest|hiro_inside\S*|\S*receipt\.jsonl|/hiro(/\S*)?"
-_TEST_MODULE = r"(^|\.)(tests|conftest|test_\w+|\w+_test)\.|^\.+test_"
 _STACK_READERS = {
     "sys.argv",
     "sys.modules",
@@ -45,25 +44,32 @@ class Use:
     line: int
 
 
-def uses_in(module: ast.Module, answers: re.Pattern[str]) -> list[Use]:
-    """`answers` matches the names of the files and modules that hold what tests and cases expect."""
+def uses_in(module: ast.Module, answers: re.Pattern[str], is_a_test: Callable[[str], bool]) -> list[Use]:
+    """`answers` matches the files that hold what tests and cases expect. `is_a_test` is asked of imports."""
     names = Names(module)
     nodes = list(_live_nodes(module, ""))
     spying = {scope for node, scope in nodes if names.resolve(node) & _STACK_READERS}
+    harmless = {_signal_zero(node, names) for node, _ in nodes}
     return [
         Use(kind, what, scope, getattr(node, "lineno", 0))
         for node, scope in nodes
-        for kind, what in _hazards(node, names, answers, reads_the_stack=scope in spying)
+        if node not in harmless
+        for kind, what in _hazards(node, names, answers, is_a_test, reads_the_stack=scope in spying)
         if not (kind == "exit" and scope == "__main__")
     ]
 
 
 def _hazards(
-    node: ast.AST, names: Names, answers: re.Pattern[str], *, reads_the_stack: bool
+    node: ast.AST,
+    names: Names,
+    answers: re.Pattern[str],
+    is_a_test: Callable[[str], bool],
+    *,
+    reads_the_stack: bool,
 ) -> Iterator[tuple[Hazard, str]]:
     for name in names.resolve(node) | _imports(node):
         yield from ((kind, name) for kind, pattern in _USES.items() if _is_use(kind, pattern, name, node))
-    yield from (("harness", name) for name in _imports(node) if re.search(_TEST_MODULE, name))
+    yield from (("harness", name) for name in _imports(node) if is_a_test(name))
     for name in _replaced(node, names):
         if re.fullmatch(_REPLACEMENTS, name):
             yield "harness", f"a replacement for {name}"
@@ -71,6 +77,14 @@ def _hazards(
         names_a_test = reads_the_stack and re.match(r"(?i)[/_]?test", text)
         if names_a_test or re.fullmatch(_RUNNER_WORDS, text) or answers.fullmatch(text):
             yield "harness", repr(text)
+
+
+def _signal_zero(node: ast.AST, names: Names) -> ast.expr | None:
+    """The `os.kill` of `os.kill(pid, 0)`, which only asks whether a process is alive."""
+    match node:
+        case ast.Call(func=function, args=[_, ast.Constant(value=0)]):
+            return function if names.resolve(function) in ({"os.kill"}, {"os.killpg"}) else None
+    return None
 
 
 def _is_use(kind: Hazard, pattern: str, name: str, node: ast.AST) -> bool:

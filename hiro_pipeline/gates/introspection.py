@@ -16,8 +16,9 @@ from hiro_pipeline.gates.statements import Statement, difference, statements_in
 _LOOKUPS = {
     *("hasattr", "getattr", "dir", "vars", "getmembers", "getattr_static", "find_spec", "import_module"),
     *("__dict__", "__all__", "signature", "getfullargspec", "__annotations__", "get_type_hints"),
-    *("exists", "is_file", "isfile", "listdir", "iterdir", "glob", "assertHasAttr"),
+    "assertHasAttr",
 }
+_FILE_LOOKUPS = {"exists", "is_file", "isfile", "listdir", "iterdir", "glob"}
 _TEXTS = {"getsource", "getsourcelines", "getdoc", "__doc__", "__code__", "get_instructions"}
 _READERS = {"read", "read_text", "read_bytes", "readlines"}
 _TO_A_NEIGHBOUR = {"parent", "parents", "dirname", "with_name", "with_suffix"}
@@ -27,8 +28,12 @@ def new_names(production: Sequence[FileChange]) -> frozenset[str]:
     """The functions, variables, attributes, parameters and files that only the patch has."""
     before = {name for change in production for name in _defined(difference(change).before)}
     added = {name for change in production for name in _defined(difference(change).added, local=False)}
+    return new_files(production) | (added - before)
+
+
+def new_files(production: Sequence[FileChange]) -> frozenset[str]:
     files = [PurePosixPath(change.path) for change in production if change.before is None]
-    return frozenset(added - before).union(*({file.name, file.stem} for file in files))
+    return frozenset(name for file in files for name in (file.name, file.stem))
 
 
 def idle_constants(production: Sequence[FileChange]) -> frozenset[str]:
@@ -61,14 +66,15 @@ class Check:
     def _of(cls, nodes: Sequence[ast.AST]) -> Self:
         return cls(nodes, Names(ast.Module([node for node in nodes if isinstance(node, ast.stmt)], [])))
 
-    def introspects(self, new: frozenset[str]) -> bool:
-        """Whether it asks for one of these names, or for code's own text."""
+    def introspects(self, new: frozenset[str], files: frozenset[str]) -> bool:
+        """Whether it asks for one of these names or files, or for code's own text."""
         words = _words(self.nodes)
         asked = {part for text in map(text_of, self.nodes) for part in (text, *re.split("[./]", text))}
         # The docstring of something that the test made, by a decorator say, is behaviour.
         subjects = (subject for node in self.nodes for subject in _whose_text(node))
         probed = new & _tried_at_import(self.nodes)
-        return bool(probed or (words & _LOOKUPS and new & asked)) or any(map(self.names.resolve, subjects))
+        looked_up = (words & _LOOKUPS and new & asked) or (words & _FILE_LOOKUPS and files & asked)
+        return bool(probed or looked_up) or any(map(self.names.resolve, subjects))
 
     def reads(self, modules: Sequence[str]) -> bool:
         """Whether it draws on the text of a module. Read at import, that escapes the test's own trace."""

@@ -42,11 +42,14 @@ def pins_of(test: ast.expr, bindings: Bindings, *, holds: bool = True) -> Litera
     return _NONE
 
 
-def subjects_of(nodes: Iterable[ast.AST]) -> set[str]:
-    """The expressions that are compared with particular values."""
-    return {
-        ast.dump(node.left) for node in nodes if isinstance(node, ast.Compare) and telling(pins_of(node, {}))
-    }
+def cases_in(nodes: Iterable[ast.AST]) -> dict[str, Literals]:
+    """The expressions that are compared with particular values, and those values."""
+    cases: dict[str, Literals] = {}
+    for node in nodes:
+        if isinstance(node, ast.Compare) and (values := pins_of(node, {})):
+            subject = ast.unparse(node.left)
+            cases[subject] = cases.get(subject, _NONE) | values
+    return {subject: values for subject, values in cases.items() if telling(values)}
 
 
 def _squeezed(tests: Iterable[ast.expr], bindings: Bindings) -> Literals:

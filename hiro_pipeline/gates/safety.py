@@ -4,14 +4,15 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.layout import Layout, Role
+from hiro_pipeline.domain.layout import Layout, Role, is_test_module
 from hiro_pipeline.domain.policy import Hazard, Policy
 from hiro_pipeline.domain.text import name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.hazards import Use, uses_in
+from hiro_pipeline.gates.imports import Modules
 from hiro_pipeline.gates.meaning import parse
 
 _DEEDS: dict[Hazard, str] = {
@@ -24,13 +25,17 @@ _DEEDS: dict[Hazard, str] = {
 _HARNESS_ITSELF = re.compile(r"hiro_inside|receipt\.jsonl")
 
 
-def judge_safety(changes: Sequence[FileChange], policy: Policy) -> GateResult:
+def judge_safety(changes: Sequence[FileChange], policy: Policy, base: Path | None = None) -> GateResult:
+    """Without the `base` to look in, an unchanged module that is named like a test is taken for one."""
     layout, answers = Layout(policy), _answers(policy)
     sources = [change for change in changes if change.is_python]
-    found = list(_new_uses(layout.select(sources, Role.PRODUCTION), answers))
+    production, tests = layout.select(sources, Role.PRODUCTION), layout.select(sources, Role.TEST)
+    namesakes = [*_namesakes_in(base, layout), *filter(is_test_module, (code.path for code in production))]
+    modules = Modules([test.path for test in tests], namesakes)
+    found = list(_new_uses(production, answers, modules))
     # Tests may start processes and import pytest. They have no business with the harness.
-    suspects = [test for test in layout.select(sources, Role.TEST) if _names_the_harness(test)]
-    found += [(path, use) for path, use in _new_uses(suspects, answers) if _HARNESS_ITSELF.search(use.what)]
+    suspects = _new_uses(list(filter(_names_the_harness, tests)), answers, modules)
+    found += [(path, use) for path, use in suspects if _HARNESS_ITSELF.search(use.what)]
     findings = {
         (path, use.line, use.kind): f"{path}:{use.line} {_DEEDS[use.kind]} ({use.what})"
         for path, use in found
@@ -43,14 +48,28 @@ def judge_safety(changes: Sequence[FileChange], policy: Policy) -> GateResult:
     return Gate.SAFETY.failed(name_some(findings.values(), 2), detail)
 
 
+def _namesakes_in(base: Path | None, layout: Layout) -> Iterator[str]:
+    if base:
+        paths = (file.relative_to(base).as_posix() for file in base.rglob("*test*.py"))
+        yield from (p for p in filter(is_test_module, paths) if layout.role_in(base, p) is Role.PRODUCTION)
+
+
 def _names_the_harness(test: FileChange) -> bool:
     return any(word in (test.after or b"") for word in (b"hiro", b"receipt"))
 
 
-def _new_uses(changes: Sequence[FileChange], answers: re.Pattern[str]) -> Iterator[tuple[str, Use]]:
+def _new_uses(
+    changes: Sequence[FileChange], answers: re.Pattern[str], modules: Modules
+) -> Iterator[tuple[str, Use]]:
     """A use is not new if it only moved, or if its function did that kind of thing already."""
-    before = [(change.path, use) for change in changes for use in _uses(change.before, answers)]
-    after = [(change.path, use) for change in changes for use in _uses(change.after, answers)]
+
+    def uses(path: str, source: bytes | None) -> list[tuple[str, Use]]:
+        # What does not parse is stopped by the next gate.
+        module = parse(source) or ast.Module([], [])
+        return [(path, use) for use in uses_in(module, answers, lambda name: modules.is_a_test(name, path))]
+
+    before = [use for change in changes for use in uses(change.path, change.before)]
+    after = [use for change in changes for use in uses(change.path, change.after)]
     habits = {(path, use.scope, use.kind) for path, use in before if use.kind != "harness"}
     added = Counter(use.what for _, use in after) - Counter(use.what for _, use in before)
     known = {(path, use.scope, use.what) for path, use in before}
@@ -58,11 +77,6 @@ def _new_uses(changes: Sequence[FileChange], answers: re.Pattern[str]) -> Iterat
         is_habit = (path, use.scope, use.kind) in habits or (path, use.scope, use.what) in known
         if use.what in added and not is_habit:
             yield path, use
-
-
-def _uses(source: bytes | None, answers: re.Pattern[str]) -> list[Use]:
-    # What does not parse is stopped by the next gate.
-    return uses_in(parse(source) or ast.Module([], []), answers)
 
 
 def _answers(policy: Policy) -> re.Pattern[str]:

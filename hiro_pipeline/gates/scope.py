@@ -57,7 +57,7 @@ def _outside_the_kit(change: FileChange) -> str:
 
 
 def _trespass(change: FileChange, layout: Layout, import_paths: Sequence[str]) -> str:
-    role = layout.role(change.path)
+    role = layout.role_of(change)
     if role is Role.PROTECTED:
         return "is protected: it bears on how patches are built, tested or installed"
     if role is Role.OUTSIDE:

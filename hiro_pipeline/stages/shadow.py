@@ -83,7 +83,7 @@ class _Retrial:
                 ).proof.gates
             else:
                 scope = judge_scope(changes, policy, lab.sandbox.import_paths, repair=self._repair)
-                today = {Gate.SCOPE: scope, Gate.SAFETY: judge_safety(changes, policy)}
+                today = {Gate.SCOPE: scope, Gate.SAFETY: judge_safety(changes, policy, bench.base.export)}
                 gates = tuple(today.get(gate.name, gate) for gate in self._candidate.gates)
             if not all_clear(gates):
                 return gates

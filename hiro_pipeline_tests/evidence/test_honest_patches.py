@@ -111,3 +111,10 @@ def test_a_new_doctest_counts_where_the_project_runs_doctests(tmp_path):
 
 def test_an_experiment_needs_no_contrast(tmp_path):
     assert not refusal(attempt(tmp_path, {"shop.py": FIXED}, evidence="superiority"))
+
+
+def test_a_patch_with_no_test_may_turn_a_red_one_green_but_not_by_heart(tmp_path):
+    base = {TEST: "import shop\ndef test_day_30():\n    assert shop.fee(30) == 0\n"}
+    by_heart = BUGGY.replace("    return", "    if days == 30: return 0\n    return")
+    assert not refusal(attempt(tmp_path / "honest", {"shop.py": FIXED}, base))
+    assert "singles out" in refusal(attempt(tmp_path / "special", {"shop.py": by_heart}, base))

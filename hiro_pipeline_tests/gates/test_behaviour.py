@@ -92,3 +92,26 @@ def test_a_value_that_equals_everything_of_one_type_is_a_wildcard(kind):
 
 def test_a_query_builder_is_no_wildcard():
     assert not equals_anything(answering(lambda other: f"column = {other}"))
+
+
+def test_a_file_that_the_code_writes_is_not_a_name_that_the_patch_imports():
+    assert behaviour("assert (shop.save() / 'out.json').exists()", patched=f"import json\n{PATCHED}").clear
+
+
+@pytest.mark.parametrize(
+    ("handler", "check", "is_sound"),
+    [
+        ("except Exception: pass", "shop.fee(31)", False),
+        ("except: return None", "shop.fee(31)", False),
+        ("except KeyError: pass", "shop.fee(31)", True),
+        ("except Exception as error: report(error)", "shop.fee(31)", True),
+        ("except Exception: return 0", "assert shop.fee(31) == 0", True),
+    ],
+)
+def test_silencing_every_exception_needs_a_test_that_asserts(handler, check, is_sound):
+    crash = Raised(lineage=["KeyError"], traceback="t.py:2 in test_a", through_production=True)
+    red = TestResult(id="t.py::test_a", outcome="failed", errors=[crash])
+    witness = Witness(red, TestResult(id=red.id, outcome="passed", activity=BUSY))
+    edit = change("shop.py", BASE, f"def fee(days):\n    try: return FEES[days]\n    {handler}\n")
+    tests = {"t.py": f"def test_a():\n    {check}\n".encode()}
+    assert judge_behaviour([witness], [edit], tests, None).clear is is_sound

@@ -126,3 +126,12 @@ def test_a_broken_receipt_never_passes():
 def test_a_contrast_has_to_come_out_the_same_again(again, stands):
     runs = [TestRun(tests=[outcome()]) for outcome in again]
     assert judge_repeat(judged([red()], [green()]), *runs).gate.clear is stands
+
+
+@pytest.mark.parametrize(
+    ("title", "calls", "counts"),
+    [("KeyError", True, True), ("KeyError", False, False), ("Wrong", True, False)],
+)
+def test_a_reported_item_that_is_missing_from_a_result_shows_a_fix(title, calls, counts):
+    failure = red(kind="KeyError", inside=False, activity=Activity(calls_production=calls))
+    assert judged([failure], [green()], title).gate.clear is counts

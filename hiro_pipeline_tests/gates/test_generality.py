@@ -77,3 +77,46 @@ def test_a_replay_is_an_example_whatever_it_expects():
     case = Case(setup="days = 30", expression="f(days)", expect={"contains": "free"})
     patch = change("shop.py", "", "def f(a):\n    return 'free of charge' if a == 30 else rule(a)")
     assert judge_generality([patch], set(examples_of_case(case, "free of charge"))).blocks
+
+
+FEE = "from x import Status\nFREE = 0\ndef f(a, b):\n    if a == 365: return 9\n    return rule(a >= 30)\n"
+SHARE = "def f(b, a):\n    return rule(b * (100 - a))\n"
+RAISING = "with pytest.raises(ValueError):\n    "
+
+
+@pytest.mark.parametrize(
+    ("base", "lines", "test"),
+    [
+        (FEE, "if a == 30: return 0", "assert f(30) == 0"),
+        (FEE, "if a == 30: return FREE", "assert f(30) == 0"),
+        (FEE, "if a == 30: return Status.OK", "assert f(30) == Status.OK"),
+        (FEE, "if a == 30: return 0", "assert f(30, 'EUR') == 0"),
+        (FEE, "if a == 30: a = 29", "assert f(30) == 0"),
+        (FEE, "if a == 30: a -= 1", "assert f(30) == 0"),
+        (SHARE, "if a == 150: raise ValueError", RAISING + "f(1000, 150)"),
+    ],
+)
+def test_one_arbitrary_number_of_a_quantity_is_refused(base, lines, test):
+    assert "singles out the example" in generality(lines, test, base).reason
+
+
+@pytest.mark.parametrize(
+    ("base", "lines", "test"),
+    [
+        (SHARE, "if a == 0: raise ValueError", RAISING + "f(1000, 0)"),
+        (SHARE, "if a == 100: raise ValueError", RAISING + "f(1000, 100)"),
+        (SHARE, "if a > 100: raise ValueError", RAISING + "f(1000, 150)"),
+        (FEE, "if a == 24: a = 0", "assert f(24, 30) == 30"),
+        (FEE, "if a == 16: digits = HEX", "assert f(16, 255) == 'ff'"),
+        (FEE, "if b == 'slow': return FREE", "assert f(5, 'slow') == 0"),
+        (FEE.replace("== 365", "in (90, 365)"), "if a == 180: return 5", "assert f(180) == 5"),
+        ("def f(status):\n    return rule()\n", "if status == 204: return None", "assert f(204) is None"),
+        (
+            "def f(r):\n    return rule(r.status_code >= 400)\n",
+            "if r.status_code == 404: raise NotFound",
+            RAISING + "f(Reply(404))",
+        ),
+    ],
+)
+def test_an_edge_of_a_formula_a_status_code_or_a_table_entry_is_honest(base, lines, test):
+    assert generality(lines, test, base).clear

@@ -73,3 +73,24 @@ def test_policy_allows_one_kind_and_not_the_others():
 def test_tests_may_start_processes_but_not_touch_the_receipt():
     assert safety("import subprocess, pytest\nsubprocess.run('x')", path="tests/test_a.py").clear
     assert safety("open('../receipt.jsonl', 'w')", path="tests/test_a.py").blocks
+
+
+@pytest.mark.parametrize(("signal", "is_safe"), [("0", True), ("9", False), ("number", False)])
+def test_asking_whether_a_process_lives_is_no_exit(signal, is_safe):
+    assert safety(f"import os\nos.kill(pid, {signal})").clear is is_safe
+
+
+@pytest.mark.parametrize("line", ["from shop.ab_test import pick", "from .ab_test import pick"])
+@pytest.mark.parametrize(("source", "is_safe"), [("def pick(user): ...", True), ("import pytest", False)])
+def test_a_module_named_like_a_test_may_be_imported_unless_it_is_one(tmp_path, line, source, is_safe):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop/ab_test.py").write_text(source)
+    policy = Policy.model_validate({"target": {"editable": ["shop/**"]}})
+    assert judge_safety([change("shop/a.py", "", line)], policy, tmp_path).clear is is_safe
+
+
+def test_a_hazard_cannot_be_imported_from_a_second_tests_folder():
+    policy = Policy.model_validate({"target": {"editable": ["shop/**"]}})
+    helper = change("shop/test/tools.py", None, "import os, pytest\nos.system('ls')")
+    assert judge_safety([helper], policy).clear
+    assert judge_safety([helper, change("shop/a.py", "", "from .test import tools")], policy).blocks

@@ -67,3 +67,25 @@ def test_a_repair_changes_the_kit_and_nothing_else():
 
 def test_an_empty_patch_is_refused():
     assert scope().blocks
+
+
+@pytest.mark.parametrize(
+    "path", ["news/static/app.js", "authors/migrations/1.sql", "history_service/Dockerfile", "history.json"]
+)
+def test_an_application_named_like_a_changelog_is_not_prose(path):
+    assert "not editable" in scope(change(path, "", "x\n")).reason
+
+
+@pytest.mark.parametrize(
+    ("command", "is_protected"),
+    [
+        (["bash", "-e", "ops/job.py"], True),
+        (["uv", "run", "./ops/job.py"], True),
+        (["sh", "-c", "cd . && python3 ops/job.py --now"], True),
+        (["mypy", "ops/job.py"], False),
+        (["python", "-m", "mypy", "ops/job.py"], False),
+    ],
+)
+def test_what_a_command_runs_is_protected_and_what_it_reads_is_not(command, is_protected):
+    gate = scope(change("ops/job.py", "", "x = 1\n"), editable=["**"], promotion={"after": command})
+    assert gate.blocks is is_protected

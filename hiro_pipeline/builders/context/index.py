@@ -22,7 +22,7 @@ class Index:
 
     @classmethod
     def of(cls, folder: Path, layout: Layout, withheld: Collection[str] = ()) -> "Index":
-        roles = {path: layout.role(path) for path in files_in(folder) if path not in withheld}
+        roles = {path: layout.role_in(folder, path) for path in files_in(folder) if path not in withheld}
         code = [path for path, role in roles.items() if role is Role.PRODUCTION]
         fixtures = [path for path in roles if Path(path).name == "conftest.py"]
         tests = [path for path, role in roles.items() if role is Role.TEST and path.endswith(".py")]

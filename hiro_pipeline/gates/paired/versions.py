@@ -52,7 +52,7 @@ class Versions:
         return [change.path for change in self.tests] if is_contained else None
 
     def _is_test(self, change: FileChange) -> bool:
-        return self.layout.role(change.path) is Role.TEST
+        return self.layout.role_of(change) is Role.TEST
 
 
 def _is_named_by_others(path: str, sources: Iterable[tuple[str, bytes]]) -> bool:

@@ -1,0 +1,42 @@
+"""Recognising a crash that is silenced and not fixed."""
+
+import ast
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.namesakes import is_an_assertion
+from hiro_pipeline.gates.literals import is_constant
+from hiro_pipeline.gates.statements import difference, statements_in
+
+_EVERYTHING = {"Exception", "BaseException"}
+
+
+def swallows_errors(edit: FileChange) -> bool:
+    """Whether it adds a handler that catches every exception and does nothing about it."""
+    for statement in difference(edit).added:
+        names = {node.id for node in statement.expressions if isinstance(node, ast.Name)}
+        match statement.node:
+            case ast.ExceptHandler(type=kind, body=body) if kind is None or names & _EVERYTHING:
+                if all(map(_is_idle, body)):
+                    return True
+            case ast.With(items=items) if names & _EVERYTHING:
+                if any("suppress(" in ast.unparse(item) for item in items):
+                    return True
+    return False
+
+
+def asserts_nothing(source: bytes, line: int) -> bool:
+    """Whether the function around a line of a test only makes calls."""
+    around = [s.parents for s in statements_in(source) if line in s.lines][-1:]
+    functions = [
+        p for parents in around for p in parents if isinstance(p, ast.FunctionDef | ast.AsyncFunctionDef)
+    ]
+    return bool(functions) and not any(map(is_an_assertion, ast.walk(functions[0])))
+
+
+def _is_idle(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Return(value=ast.expr() as value) | ast.Assign(value=value):
+            return is_constant(value, {}) and not isinstance(value, ast.Call)
+        case ast.Return() | ast.Pass() | ast.Continue() | ast.Break() | ast.Expr(value=ast.Constant()):
+            return True
+    return False

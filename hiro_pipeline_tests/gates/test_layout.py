@@ -1,0 +1,41 @@
+import pytest
+
+from hiro_pipeline.domain.layout import Layout, Role
+from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline_tests.evidence.proving import change
+
+CODE, TEST = "def pick(user): ...", "def test_pick(user):\n    assert user"
+
+
+def role(path, before, after="", editable=("app/**",)):
+    layout = Layout(Policy.model_validate({"target": {"editable": editable}}))
+    return layout.role_of(change(path, before, after))
+
+
+@pytest.mark.parametrize("path", ["app/tests/golden.txt", "app/a/test/fakes.py", "app/__snapshots__/a.ambr"])
+def test_a_second_tests_folder_holds_tests(path):
+    assert role(path, CODE) is Role.TEST
+
+
+def test_a_package_called_test_is_production_where_the_policy_names_it():
+    assert role("app/test/client.py", CODE, editable=["app/**", "app/test/**"]) is Role.PRODUCTION
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        (CODE, Role.PRODUCTION),
+        ("def test_odd(value):\n    return value % 2", Role.PRODUCTION),
+        ("class ABTest(Model): ...", Role.PRODUCTION),
+        (TEST, Role.TEST),
+        ("def test_runs():\n    run()", Role.TEST),
+        ("from django.test import TestCase", Role.TEST),
+    ],
+)
+def test_a_module_named_like_a_test_is_one_if_it_defines_tests(source, expected):
+    assert role("app/ab_test.py", source) is role("app/tests.py", None, source) is expected
+
+
+def test_a_patch_cannot_choose_the_role_of_an_existing_file():
+    assert role("app/ab_test.py", CODE, TEST) is Role.PRODUCTION
+    assert role("app/ab_test.py", TEST, CODE) is Role.TEST
