@@ -19,8 +19,6 @@ class Raised(Record):
     raised_at: str = ""
     through_production: bool = False
     traceback: str = ""
-    causes: tuple["Raised", ...] = ()
-    """What was being handled when it was raised."""
 
     @property
     def name(self) -> str:

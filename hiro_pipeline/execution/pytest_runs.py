@@ -63,12 +63,7 @@ def _finish(test: TestResult, touched_at_import: bool, sandbox: Sandbox) -> Test
 
 
 def _redacted(errors: Sequence[Raised], sandbox: Sandbox) -> tuple[Raised, ...]:
-    return tuple(
-        error.model_copy(
-            update={"message": sandbox.redact(error.message), "causes": _redacted(error.causes, sandbox)}
-        )
-        for error in errors
-    )
+    return tuple(error.model_copy(update={"message": sandbox.redact(error.message)}) for error in errors)
 
 
 def _fault(receipt: Receipt, tests: Sequence[TestResult]) -> str | None:

@@ -16,7 +16,7 @@ def new_doctests(change: FileChange) -> list[tuple[ast.Module, str]]:
     if not (change.is_python and change.before and change.after and b">>>" in change.after):
         return []
     before, after = (
-        {example for _, owner in _owners(parse(source)) for example in _examples(owner)}
+        {example for _, owner in owners_in(parse(source)) for example in _examples(owner)}
         for source in (change.before, change.after)
     )
     added = sorted(after - before)
@@ -25,20 +25,21 @@ def new_doctests(change: FileChange) -> list[tuple[ast.Module, str]]:
 
 def only_the_doctests(change: FileChange) -> FileChange:
     """The base's code under the patch's examples."""
-    module, patched = parse(change.before), dict(_owners(parse(change.after)))
-    for name, owner in list(_owners(module)):
+    module, patched = parse(change.before), dict(owners_in(parse(change.after)))
+    for name, owner in list(owners_in(module)):
         if name in patched and _examples(patched[name]):
             owner.body[: 0 if ast.get_docstring(owner) is None else 1] = patched[name].body[:1]
     return FileChange(change.path, change.before, ast.unparse(module).encode() if module else change.before)
 
 
-def _owners(node: ast.AST | None, name: str = "") -> Iterator[tuple[str, Documentable]]:
+def owners_in(node: ast.AST | None, name: str = "") -> Iterator[tuple[str, Documentable]]:
+    """Each thing that can have a docstring, under its dotted name."""
     if isinstance(node, (ast.Module, *DEFINITIONS)):
         name = f"{name}.{getattr(node, 'name', '')}"
         yield name, node
     for child in ast.iter_child_nodes(node) if node else ():
         if not isinstance(child, ast.expr):
-            yield from _owners(child, name)
+            yield from owners_in(child, name)
 
 
 def _examples(owner: Documentable) -> set[tuple[str, str]]:

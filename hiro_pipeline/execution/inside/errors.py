@@ -32,11 +32,10 @@ def time_limit(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, previous)
 
 
-def describe(job: Job, error: BaseException, *, causes: int = 4) -> dict[str, Any]:
+def describe(job: Job, error: BaseException) -> dict[str, Any]:
     frames = _frames(error.__traceback__)
     in_tree = [(path, *rest) for name, *rest in frames if (path := job.path_in_tree(name))]
     places = [f"{path}:{line} in {function}" for path, line, function in in_tree]
-    cause = error.__cause__ or error.__context__
     return {
         "lineage": ["timeout"]
         if isinstance(error, Hang)
@@ -45,7 +44,6 @@ def describe(job: Job, error: BaseException, *, causes: int = 4) -> dict[str, An
         "raised_at": places[-1] if places else "",
         "through_production": any(job.is_production(name) for name, _, _ in frames),
         "traceback": "\n".join(places[-_SHOWN_FRAMES:]),
-        "causes": [describe(job, cause, causes=causes - 1)] if cause and causes else [],
     }
 
 

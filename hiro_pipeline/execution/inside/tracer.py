@@ -46,7 +46,7 @@ class Tracer:
             "touches_change": self.touches_change,
             "reads_source": self.reads_source,
             "equals_anything": any(map(equals_anything, self._results.values())),
-            "handled": [describe(self._job, error, causes=0) for error in handled],
+            "handled": [describe(self._job, error) for error in handled],
         }
 
     def _ended_in_production(self, error: BaseException) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.gates.docstrings import owners_in
 from hiro_pipeline.gates.meaning import parse
 
 
@@ -39,7 +40,7 @@ def with_old_examples(change: FileChange) -> bytes | None:
 
 def _altered(change: FileChange) -> list[tuple[ast.Constant | None, str]]:
     """Each docstring that lost an example: where it stands now, and what it said."""
-    before, after = (dict(_docstrings(parse(source), "")) for source in (change.before, change.after))
+    before, after = (dict(_docstrings(source)) for source in (change.before, change.after))
     return [
         (after.get(name), str(old.value))
         for name, old in before.items()
@@ -47,15 +48,11 @@ def _altered(change: FileChange) -> list[tuple[ast.Constant | None, str]]:
     ]
 
 
-def _docstrings(node: ast.AST | None, name: str) -> Iterator[tuple[str, ast.Constant]]:
-    if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
-        name = f"{name}.{getattr(node, 'name', '')}"
-        match node.body:
+def _docstrings(source: bytes | None) -> Iterator[tuple[str, ast.Constant]]:
+    for name, owner in owners_in(parse(source)):
+        match owner.body:
             case [ast.Expr(value=ast.Constant(value=str()) as docstring), *_]:
                 yield name, docstring
-    for child in ast.iter_child_nodes(node) if node else ():
-        if not isinstance(child, ast.expr):
-            yield from _docstrings(child, name)
 
 
 def _examples(text: str) -> set[tuple[str, str]]:
