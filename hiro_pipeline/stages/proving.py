@@ -88,5 +88,5 @@ class Prover:
             for change in changes
             if "__pycache__" not in Path(change.path).parts
             and not (change.before is None and site.harness.root / change.path in carried)
-            and not (hides_tests and layout.role(change.path) is Role.TEST)
+            and not (hides_tests and layout.role_of(change) is Role.TEST)
         )
