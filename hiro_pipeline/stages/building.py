@@ -14,7 +14,7 @@ from hiro_pipeline.domain.verdicts import Category, Gate, Obstacle
 from hiro_pipeline.execution.scratch import scratch
 from hiro_pipeline.stages.proving import Prover
 from hiro_pipeline.stages.site import Site
-from hiro_pipeline.supervision.failures import construction_failure, describe
+from hiro_pipeline.supervision.failures import construction_failure, describe, no_edit
 
 # Asking again at once would only get the same answer, or use up the same hours.
 _ENDS_THE_ATTEMPT = (Obstacle.GAVE_UP, Obstacle.BUILDER_TIMEOUT)
@@ -66,8 +66,7 @@ def _one_try(prover: Prover, builder: Builder, brief: Brief) -> Construction:
         else:
             made = prover.folder(folder / "tree", brief.spent_meanings)
     if made.gates[-1].name is Gate.PATCH_PROPOSED and not proposal.obstacle:
-        obstacle = Obstacle.REPEATED_PATCH if made.meaning else Obstacle.EMPTY_PLAN
-        proposal = proposal.model_copy(update={"obstacle": obstacle, "summary": made.gates[-1].reason})
+        proposal = proposal.model_copy(update={"obstacle": no_edit(made), "summary": made.gates[-1].reason})
     seconds = time.monotonic() - started
     record = Try(proposal=proposal, diff=made.diff, meaning=made.meaning, gates=made.gates, seconds=seconds)
     return made.model_copy(update={"summary": proposal.summary, "tries": (record,)})

@@ -33,7 +33,7 @@ def advance(harness: Harness, step: Step) -> None:
     """Do the step, or raise `Refusal` and change nothing."""
     with harness.work_lock.held():
         facts = survey(harness)
-        why = _why_due(step, facts, harness.clock())
+        why = _why_due(step, facts, now := harness.clock())
         idea = facts.find(step.idea_id) or facts.next_in_line
         assert idea is not None
         harness.say(why[0].upper() + why[1:])
@@ -41,7 +41,7 @@ def advance(harness: Harness, step: Step) -> None:
             site = Site.of(harness)
             if facts.head not in (None, site.head):
                 raise Unqualified("the branch has just moved")
-            _perform(step, site, idea)
+            _perform(step, site, idea, now)
             undo_ended_integrations(harness)
 
 
@@ -56,14 +56,15 @@ def _why_due(step: Step, facts: Facts, now: float) -> str:
     return planned.why
 
 
-def _perform(step: Step, site: Site, idea: Standing) -> None:
+def _perform(step: Step, site: Site, idea: Standing, now: float) -> None:
+    """`now` is the moment at which the step was found to be due."""
     harness = site.harness
     if step.stage is Stage.IDEA:
         with harness.ledger.writing() as book:
             if book.standing(idea.id).state is not idea.state:
                 raise Refusal(f"the operator has just acted on {idea.id}")
             book.append(*take_up(idea, facts_in(book, site), site.builder))
-    elif idea.timer and idea.timer.starts_after(harness.clock()):
+    elif idea.timer and idea.timer.starts_after(now):
         harness.ledger.append(ClockSetBack(idea_id=idea.id))
         harness.say("The clock was set back, so the wait starts again")
     elif step.stage is Stage.FROZEN_CANDIDATE:

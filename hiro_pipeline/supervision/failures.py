@@ -56,10 +56,15 @@ def failure_of(gates: Iterable[GateResult], obstacle: Obstacle | None = None) ->
 
 
 def construction_failure(construction: Construction) -> Failure | None:
-    was_not_proposed = any(gate.name is Gate.PATCH_PROPOSED and gate.blocks for gate in construction.gates)
-    return failure_of(
-        construction.gates, construction.tries[-1].proposal.obstacle if was_not_proposed else None
-    )
+    if not any(gate.name is Gate.PATCH_PROPOSED and gate.blocks for gate in construction.gates):
+        return failure_of(construction.gates)
+    builders_word = construction.tries[-1].proposal.obstacle if construction.tries else None
+    return failure_of(construction.gates, builders_word or no_edit(construction))
+
+
+def no_edit(construction: Construction) -> Obstacle:
+    """Why the harness found nothing to judge in a patch."""
+    return Obstacle.REPEATED_PATCH if construction.meaning else Obstacle.EMPTY_PLAN
 
 
 def blames_the_edit(failure: Failure) -> bool:

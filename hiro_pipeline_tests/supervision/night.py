@@ -109,7 +109,9 @@ class Night:
         planned = plan(facts, self.now)
         if planned.step is None:
             return False
-        self.now = max(self.now, planned.next_at) + self.random.uniform(0, 30)
+        self.now = max(self.now, planned.next_at)
+        if plan(facts, self.now).next_at > self.now:
+            return True
         luck = self.random.random() if mishaps else 1
         if luck < 0.05:
             halt = ev.StepInterrupted(
@@ -121,6 +123,7 @@ class Night:
             self.qualified_at = self.head
         else:
             self._take(planned.step, self.ideas[planned.step.idea_id], facts, is_killed=luck < 0.12)
+        self.now += self.random.uniform(0, 30)
         return True
 
     # The stages, with dice in place of builders and tests
