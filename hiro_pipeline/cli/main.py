@@ -1,5 +1,6 @@
 """The `hiro` command. Each command imports what it needs when it runs, so that quick ones stay quick."""
 
+import gc
 import os
 import shutil
 import sys
@@ -58,6 +59,8 @@ def _choose_target(
 
 
 def main() -> None:
+    # Importing makes many objects and no garbage, so at the default pace the collector only slows the start.
+    gc.set_threshold(100_000)
     # Inside a git hook these are set, and would send every git command to another repository.
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
         os.environ.pop(name, None)

@@ -13,8 +13,6 @@ from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.namesakes import defines_tests
 from hiro_pipeline.domain.policy import POLICY_FILE, Policy
 
-BUILDER_KIT = ".hiro/builder"
-
 # Whatever can change how code is tested, installed or started. Matched in lower case, because
 # some file systems ignore case.
 _PROTECTED = GitIgnoreSpec.from_lines(

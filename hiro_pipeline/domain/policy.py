@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, HttpUrl, JsonValue, field_validator,
 from hiro_pipeline.domain.record import Record
 
 POLICY_FILE = "hiro.toml"
+BUILDER_KIT = ".hiro/builder"
 
 
 def _inside_the_target(text: str) -> str:

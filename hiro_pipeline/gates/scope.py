@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from sys import stdlib_module_names
 
 from hiro_pipeline.domain.changes import EXECUTABLE, REGULAR, FileChange
-from hiro_pipeline.domain.layout import BUILDER_KIT, Layout, Role
-from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.domain.layout import Layout, Role
+from hiro_pipeline.domain.policy import BUILDER_KIT, Policy
 from hiro_pipeline.domain.text import count, name_some, one_line
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.literals import bindings_in

@@ -1,5 +1,6 @@
 """Digests of the installed pipeline."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,8 +17,13 @@ class OwnCode:
 
     @classmethod
     def read(cls) -> "OwnCode":
-        files = sorted(file for file in _PACKAGE.rglob("*") if file.suffix in (".py", ".jinja"))
-        digests = [f"{file.relative_to(_PACKAGE).as_posix()} {sha256(file.read_bytes())}" for file in files]
+        files = sorted(
+            f"{folder}/{name}".removeprefix(f"{_PACKAGE}/")
+            for folder, _, names in os.walk(_PACKAGE)
+            for name in names
+            if name.endswith((".py", ".jinja"))
+        )
+        digests = [f"{file} {sha256((_PACKAGE / file).read_bytes())}" for file in files]
         return cls(
             sha256(" ".join(digests)),
             sha256(" ".join(line for line in digests if line.startswith(_CONSTRUCTION))),

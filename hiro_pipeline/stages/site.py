@@ -8,9 +8,8 @@ from pathlib import Path
 
 from hiro_pipeline.domain.cases import Suites
 from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.domain.layout import BUILDER_KIT
 from hiro_pipeline.domain.packets import Basis
-from hiro_pipeline.domain.policy import POLICY_FILE, Policy, PromotionPolicy
+from hiro_pipeline.domain.policy import BUILDER_KIT, POLICY_FILE, Policy, PromotionPolicy
 from hiro_pipeline.domain.record import sha256
 from hiro_pipeline.intake.case_files import parse_cases
 from hiro_pipeline.intake.policy_file import parse_policy

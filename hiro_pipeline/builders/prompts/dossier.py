@@ -8,8 +8,7 @@ from hiro_pipeline.builders.kit import Kit
 from hiro_pipeline.builders.prompts.guidance import Example, example_of
 from hiro_pipeline.builders.prompts.rendering import render
 from hiro_pipeline.domain.building import Brief
-from hiro_pipeline.domain.layout import BUILDER_KIT
-from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.domain.policy import BUILDER_KIT, Policy
 
 _SHOWN_CASES = 4
 
