@@ -2,6 +2,8 @@
 
 import re
 import sys
+from email import message_from_bytes
+from email.policy import default
 from pathlib import Path
 
 from hiro_pipeline.intake.files import MEGABYTE, check_size, fault, read_bytes
@@ -14,6 +16,14 @@ def read_patch(path: Path) -> bytes:
     if path == Path("-"):
         return checked_patch(sys.stdin.buffer.read(_LIMIT_MB * MEGABYTE + 1), "standard input")
     return checked_patch(read_bytes(path, _LIMIT_MB), str(path))
+
+
+def message_of(patch: bytes) -> str:
+    """The words before each diff. `git format-patch` writes them as mail, and encodes a subject that needs it."""
+    mails = re.split(rb"^From [0-9a-f]{40,} .*\n", patch, flags=re.MULTILINE)
+    prefaces = [re.split(rb"^(?:diff |--- )", mail, maxsplit=1, flags=re.MULTILINE)[0] for mail in mails]
+    subjects = [message_from_bytes(preface, policy=default).get("Subject", "") for preface in prefaces]
+    return "\n".join([*subjects, *(preface.decode(errors="replace") for preface in prefaces)]).strip()
 
 
 def checked_patch(content: bytes, name: str) -> bytes:
