@@ -37,7 +37,12 @@ def evidence_page(heading: str, gates: Iterable[GateResult], diff: str = "") -> 
     details = [f"`{gate.name}`:\n\n{fenced(gate.detail)}" for gate in gates if gate.detail and not gate.clear]
     return (
         "\n\n".join(
-            [f"## {escaped(heading)}", gate_table(gates), *details, *([diff_block(diff)] if diff else [])]
+            [
+                f"## {escaped(heading)}",
+                *([gate_table(gates)] if gates else []),
+                *details,
+                *([diff_block(diff)] if diff else []),
+            ]
         )
         + "\n"
     )

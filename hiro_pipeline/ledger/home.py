@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.domain.errors import InputError, Outage
 from hiro_pipeline.domain.record import sha256
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.ledger.locks import locked
@@ -28,6 +28,8 @@ def state_folder(root: Path, first_commit: Callable[[], str]) -> Path:
         raise InputError(
             f"HIRO_HOME ({home}) is not a folder that can be written: {error.strerror}"
         ) from None
+    except OSError as error:
+        raise Outage(f"cannot write in {home}: {error.strerror}") from None
 
 
 def _claim(home: Path, root: Path, first_commit: Callable[[], str]) -> bool:

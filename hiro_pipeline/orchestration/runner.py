@@ -10,7 +10,7 @@ import dagster as dg
 
 from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage
 from hiro_pipeline.domain.steps import Stage, Step
-from hiro_pipeline.domain.text import duration
+from hiro_pipeline.domain.text import duration, one_line
 from hiro_pipeline.ledger.locks import attended
 from hiro_pipeline.orchestration.assets import ASSETS
 from hiro_pipeline.orchestration.cluster.switch import with_any_cluster
@@ -79,6 +79,8 @@ class Runner:
             return planned
 
     def _materialise(self, step: Step) -> None:
+        if cause := self.harness.why_no_room():
+            raise Outage(cause)
         request = request_for(step)
         try:
             reap(self.harness, self._instance)
@@ -96,7 +98,8 @@ class Runner:
             raise KeyboardInterrupt from None
         except Exception as error:
             # The ledger counts these, and sets aside an idea that keeps causing them.
-            raise Outage(f"the harness itself failed at {step}: {type(error).__name__}: {error}") from error
+            cause = f"the harness itself failed at {step}: {type(error).__name__}: {one_line(str(error))}"
+            raise Outage(self.harness.why_no_room() or cause) from error
         packet = latest_qualification(self.harness) if step.stage is Stage.QUALIFICATION else None
         if packet and (fault := fault_in(packet)):
             raise fault

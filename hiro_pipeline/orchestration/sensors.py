@@ -24,6 +24,8 @@ def advance(
     context: dg.SensorEvaluationContext, harness: dg.ResourceParam[Harness]
 ) -> dg.SensorResult | dg.SkipReason:
     """Asks for the step that the ledger says is due, and fails runs whose process is gone."""
+    if cause := harness.why_no_room():
+        return dg.SkipReason(f"Waiting: {cause}")
     reap(harness, context.instance)
     runs = context.instance.get_runs(dg.RunsFilter(statuses=IN_FLIGHT))
     if is_held(harness.work_lock.path) or any(STEP_TAG in run.tags for run in runs):

@@ -104,14 +104,16 @@ def _supervisor(harness: Harness, facts: Facts) -> SupervisorStatus:
         driver="hiro up" if is_held(harness.up_lock) else "hiro run" if is_held(harness.run_lock) else None,
         working=is_held(harness.work_lock.path),
         paused=pipeline.paused,
-        interruption=_stall(facts, planned),
+        interruption=_stall(harness, facts, planned),
         watchdog=Gauge(count=failures, limit=WATCHDOG_LIMIT, alarm=failures >= WATCHDOG_LIMIT),
         breaker=Gauge(count=len(pipeline.strikes), limit=BREAKER_LIMIT, alarm=pipeline.breaker is not None),
         tokens_today=pipeline.tokens.get(day_of(now), 0),
     )
 
 
-def _stall(facts: Facts, planned: Plan) -> Stall | None:
+def _stall(harness: Harness, facts: Facts, planned: Plan) -> Stall | None:
+    if cause := harness.why_no_room():
+        return Stall(step=str(planned.step or ""), cause=cause, times=0, needs_person=True)
     halt = facts.pipeline.interruption
     if halt is None or Step.named(halt.latest.step) != planned.step:
         return None

@@ -1,6 +1,5 @@
 """Every gate and checkpoint zero on one patch. It promotes nothing and writes nothing to the ledger."""
 
-import re
 from enum import StrEnum, auto
 
 from hiro_pipeline.domain.errors import InputError
@@ -11,10 +10,11 @@ from hiro_pipeline.domain.privacy import discreet
 from hiro_pipeline.domain.proofs import Contrast
 from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.runs import Isolation
-from hiro_pipeline.domain.text import clip
+from hiro_pipeline.domain.text import clip, printable
 from hiro_pipeline.domain.verdicts import Category, Gate, GateResult, Obstacle, all_clear, changes_a_promise
 from hiro_pipeline.evidence.incident import reproduce
 from hiro_pipeline.evidence.paired import evaluate_and_checkpoint
+from hiro_pipeline.intake.patch_files import message_of
 from hiro_pipeline.repository.drafts import merged
 from hiro_pipeline.stages.bench import bench_at, ensure_ready
 from hiro_pipeline.stages.proving import Prover
@@ -103,11 +103,11 @@ def check(site: Site, idea: Idea, subject: bytes | str) -> Ruling:
 def claim_of(site: Site, subject: bytes | str) -> Idea:
     """With no incident given, the patch's own message is the report, and may name the crash that it fixes."""
     if isinstance(subject, bytes):
-        words = re.split(rb"^(?:diff |--- )", subject, maxsplit=1, flags=re.MULTILINE)[0]
+        words = message_of(subject)
     else:
         commits = "..".join(_fork_point(site, subject))
-        words = site.harness.repository.run("log", "--no-show-signature", "--format=%B", commits)
-    return Idea(title="A patch under check", body=clip(words.decode(errors="replace"), 50_000))
+        words = site.harness.repository.text("log", "--no-show-signature", "--format=%B", commits)
+    return Idea(title="A patch under check", body=clip(printable(words), 50_000))
 
 
 def _fork_point(site: Site, ref: str) -> tuple[str, str]:

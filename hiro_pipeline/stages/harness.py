@@ -1,5 +1,6 @@
 """One target, and the state that is kept for it."""
 
+import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from hiro_pipeline.stages.own_code import OwnCode
 if TYPE_CHECKING:
     from hiro_pipeline.execution.lab import Lab
     from hiro_pipeline.execution.sandbox import Sandbox
+
+_DISK_MARGIN_BYTES = 4 * 2**20
 
 
 def silence(message: str) -> None:
@@ -76,6 +79,11 @@ class Harness:
     @cached_property
     def own_code(self) -> OwnCode:
         return OwnCode.read()
+
+    def why_no_room(self) -> str | None:
+        """Asked beforehand, because a full disk cannot record that it is full, and databases word it badly."""
+        is_full = shutil.disk_usage(self.home).free < _DISK_MARGIN_BYTES
+        return f"the disk that holds {self.home} is full" if is_full else None
 
     def policy(self) -> Policy:
         return read_policy(self.root)

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from hiro_pipeline.intake.patch_files import message_of
 from hiro_pipeline_tests.targets import FEE, FIX, SHOP, patch_of, policy_text
 
 
@@ -82,3 +83,9 @@ def test_the_demo_finds_fixes_and_refuses_bad_patches(hiro, tmp_path):
         "holidays": ("construction_failure", "hollow_proof"),
         "weeks": ("construction_failure", "gave_up"),
     }
+
+
+def test_the_subjects_of_a_patch_series_are_its_report(target):
+    target.commit({"shop.py": SHOP + "# one\n"}, "Tidy up")
+    target.commit({"shop.py": SHOP + "# two\n"}, "Fix ZeroDivisionError in fee() — no days")
+    assert "Fix ZeroDivisionError in" in message_of(target.git("format-patch", "--stdout", "-2").encode())
