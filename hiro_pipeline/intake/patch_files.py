@@ -19,7 +19,7 @@ def read_patch(path: Path) -> bytes:
 
 
 def message_of(patch: bytes) -> str:
-    """The words before each diff. `git format-patch` writes them as mail, and encodes a subject that needs it."""
+    """The words before each diff. `git format-patch` writes them as mail, and may encode the subject."""
     mails = re.split(rb"^From [0-9a-f]{40,} .*\n", patch, flags=re.MULTILINE)
     prefaces = [re.split(rb"^(?:diff |--- )", mail, maxsplit=1, flags=re.MULTILINE)[0] for mail in mails]
     subjects = [message_from_bytes(preface, policy=default).get("Subject", "") for preface in prefaces]

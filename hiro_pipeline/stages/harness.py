@@ -81,7 +81,7 @@ class Harness:
         return OwnCode.read()
 
     def why_no_room(self) -> str | None:
-        """Asked beforehand, because a full disk cannot record that it is full, and databases word it badly."""
+        """Asked beforehand: a full disk cannot record that it is full, and databases word it badly."""
         is_full = shutil.disk_usage(self.home).free < _DISK_MARGIN_BYTES
         return f"the disk that holds {self.home} is full" if is_full else None
 
