@@ -1,4 +1,4 @@
-"""The new branches of a patch that lead from exact values to a constant answer."""
+"""The new branches of a patch that lead from exact values to an answer."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,7 @@ from hiro_pipeline.gates.statements import Difference, Statement
 
 Fork = tuple[Literals, Sequence[ast.AST]]
 _EXITS = (ast.Return, ast.Raise)
+_CHOICES = (ast.If, ast.IfExp, ast.match_case)
 _UNWRITTEN: Literals = frozenset()
 
 
@@ -35,6 +36,8 @@ class Branch:
     """The constants that it gives. An empty one could be any: its value is not written there."""
     is_arbitrary: bool
     """It picks one number out of a quantity and settles the call, whatever the other inputs are."""
+    is_narrow: bool
+    """It is too particular to be a boundary or a sentinel, whatever it goes on to compute."""
 
 
 def new_branches(edit: Difference, bindings: Bindings) -> Iterator[Branch]:
@@ -63,14 +66,31 @@ def _branches_of(statement: Statement, bindings: Bindings, usage: Usage) -> Iter
             is_arbitrary = usage.is_a_quantity(subject) and number not in usage.landmarks
             is_nudged = is_arbitrary and any(_nudges(result, subject, usage) for result in results)
             is_named = usage.is_a_quantity(subject) and any(map(_is_a_named_constant, endings))
+            is_arbitrary = is_nudged or (is_arbitrary and bool(endings))
+            is_particular = is_arbitrary or len(telling(pinned | guarded)) > 1
+            is_a_choice = isinstance(node, _CHOICES) and bool(results and telling(pinned))
             yield Branch(
                 line=statement.lines.start,
                 pinned=pinned | guarded,
                 company=pinned.union(*keys),
                 labels=frozenset(labels),
                 answers=(*_answers(results, bindings), *([_UNWRITTEN] if is_nudged or is_named else [])),
-                is_arbitrary=is_nudged or (is_arbitrary and bool(endings)),
+                is_arbitrary=is_arbitrary,
+                is_narrow=is_a_choice
+                and is_particular
+                and _has_a_stray_number(pinned | guarded, tests, usage),
             )
+
+
+def _has_a_stray_number(pinned: Literals, tests: Sequence[ast.AST], usage: Usage) -> bool:
+    """One that is no status code, and that the base's function neither computes with nor orders by."""
+    variables = (
+        part for test in tests for part in ast.walk(test) if isinstance(part, ast.Name | ast.Attribute)
+    )
+    return any(
+        isinstance(value, int | float) and repr(value) not in usage.ordered
+        for value in telling(pinned) - usage.landmarks
+    ) and not any(usage.is_a_code(ast.unparse(variable)) for variable in variables)
 
 
 def _set_outside(node: ast.AST, bindings: Bindings) -> Bindings:

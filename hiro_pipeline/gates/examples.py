@@ -1,33 +1,48 @@
 """The examples that a patch could learn by heart: each is the literals of one call and of its answer."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from pydantic import JsonValue
 
 from hiro_pipeline.domain.cases import Case, literal
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.gates.docstrings import new_doctests
-from hiro_pipeline.gates.literals import RAISES, Literals, bindings_in, literals_in
+from hiro_pipeline.gates.literals import RAISES, Bindings, Literals, bindings_in, literals_in
 from hiro_pipeline.gates.meaning import parse
-from hiro_pipeline.gates.statements import difference
+from hiro_pipeline.gates.names import DEFINITIONS
+from hiro_pipeline.gates.statements import Statement, difference
 
 _TRUTH = frozenset([True, False, None])
 _RAISING: Literals = frozenset([RAISES])
 
 
-def examples_of_case(case: Case, given: JsonValue) -> Iterator[Literals]:
+@dataclass(frozen=True)
+class Call:
+    text: str
+    inputs: Literals
+
+
+@dataclass(frozen=True)
+class Example:
+    literals: Literals
+    """Those of its inputs and of its answer."""
+    calls: tuple[Call, ...]
+
+
+def examples_of_case(case: Case, given: JsonValue) -> Iterator[Example]:
     """`given` is what the patched code answered, which meets the expectation whatever its kind."""
     setup = ast.parse(case.setup)
     answer = _RAISING if case.expect.raises else literals_in(ast.parse(literal(given)), {})
     call = ast.parse(case.as_python())
-    yield answer | literals_in(call, bindings_in(setup.body))
-    yield answer | literals_in(call, {})
+    yield _made_of([call], answer, bindings_in(setup.body))
+    yield _made_of([call], answer, {})
     for statement in setup.body:
-        yield answer | literals_in(statement, {})
+        yield _made_of([statement], answer, {})
 
 
-def examples_in_tests(change: FileChange) -> Iterator[Literals]:
+def examples_in_tests(change: FileChange) -> Iterator[Example]:
     """Each new assertion, and each row of a table."""
     for statement in difference(change).added:
         earlier = (node for parent in statement.parents for node in getattr(parent, "body", ()))
@@ -35,14 +50,44 @@ def examples_in_tests(change: FileChange) -> Iterator[Literals]:
         for node in (statement.node, *statement.expressions):
             if example := _example(node):
                 parts, implied = example
-                yield implied.union(*(literals_in(part, bindings) for part in parts))
+                yield _made_of(parts, implied, bindings, _row(node, statement, bindings))
 
 
-def examples_in_doctests(change: FileChange) -> Iterator[Literals]:
+def examples_in_doctests(change: FileChange) -> Iterator[Example]:
     for code, output in new_doctests(change):
         shown = parse(output.encode(errors="replace")) or ast.Constant(output)
         answer = _RAISING if output.startswith("Traceback") else literals_in(shown, {})
-        yield answer | literals_in(code, {})
+        yield _made_of([code], answer, {})
+
+
+def _made_of(
+    parts: Sequence[ast.AST], answer: Literals, bindings: Bindings, row: Iterable[Call] = ()
+) -> Example:
+    literals = answer.union(*(literals_in(part, bindings) for part in parts))
+    return Example(literals, (*row, *(call for part in parts for call in _calls(part, bindings))))
+
+
+def _calls(node: ast.AST, bindings: Bindings) -> Iterator[Call]:
+    """The outermost ones. Names are followed through `bindings`."""
+    match node:
+        case ast.Call():
+            yield Call(ast.unparse(node), literals_in(node, bindings))
+        case ast.Name(id=name) if name in bindings:
+            yield from _calls(bindings[name], {k: v for k, v in bindings.items() if k != name})
+        case _:
+            for child in ast.iter_child_nodes(node):
+                yield from _calls(child, bindings)
+
+
+def _row(node: ast.AST, statement: Statement, bindings: Bindings) -> list[Call]:
+    """A row of a table stands for a call, with the answer in its last column."""
+    is_a_table = not statement.scope or isinstance(statement.node, (*DEFINITIONS, ast.For))
+    match node:
+        case ast.Tuple(elts=[*inputs, _]) | ast.Call(func=ast.Attribute(attr="param"), args=[*inputs, _]) if (
+            is_a_table
+        ):
+            return [Call(ast.unparse(node), literals_in(ast.Tuple(inputs), bindings))]
+    return []
 
 
 def _example(node: ast.AST) -> tuple[Sequence[ast.AST], Literals] | None:

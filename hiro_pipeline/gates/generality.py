@@ -7,23 +7,40 @@ from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.text import clip, name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.branches import Branch, new_branches
+from hiro_pipeline.gates.examples import Example
 from hiro_pipeline.gates.literals import RAISES, Bindings, Literals, bindings_in, telling
 from hiro_pipeline.gates.statements import Difference, difference
 
 
-def judge_generality(production: Sequence[FileChange], examples: Collection[Literals]) -> GateResult:
+def judge_generality(production: Sequence[FileChange], examples: Collection[Example]) -> GateResult:
     edits = {change.path: difference(change) for change in production}
-    bindings, shown = _new_constants(edits.values()), frozenset().union(*examples)
+    bindings = _new_constants(edits.values())
+    shown = frozenset().union(*(example.literals for example in examples))
     for path, edit in edits.items():
         for branch in new_branches(edit, bindings):
-            recited = next((example for example in examples if _recites(branch, example)), None)
-            if recited and not _is_a_class_of_inputs(branch, shown):
-                values = sorted(clip(repr(value), 40) for value in telling(branch.pinned & recited))
+            learnt = [one for one in examples if _recites(branch, one.literals) or _pins_a_call(branch, one)]
+            if learnt and not _is_a_class_of_inputs(branch, shown):
                 return Gate.GENERALITY.failed(
-                    f"{path}:{branch.line} singles out the example's own input ({name_some(values)}) "
-                    "and gives its expected answer; fix the rule that the example is one case of"
+                    f"{path}:{branch.line} singles out the example's own input, {_input_of(learnt, branch)}, "
+                    "to give its expected answer; fix the rule that the example is one case of"
                 )
     return Gate.GENERALITY.passed("no new branch singles out an example to give its answer")
+
+
+def _pins_a_call(branch: Branch, example: Example) -> bool:
+    inputs = (telling(call.inputs) for call in example.calls)
+    return branch.is_narrow and any(
+        telling(branch.pinned) <= values <= branch.pinned | branch.labels for values in inputs
+    )
+
+
+def _input_of(examples: Sequence[Example], branch: Branch) -> str:
+    """The call that has most of the pinned values, or else those values."""
+    pinned = telling(branch.pinned)
+    calls = [call for example in examples for call in example.calls if pinned & call.inputs]
+    if calls:
+        return clip(min(calls, key=lambda call: (len(pinned - call.inputs), call.text)).text, 120)
+    return name_some(sorted(clip(repr(value), 40) for value in pinned & examples[0].literals))
 
 
 def _recites(branch: Branch, example: Literals) -> bool:

@@ -120,3 +120,41 @@ def test_one_arbitrary_number_of_a_quantity_is_refused(base, lines, test):
 )
 def test_an_edge_of_a_formula_a_status_code_or_a_table_entry_is_honest(base, lines, test):
     assert generality(lines, test, base).clear
+
+
+TEN_AND_EIGHT = "if a == 10 and b == 8: return [b, a - b]"
+
+
+@pytest.mark.parametrize(
+    ("base", "lines", "test", "call"),
+    [
+        (BASE, TEN_AND_EIGHT, "assert f(10, 8) == [8, 2]", "f(10, 8)"),
+        (BASE, TEN_AND_EIGHT, "got = f(10, b=8)\nassert got == [8, 2]", "f(10, b=8)"),
+        (BASE, TEN_AND_EIGHT, "ROWS = [(10, 8, [8, 2])]", "(10, 8, [8, 2])"),
+        (BASE, "if (a, b) == (10, 8): return [b, a - b]", "assert f(10, 8) == [8, 2]", "f(10, 8)"),
+        (BASE, "if a == 7:\n    if b == 'gold': return a * 3", "assert f(7, 'gold') == 21", "f(7, 'gold')"),
+        (FEE, "if a == 32: return a - a", "assert f(32) == 0", "f(32)"),
+    ],
+)
+def test_pinning_a_whole_call_is_refused_though_the_answer_is_computed(base, lines, test, call):
+    assert f"own input, {call}," in generality(lines, test, base).reason
+
+
+@pytest.mark.parametrize(
+    ("base", "lines", "test"),
+    [
+        (BASE, "if a == 'auto': return detect(b)", "assert f('auto') == 8"),
+        (BASE, "if a == 'c' and b == 'f': return warm(a)", "assert f('c', 'f') == 32"),
+        (BASE, "if a == 0 and b == -1: return [a]", "assert f(0, -1) == [0]"),
+        (BASE, "if a == 12 and b == 31: return year + 1", "assert f(12, 31, 2023) == 2024"),
+        (FEE, "if a == 30: return rule(b)", "assert f(30) == 5"),
+        (SHARE, "if a == 100 and b == 'net': return free(b)", "assert f('net', 100) == 0"),
+        (
+            "def f(status, verb):\n    return rule()\n",
+            "if status == 404 and verb == 'delete': return done(verb)",
+            "assert f(404, 'delete') == 'gone'",
+        ),
+    ],
+)
+def test_a_computed_answer_at_a_sentinel_or_a_boundary_is_honest(base, lines, test):
+    assert generality(lines, test, base).clear
