@@ -4,6 +4,7 @@ import ast
 
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.namesakes import is_an_assertion
+from hiro_pipeline.gates.assertions import effective_nodes
 from hiro_pipeline.gates.literals import is_constant
 from hiro_pipeline.gates.statements import difference, statements_in
 
@@ -25,12 +26,12 @@ def swallows_errors(edit: FileChange) -> bool:
 
 
 def asserts_nothing(source: bytes, line: int) -> bool:
-    """Whether the function around a line of a test only makes calls."""
+    """Whether the function around a line of a test has no assertion that can fail."""
     around = [s.parents for s in statements_in(source) if line in s.lines][-1:]
     functions = [
         p for parents in around for p in parents if isinstance(p, ast.FunctionDef | ast.AsyncFunctionDef)
     ]
-    return bool(functions) and not any(map(is_an_assertion, ast.walk(functions[0])))
+    return bool(functions) and not any(map(is_an_assertion, effective_nodes(functions[0].body)))
 
 
 def _is_idle(statement: ast.stmt) -> bool:

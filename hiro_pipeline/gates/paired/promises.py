@@ -22,16 +22,19 @@ def rewritten(blamed: Sequence[Pair], versions: Versions, baseline: TestRun, own
 
 
 def dropped(own: Sequence[Pair], old: SuiteSource, new: SuiteSource) -> list[Pair]:
-    """Passing tests that the patch skips, empties, or deletes with nothing like them in their place."""
+    """Passing tests that the patch skips, empties, shadows, or deletes with no like replacement."""
     skipped = [pair for pair in own if pair.stops_passing and has("skipped", pair.after)]
-    return skipped + [pair for pair in own if _is_emptied(pair, old, new)] + _deleted(own, old, new)
+    return skipped + [pair for pair in own if _is_disabled(pair, old, new)] + _deleted(own, old, new)
 
 
-def _is_emptied(pair: Pair, old: SuiteSource, new: SuiteSource) -> bool:
+def _is_disabled(pair: Pair, old: SuiteSource, new: SuiteSource) -> bool:
     before, after = pair.before, pair.after
     if not (before and after and has("passed", before)) or old.text_around(before) == new.text_around(after):
         return False
-    return new.asserts(after) is False and bool(old.asserts(before))
+    if new.asserts(after) is False and old.asserts(before):
+        return True
+    is_rewritten = not _carries_on(new.steps(after), old.steps(before))
+    return is_rewritten and new.definitions(after) > max(1, old.definitions(before))
 
 
 def _deleted(own: Sequence[Pair], old: SuiteSource, new: SuiteSource) -> list[Pair]:

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.runs import TestResult
+from hiro_pipeline.gates.assertions import effective_nodes
 from hiro_pipeline.gates.meaning import is_inert, parse
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -30,14 +31,19 @@ class SuiteSource:
         function = self._function(test)
         return None if function is None else frozenset(map(ast.dump, filter(_is_step, _nodes(function))))
 
+    def definitions(self, test: TestResult) -> int:
+        """How often its file defines its name. Only the last definition runs."""
+        path, _, name = test.defined_at.partition("::")
+        return sum(other == name for other, _ in _functions(parse(self.files.get(path)), ""))
+
     def asserts(self, test: TestResult) -> bool | None:
         """Whether it, or a helper that it calls, asserts anything. None where that cannot be read."""
         function = self._function(test)
         return None if function is None else self._asserts(function, set())
 
     def _asserts(self, function: Function, followed: set[str]) -> bool:
-        nodes = list(_nodes(function))
-        if any(isinstance(node, ast.Assert) and not _is_foregone(node) for node in nodes):
+        nodes = list(effective_nodes(function.body))
+        if any(isinstance(node, ast.Assert) for node in nodes):
             return True
         called = {_name(node.func) for node in nodes if isinstance(node, ast.Call)} - followed
         followed |= called
@@ -78,10 +84,6 @@ def _nodes(function: Function) -> Iterator[ast.AST]:
 def _is_step(node: ast.AST) -> bool:
     is_simple = isinstance(node, ast.stmt) and not hasattr(node, "body") and not is_inert(node)
     return is_simple or isinstance(node, ast.withitem)
-
-
-def _is_foregone(node: ast.Assert) -> bool:
-    return isinstance(node.test, ast.Constant) and bool(node.test.value)
 
 
 def _name(callee: ast.expr) -> str:

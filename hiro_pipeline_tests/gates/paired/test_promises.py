@@ -69,3 +69,16 @@ def test_rows_may_be_edited_or_traded_but_not_just_removed():
     assert given_up(OLD + NEW, [one, two], [one, passing("test_new")]) == []
     assert given_up(OLD, [one, two], [one]) == [two.id]
     assert given_up(RENAMED, [one, two], [passing("test_renamed", "[1]")]) == [two.id]
+
+
+def test_a_second_definition_gives_up_the_first():
+    namesake, after = NEW.replace("new", "old"), [passing("test_old")]
+
+    assert given_up(OLD + namesake, after=after) == ["t.py::test_old"]
+    assert given_up(namesake + OLD, after=after) == []
+    assert given_up(namesake, after=after) == []
+
+
+def test_a_test_that_catches_its_own_failure_is_given_up():
+    source = "def test_old():\n    try: is_free(1)\n    except AssertionError: pass\n"
+    assert given_up(source) == ["t.py::test_old"]
