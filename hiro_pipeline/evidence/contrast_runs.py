@@ -14,7 +14,7 @@ from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.trees import Tree, files_in
 from hiro_pipeline.gates.contract import changed_tests
-from hiro_pipeline.gates.contrast import Finding, judge_contrast, judge_repeat
+from hiro_pipeline.gates.contrast import Finding, blame_uncollected, judge_contrast, judge_repeat
 from hiro_pipeline.gates.docstrings import new_doctests, only_the_doctests
 from hiro_pipeline.gates.failures import Credit, files_of, is_hang, lines_expected_to_raise, named_crashes
 from hiro_pipeline.gates.meaning import parse
@@ -58,6 +58,8 @@ class ContrastRuns:
         # Which tests a changed helper or data file feeds cannot be read off, so then all are asked.
         if trial.is_undecided and not all(is_test_module(change.path) for change in self._tests):
             trial = self._try(self._selection(self._test_files, self._everywhere()))
+        if trial.is_undecided:
+            trial = replace(trial, finding=blame_uncollected(trial.finding, trial.candidate, self._tests))
         trial = (trial.is_undecided and self._by_doctests()) or trial
         is_empty = trial.is_undecided and not (self._tests or trial.candidate.tests)
         return (is_empty and self._by_red_tests()) or trial

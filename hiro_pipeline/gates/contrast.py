@@ -1,13 +1,18 @@
 """Whether the contract is red without the patch and green with it."""
 
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.layout import is_test_module
 from hiro_pipeline.domain.proofs import Contrast
 from hiro_pipeline.domain.runs import TestResult, TestRun
 from hiro_pipeline.domain.text import count, name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
-from hiro_pipeline.gates.failures import Credit
+from hiro_pipeline.gates.failures import Credit, files_of
+
+_TEST_FUNCTION = re.compile(rb"(?m)^[ \t]*(async )?def test")
 
 
 @dataclass(frozen=True)
@@ -63,10 +68,26 @@ def judge_contrast(
         return _inconclusive(
             "no test that the patch adds or changes goes from red to green, so nothing shows a fix"
         )
+    passed = [test.id for test in candidate.having("passed")]
     reason = (
-        f"the contract ({count(len(candidate.having('passed')), 'test')}) does not fail without the patch"
+        f"its test {passed[0]} does not fail without the patch"
+        if len(passed) == 1
+        else f"none of its {len(passed)} tests fails without the patch: {name_some(passed, 2)}"
     )
     return Finding(Contrast.ALREADY_PASSING, Gate.CONTRAST.failed(reason))
+
+
+def blame_uncollected(finding: Finding, candidate: TestRun, tests: Iterable[FileChange]) -> Finding:
+    """Where nothing shows a fix, a new file of tests that never ran is the likely reason."""
+    ran = {path for test in candidate.tests for path in files_of(test)}
+    unrun = [change.path for change in tests if _is_a_new_test_file(change) and change.path not in ran]
+    if not unrun:
+        return finding
+    reason = (
+        f"pytest collects no test from {name_some(unrun, 2)}, so nothing shows a fix; "
+        "name the file and its tests as pytest expects, such as test_fee.py and test_late"
+    )
+    return replace(finding, gate=Gate.CONTRAST.answer(finding.gate.outcome, reason))
 
 
 def judge_repeat(finding: Finding, baseline: TestRun, candidate: TestRun) -> Finding:
@@ -96,6 +117,11 @@ def excerpt(failures: Iterable[TestResult]) -> str:
         for test in list(failures)[:5]
         for error in test.errors[:1]
     )
+
+
+def _is_a_new_test_file(change: FileChange) -> bool:
+    is_new = change.is_python and change.before is None
+    return is_new and (is_test_module(change.path) or bool(_TEST_FUNCTION.search(change.after or b"")))
 
 
 def _doubt(red: TestResult, green: TestResult | None, credit: Credit) -> str:

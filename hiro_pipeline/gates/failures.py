@@ -15,6 +15,7 @@ _HANG_WORDS = re.compile(
     r"|(never|not|n't) (return|end|finish|terminate|stop)s?(?! \w))"
 )
 _UNSUPPORTED_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'|'(\w+)' is an invalid keyword")
+_UNSUPPORTED_ARGUMENT = re.compile(r"takes .* positional arguments? but \d+ .*given|takes no arguments")
 _INTO_NONE = re.compile(r"(cannot unpack non-iterable |')NoneType'? object(?! is not callable)")
 _MISSING_ITEM = {"KeyError", "IndexError"}
 _ASSERTIONS = {"AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures"}
@@ -65,13 +66,19 @@ class Credit:
     def _against(self, error: Raised) -> str:
         keyword = _UNSUPPORTED_KEYWORD.search(error.message) if error.name == "TypeError" else None
         if keyword and (keyword[1] or keyword[2]) in self.keywords:
-            return "which shows only that a keyword is new"
+            return "which shows only that a keyword is new; test a call that the base accepts"
         if not error.through_production:
+            if error.name == "TypeError" and _UNSUPPORTED_ARGUMENT.search(error.message):
+                return "which shows only that a parameter is new; test a call that the base accepts"
             return "which does not come from production code"
         if not self.crashes:
             return "and evidence.crashes credits assertions only"
         if not self.named & kinds_of(error):
-            return "which the report does not name"
+            what, word = ("say that it hangs", HANG) if is_hang(error) else (f"name {error.name}", error.name)
+            return (
+                f"which the report does not name; if that is the bug, {what} in the commit message "
+                f'or the title, or set `raises` to "{word}"'
+            )
         return ""
 
 

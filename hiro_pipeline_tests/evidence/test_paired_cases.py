@@ -14,7 +14,7 @@ def test_a_held_out_drop_rejects_without_showing_a_case(tmp_path):
     evaluation = Shop(tmp_path).evaluate(patch, public=public, held_out=held_out)
 
     assert unclear(evaluation) == ["held_out_categories", "held_out_invariants"]
-    assert gate(evaluation, "held_out_categories").reason == "ancient fell 1; limit 0.03"
+    assert gate(evaluation, "held_out_categories").reason == "the category ancient fell 1; limit 0.03"
     assert "7777" not in str(evaluation.gates)
     assert "secret-id" not in evaluation.model_dump_json()
     first = evaluation.measurements[0]
@@ -48,7 +48,7 @@ def test_a_drop_on_a_noisy_target_is_sampled_further_before_it_rejects(tmp_path)
 
     answer = gate(shop.evaluate({"shop.py": noisy.replace(">=", ">")}, public=cases), "public_categories")
 
-    assert answer.reason == "general fell 1; limit 0.03; confirmed by further samples"
+    assert answer.reason == "the category general fell 1; limit 0.03; confirmed by further samples"
     assert answer.detail == "fee(30) gave 0; expected 5"
 
 

@@ -1,8 +1,9 @@
 import pytest
 
+from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.runs import Activity, Raised, TestResult, TestRun
-from hiro_pipeline.gates.contrast import judge_contrast, judge_repeat
+from hiro_pipeline.gates.contrast import blame_uncollected, judge_contrast, judge_repeat
 from hiro_pipeline.gates.failures import Credit, lines_expected_to_raise, named_crashes
 
 
@@ -42,7 +43,11 @@ def test_an_assertion_or_the_reported_crash_shows_a_fix(failure, title):
 @pytest.mark.parametrize(
     ("failure", "why"),
     [
-        (red(kind="KeyError"), "does not name"),
+        (red(kind="KeyError"), "does not name; if that is the bug, name KeyError in the commit message"),
+        (
+            red(kind="TypeError", message="f() takes 1 positional argument but 2 were given", inside=False),
+            "parameter is new",
+        ),
         (red(kind="Failed", message="Timeout >1.0s"), "does not name"),
         (red(kind="TypeError", inside=False), "does not come from production"),
         (red(kind="TypeError", message="unexpected keyword argument 'strict'"), "keyword is new"),
@@ -135,3 +140,23 @@ def test_a_contrast_has_to_come_out_the_same_again(again, stands):
 def test_a_reported_item_that_is_missing_from_a_result_shows_a_fix(title, calls, counts):
     failure = red(kind="KeyError", inside=False, activity=Activity(calls_production=calls))
     assert judged([failure], [green()], title).gate.clear is counts
+
+
+def test_a_test_that_passes_anyway_is_named():
+    assert judged([green()], [green()]).gate.reason == "its test t::a does not fail without the patch"
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "is_blamed"),
+    [
+        ("tests/fee_regression.py", b"def test_a(): ...", True),
+        ("tests/test_fee.py", b"def check_a(): ...", True),
+        ("tests/helpers.py", b"import pytest", False),
+        ("tests/test_ran.py", b"def test_a(): ...", False),
+    ],
+)
+def test_a_new_file_of_tests_that_never_ran_is_named(path, source, is_blamed):
+    ran = [green("tests/test_ran.py::test_a")]
+    finding = blame_uncollected(judged(ran, ran), TestRun(tests=ran), [FileChange(path, None, source)])
+    assert finding.gate.blocks
+    assert (f"collects no test from {path}" in finding.gate.reason) is is_blamed

@@ -61,7 +61,9 @@ class Drops:
         worst = max(at_fault or groups, key=lambda group: group.drop(self._tallies))
         drop = worst.drop(self._tallies)
         movement = f"fell {drop:.2g}" if drop > 0 else f"rose {-drop:.2g}" if drop else "did not fall"
-        subject = "the categories" if len(groups) > 1 and not drop else clip(one_line(worst.name), 100)
+        subject = clip(one_line(worst.name), 100)
+        if worst.gate is GATES[self.measured.suite][1]:
+            subject = "the categories" if len(groups) > 1 and not drop else f"the category {subject}"
         reason = f"{subject} {movement}; limit {worst.limit:.2g}"
         if self.fresh and (at_fault or worst.is_breached(self._tallies)):
             reason += "; confirmed by further samples" if at_fault else "; within chance on further samples"

@@ -67,7 +67,7 @@ def test_a_gain_elsewhere_does_not_pay_for_a_category():
     score, categories, _ = Drops(paired("+" * 12 + "---", "-" + "+" * 14, cases), 0.03).gates()
 
     assert (score.outcome, categories.outcome) == ("pass", "fail")
-    assert categories.reason == "dates fell 0.083; limit 0.03"
+    assert categories.reason == "the category dates fell 0.083; limit 0.03"
 
 
 def test_a_heavy_case_that_holds_is_no_allowance_for_light_ones():
