@@ -10,6 +10,8 @@ from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_site, sa
 from hiro_pipeline.domain.text import count
 
 if TYPE_CHECKING:
+    from hiro_pipeline.domain.ideas import Submission
+    from hiro_pipeline.stages.site import Site
     from hiro_pipeline.stages.submit import Arrival
 
 
@@ -48,6 +50,9 @@ def submit(
     [arrival] = queue.submit(site, [submission])
     if submission.patch and (cause := queue.why_unappliable(site, submission.patch)):
         say(f"Warning: the patch does not apply to {site.branch} as it stands: {cause}")
+    _warn_of_words_alone(site, [submission])
+    if arrival.is_new and idea_id not in (None, arrival.id):
+        say(f"The id {idea_id} is taken or cannot name a branch, so this idea is {arrival.id}.")
     if not arrival.is_new:
         say(f"It is known already, and was counted again. `hiro retry {arrival.id}` gives it fresh attempts.")
     tell_json(arrival) if as_json else tell(arrival.id)
@@ -63,7 +68,9 @@ def import_(
     from hiro_pipeline.stages import submit as queue
 
     site = open_site(context)
-    _report(queue.submit(site, [submission for file in files for submission in read_ideas(file)]), as_json)
+    submissions = [submission for file in files for submission in read_ideas(file)]
+    _report(queue.submit(site, submissions), as_json)
+    _warn_of_words_alone(site, submissions)
 
 
 def discover(context: typer.Context, as_json: AsJson = False) -> None:
@@ -72,6 +79,15 @@ def discover(context: typer.Context, as_json: AsJson = False) -> None:
 
     ensure_interpreter(site := open_site(context))
     _report(discover_ideas(site.harness), as_json)
+
+
+def _warn_of_words_alone(site: "Site", submissions: Sequence["Submission"]) -> None:
+    wordy = sum(not (submission.patch or submission.idea.replay) for submission in submissions)
+    if wordy and site.policy.builder.kind == "templates":
+        say(
+            f"Warning: the built-in search cannot work on {count(wordy, 'idea')} with no replay or patch. "
+            "Name a model or an agent under [builder] in hiro.toml."
+        )
 
 
 def _report(arrivals: Sequence["Arrival"], as_json: bool) -> None:

@@ -37,10 +37,12 @@ def check(
     incident: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The idea that it claims to fix.")
     ] = None,
+    raises: Annotated[str | None, typer.Option(help="The exception that is the bug, or timeout.")] = None,
     as_json: AsJson = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a summary for a pull request.")] = False,
 ) -> None:
     """Run every gate and checkpoint zero on one patch. Promotes nothing."""
+    from hiro_pipeline.intake.idea_files import make_idea
     from hiro_pipeline.intake.patch_files import read_patch
     from hiro_pipeline.stages import check as gates
     from hiro_pipeline.stages.interruptions import as_outages
@@ -53,6 +55,8 @@ def check(
         raise InputError("give --json or --markdown, not both")
     ensure_interpreter(site := Site.of(open_harness(context), or_remote=True))
     idea = _claim(site, incident, subject)
+    if raises:
+        idea = idea.model_copy(update={"raises": make_idea(title=idea.title, raises=raises).raises})
     try:
         with as_outages(), site.harness.work_lock.held():
             ruling = gates.check(site, idea, subject)

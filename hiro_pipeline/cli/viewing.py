@@ -47,6 +47,7 @@ def show(
     as_json: AsJson = False,
     patch: Annotated[bool, typer.Option("--patch", help="Print only its latest patch.")] = False,
     prompts: Annotated[bool, typer.Option("--prompts", help="Print prompts and answers in full.")] = False,
+    reveal: Annotated[bool, typer.Option("--reveal", help="Do not withhold a private idea's cases.")] = False,
 ) -> None:
     """Show one idea's attempts, diffs, gates and timeline."""
     from hiro_pipeline.cli.views import show_story
@@ -56,11 +57,11 @@ def show(
     if patch and as_json:
         raise InputError("give --json or --patch, not both")
     if as_json:
-        tell_json(story_of(harness, idea_id))
+        tell_json(story_of(harness, idea_id, reveal=reveal))
     elif not patch:
-        show_story(story_of(harness, idea_id), prompts=prompts)
-    elif (content := latest_patch(harness, idea_id)) is None:
-        raise InputError(f"{idea_id} has no patch yet")
+        show_story(story_of(harness, idea_id, reveal=reveal), prompts=prompts)
+    elif (content := latest_patch(harness, idea_id, reveal=reveal)) is None:
+        raise InputError(f"{idea_id} has no patch to show; a private idea's refused patches need --reveal")
     elif sys.stdout.isatty():
         tell(content.decode(errors="replace").rstrip("\n"))
     else:

@@ -27,6 +27,10 @@ _COLOURS = {
     **dict.fromkeys(("not_configured", "superseded"), "dim"),
 }
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_ADVICE = {
+    "awaiting_approval": "`hiro list --state awaiting_approval`, then `hiro approve`",
+    "rolled_back": "`hiro list --state rolled_back`; those bugs stay unfixed until `hiro retry`",
+}
 _MOST_TABULATED = 300
 
 
@@ -62,10 +66,11 @@ def show_status(status: "Status") -> None:
     rates = [f"{name.replace('_', ' ')}: {rate}" for name, rate in funnel.rates.items() if rate.of]
     rows = {
         "Now": _now(supervisor),
-        "Next": _next(supervisor),
+        "Step" if supervisor.working else "Next": _next(supervisor),
+        "Health watch": ", ".join(supervisor.watching),
         "Held up": supervisor.interruption.cause if supervisor.interruption else "",
         "Ideas": _tally(status.counts) or "none yet; add one with `hiro submit` or `hiro import`",
-        "For you": "`hiro list --state awaiting_approval`" if "awaiting_approval" in status.counts else "",
+        "For you": "\n".join(advice for state, advice in _ADVICE.items() if state in status.counts),
         "Outcomes": _tally(status.outcome_counts),
         "Funnel": "\n".join(rates),
         "Obstacles": _tally(funnel.obstacles),
@@ -125,6 +130,8 @@ def _now(supervisor: "SupervisorStatus") -> str:
     doing = (
         f"{supervisor.episode}, attempt {supervisor.attempt} ({supervisor.mode})"
         if supervisor.episode
+        else "between ideas"
+        if supervisor.working
         else "idle"
     )
     driver = (

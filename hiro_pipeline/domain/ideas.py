@@ -62,7 +62,7 @@ class Idea(Record):
     def identity(self, patch: bytes | None) -> str:
         """Equal for two arrivals of one incident, however they are titled or numbered."""
         calls = sorted(case.inputs().digest() + case.expect.digest() for case in self.replay)
-        words = [self.id, folded(self.title), folded(self.body)]
+        words = [self.id, folded(self.title), folded(self.body), self.raises or ""]
         return sha256("\0".join([*(calls or words), self.evidence, sha256(patch or b"")]))
 
     def preferred_id(self) -> str:

@@ -17,10 +17,10 @@ _NEWEST_LINES = 10_000
 def logged_cases(patterns: Sequence[str], root: Path) -> tuple[list[Sighted], list[str]]:
     """Each log's newest come first, in case there is no time to run them all."""
     # Path.glob refuses the absolute patterns that logs often need.
-    found = (glob.iglob(pattern, root_dir=root, recursive=True) for pattern in patterns)  # noqa: PTH207
+    found = {pattern: glob.glob(pattern, root_dir=root, recursive=True) for pattern in patterns}  # noqa: PTH207
     sighted: list[Sighted] = []
-    faults: list[str] = []
-    for name in sorted({name for names in found for name in names if (root / name).is_file()}):
+    faults = [f"no file matches {pattern} in discovery.logs" for pattern, names in found.items() if not names]
+    for name in sorted({name for names in found.values() for name in names if (root / name).is_file()}):
         try:
             with (root / name).open("rb") as log:
                 cases, bad_lines = read_lines(deque(enumerate(log, 1), _NEWEST_LINES), name, _sighted)

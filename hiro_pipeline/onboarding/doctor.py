@@ -26,9 +26,7 @@ def examine(harness: Harness) -> Iterator[Diagnosis]:
     try:
         site = Site.of(harness)
     except InputError as fault:
-        yield misconfigured(
-            "policy", fault, f"Correct {POLICY_FILE}, or have `hiro init --force` write it anew."
-        )
+        yield misconfigured("policy", fault, f"Correct {POLICY_FILE}. With none yet, `hiro init` writes one.")
         return
     yield _policy(site)
     try:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from hiro_pipeline.domain.building import Strategy
+from hiro_pipeline.domain.events import Duty
 from hiro_pipeline.domain.pipeline import BREAKER_LIMIT, WATCHDOG_LIMIT, day_of
 from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.steps import Step
@@ -50,6 +51,8 @@ class SupervisorStatus(Record):
     driver: Literal["hiro up", "hiro run"] | None
     working: bool
     """A step is under way at this moment."""
+    watching: tuple[str, ...]
+    """The promotions whose health watch is open."""
     paused: bool
     interruption: Stall | None
     watchdog: Gauge
@@ -103,6 +106,7 @@ def _supervisor(harness: Harness, facts: Facts) -> SupervisorStatus:
         next_at=planned.step and datetime.fromtimestamp(max(planned.next_at, now), UTC),
         driver="hiro up" if is_held(harness.up_lock) else "hiro run" if is_held(harness.run_lock) else None,
         working=is_held(harness.work_lock.path),
+        watching=tuple(idea.id for idea in facts.active if Duty.HEALTH in idea.duties),
         paused=pipeline.paused,
         interruption=_stall(harness, facts, planned),
         watchdog=Gauge(count=failures, limit=WATCHDOG_LIMIT, alarm=failures >= WATCHDOG_LIMIT),

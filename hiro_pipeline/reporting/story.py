@@ -63,11 +63,12 @@ class Story(Line):
     """Packets that cannot be shown, because they were altered."""
 
 
-def story_of(harness: Harness, idea_id: str) -> Story:
+def story_of(harness: Harness, idea_id: str, *, reveal: bool = False) -> Story:
     with harness.ledger.reading() as book:
         standing = book.standing(idea_id)
         line, idea = line_of(standing, book.pipeline()), book.submission(standing).idea
         history = book.history([standing])
+    idea = idea.model_copy(update={"private": False}) if reveal else idea
     return story_from(harness.packets, line, idea, standing.notes, history)
 
 
@@ -77,7 +78,7 @@ def story_from(
     attempts, damage = [], []
     for trail in _trails(history):
         try:
-            attempts.append(_attempt(packets, trail))
+            attempts.append(_attempt(packets, trail, private=idea.private))
         except Tampering as fault:
             damage.append(str(fault))
     return Story(
@@ -95,12 +96,13 @@ def story_from(
     )
 
 
-def latest_patch(harness: Harness, idea_id: str) -> bytes | None:
+def latest_patch(harness: Harness, idea_id: str, *, reveal: bool = False) -> bytes | None:
     with harness.ledger.reading() as book:
         standing = book.standing(idea_id)
         supplied, history = book.submission(standing).patch, book.history([standing])
     frozen = (harness.packets.dossier(trail.idea.work).candidate for trail in reversed(_trails(history)))
-    shown = (one for one in frozen if one and one.patch and may_be_shown(one, private=standing.private))
+    private = standing.private and not reveal
+    shown = (one for one in frozen if one and one.patch and may_be_shown(one, private=private))
     return next((candidate.patch for candidate in shown), supplied)
 
 
@@ -108,8 +110,8 @@ def _trails(history: list[Entry]) -> list[Trail]:
     return [trail for trail in trails_in(history).values() if trail.idea.work.candidate]
 
 
-def _attempt(packets: Packets, trail: Trail) -> Attempt:
-    work, private = trail.idea.work, trail.idea.private
+def _attempt(packets: Packets, trail: Trail, *, private: bool) -> Attempt:
+    work = trail.idea.work
     dossier = packets.dossier(work)
     candidate, report = dossier.candidate, dossier.report
     assert candidate and work.candidate

@@ -36,6 +36,7 @@ _SENTENCES: dict[type[ev.Event], Callable[[Any], str | None]] = {
     ev.CommandRan: lambda event: (
         f"promotion.{event.duty} {'ran' if event.succeeded else 'failed'}: {event.output}"
     ),
+    ev.PromotionSettled: lambda event: "The promotion stands.",
     ev.Reverted: lambda event: f"Reverted by {event.commit[:10]}.",
     ev.Retried: lambda event: f"The operator gave it fresh attempts. {event.note}".strip(),
     ev.Prioritized: lambda event: f"The operator set its priority to {event.priority}.",

@@ -11,6 +11,7 @@ from hiro_pipeline.domain.markdown import evidence_page
 from hiro_pipeline.domain.privacy import discreet
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
+from hiro_pipeline.domain.verdicts import Outcome
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.repository import landing, refs
 from hiro_pipeline.stages.commands import run_command
@@ -55,7 +56,8 @@ def _publish(site: Site, idea: Standing) -> None:
     harness = site.harness
     dossier, report_file = harness.packets.dossier(idea.work), harness.home / "published" / f"{idea.id}.md"
     assert dossier.candidate
-    page = evidence_page(idea.title, discreet(dossier.gates, private=idea.private), dossier.candidate.diff)
+    gates = (gate for gate in dossier.gates if gate.outcome is not Outcome.NOT_CONFIGURED)
+    page = evidence_page(idea.title, discreet(gates, private=idea.private), dossier.candidate.diff)
     write_whole(report_file, page.encode())
     # Recorded first: after a crash, a missing pull request is a smaller harm than a second one.
     harness.ledger.append(ev.DutyDone(idea_id=idea.id, duty=Duty.PUBLISH))

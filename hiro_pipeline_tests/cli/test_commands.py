@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from hiro_pipeline.intake.patch_files import message_of
-from hiro_pipeline_tests.targets import FEE, FIX, SHOP, patch_of, policy_text
+from hiro_pipeline_tests.targets import FEE, FIX, SHOP, case, patch_of, policy_text
 
 
 def test_quick_commands_leave_dagster_unimported(target, tmp_path):
@@ -89,3 +89,15 @@ def test_the_subjects_of_a_patch_series_are_its_report(target):
     target.commit({"shop.py": SHOP + "# one\n"}, "Tidy up")
     target.commit({"shop.py": SHOP + "# two\n"}, "Fix ZeroDivisionError in fee() — no days")
     assert "Fix ZeroDivisionError in" in message_of(target.git("format-patch", "--stdout", "-2").encode())
+
+
+def test_a_private_replay_is_shown_only_on_request(hiro, target):
+    target.submit(id="fee", title="Fee", private=True, replay=[case("fee", 424242, 0)])
+    assert "424242" not in hiro("show", "fee", "--json").out
+    assert "424242" in hiro("show", "fee", "--json", "--reveal").out
+
+
+def test_naming_the_crash_makes_a_new_idea_and_says_so(hiro):
+    assert "[builder]" in hiro("submit", "It crashes", "--id", "crash").err
+    again = hiro("submit", "It crashes", "--id", "crash", "--raises", "KeyError")
+    assert (again.out, "this idea is crash-2" in again.err) == ("crash-2\n", True)

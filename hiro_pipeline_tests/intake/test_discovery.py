@@ -137,3 +137,7 @@ def test_logs_are_not_searched_while_the_held_out_suite_cannot_be_read(search):
 
     assert [submission.idea.private for submission in found.submissions] == [False]
     assert "only the public suite was searched" in found.faults[0]
+
+
+def test_a_log_pattern_that_matches_nothing_is_named(search):
+    assert search({}, logs=["log/*.jsonl"]).faults == ("no file matches log/*.jsonl in discovery.logs",)
