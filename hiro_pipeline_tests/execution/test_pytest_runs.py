@@ -116,3 +116,16 @@ def test_a_retry_counts_unless_the_test_is_to_show_a_fix(tmp_path, contract, out
 
     assert [test.outcome for test in result.tests] == [outcome]
     assert (result.fault is None) is (outcome == "passed")
+
+
+def test_a_coverage_option_is_kept_and_its_threshold_is_no_fault(tmp_path):
+    files = {
+        "pytest.ini": "[pytest]\naddopts = -p cov --cov=shop\n",
+        "cov.py": """
+            def pytest_addoption(parser): parser.addoption("--cov")
+            def pytest_sessionfinish(session): session.exitstatus = 1
+        """,
+        "tests/test_a.py": "def test_it(request): assert request.config.getoption('--cov') == 'shop'\n",
+    }
+    found = run(tmp_path, files)
+    assert (found.fault, [test.outcome for test in found.tests]) == (None, ["passed"])

@@ -4,7 +4,7 @@ from hiro_pipeline.domain.errors import Obstruction, Outage
 from hiro_pipeline.repository import landing, refs
 from hiro_pipeline.repository.drafts import draft
 from hiro_pipeline.repository.exports import export
-from hiro_pipeline_tests.targets import FIX, SHOP
+from hiro_pipeline_tests.targets import FIX, SHOP, Target
 
 FIXED = SHOP.replace(">=", ">")
 NEW_FILE = "--- /dev/null\n+++ b/tests/test new é.py\n@@ -0,0 +1 @@\n+pass\n"
@@ -120,3 +120,13 @@ def test_an_export_holds_the_commit_and_the_carried_files_and_no_way_into_git(ta
         "tests",
     }
     assert (folder / "shop.py").read_text() == SHOP
+
+
+def test_an_export_fills_a_submodule_at_its_pinned_commit(target, tmp_path):
+    library = Target.create(tmp_path / "library")
+    target.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", str(library.root), "vendor")
+    target.git("commit", "--quiet", "--no-gpg-sign", "--message", "Add a library")
+    (target.root / "vendor/shop.py").write_text("unfinished")
+    export(target.harness.repository, target.head, folder := tmp_path / "export")
+    assert (folder / "vendor/shop.py").read_text() == SHOP
+    assert not (folder / "vendor/.git").exists()
