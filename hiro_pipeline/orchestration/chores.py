@@ -7,6 +7,7 @@ import dagster as dg
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.text import count
 from hiro_pipeline.orchestration.dispatch import CHORE_TAG
+from hiro_pipeline.orchestration.instance import delete_run
 from hiro_pipeline.orchestration.leases import IN_FLIGHT
 from hiro_pipeline.stages.discover import discover_ideas
 from hiro_pipeline.stages.harness import Harness
@@ -44,7 +45,7 @@ def delete_old_runs(context: dg.OpExecutionContext, harness: dg.ResourceParam[Ha
     old = dg.RunsFilter(updated_before=datetime.now(UTC) - _RUNS_ARE_KEPT)
     for run in context.instance.get_runs(old):
         if run.is_finished and any(tag.startswith("hiro/") for tag in run.tags):
-            context.instance.delete_run(run.run_id)
+            delete_run(context.instance, run.run_id)
 
 
 import_inbox = as_job(empty_the_inbox, "import_inbox")

@@ -1,5 +1,6 @@
 """The Dagster instance in a target's state folder, which `hiro run` and `hiro up` share."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,9 +8,11 @@ import dagster as dg
 
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.ledger.locks import locked
+from hiro_pipeline.orchestration.event_log import EventLog
 from hiro_pipeline.stages.harness import Harness
 
 _SETTINGS = Path(__file__).with_name("dagster.yaml")
+_RUN_LOGS = "history/runs"
 
 
 def dagster_home(harness: Harness) -> Path:
@@ -22,8 +25,23 @@ def open_instance(harness: Harness) -> dg.DagsterInstance:
         # Dagster's databases are made in several steps, and one that a crash cut short never opens.
         if not (home / "is-whole").exists():
             shutil.rmtree(home, ignore_errors=True)
-        write_whole(home / _SETTINGS.name, _SETTINGS.read_bytes())
+        write_whole(home / _SETTINGS.name, _settings(home))
         instance = dg.DagsterInstance.from_config(str(home))
         instance.get_runs(limit=1), instance.all_asset_keys(), instance.all_instigator_state()
         (home / "is-whole").touch()
     return instance
+
+
+def delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
+    """Dagster empties a run's own database, but leaves the file at its full size."""
+    instance.delete_run(run_id)
+    for file in Path(instance.root_directory, _RUN_LOGS).glob(f"{run_id}.db*"):
+        file.unlink(missing_ok=True)
+
+
+def _settings(home: Path) -> bytes:
+    """The event log is named last, because Dagster wants the whole path of its folder."""
+    folder = {"base_dir": str(home / _RUN_LOGS)}
+    event_log = {"module": EventLog.__module__, "class": EventLog.__name__, "config": folder}
+    added = f"\nevent_log_storage: {json.dumps(event_log, ensure_ascii=False)}\n"
+    return _SETTINGS.read_bytes() + added.encode()

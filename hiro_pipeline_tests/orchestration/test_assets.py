@@ -6,7 +6,7 @@ from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.steps import Stage
 from hiro_pipeline.orchestration.assets import ASSETS
 from hiro_pipeline.orchestration.dispatch import STEP_TAG
-from hiro_pipeline.orchestration.instance import open_instance
+from hiro_pipeline.orchestration.instance import delete_run, open_instance
 from hiro_pipeline.orchestration.leases import lease, reap
 from hiro_pipeline.orchestration.location import code_location
 from hiro_pipeline.orchestration.resources import harness_resource
@@ -118,6 +118,16 @@ def test_the_sensor_asks_for_the_due_step_unless_a_live_run_has_one(target, loca
     reap(target.harness, instance, at_once=True)
     [retry] = tick(advance, location, instance).run_requests
     assert retry.run_key != request.run_key
+
+
+def test_a_pruned_run_leaves_no_file_behind(target, location, instance):
+    run_id = location.resolve_job_def("pause").execute_in_process(instance=instance).run_id
+    assert list(target.harness.home.glob(f"dagster/history/runs/{run_id}*"))
+
+    delete_run(instance, run_id)
+
+    assert not instance.get_runs()
+    assert not list(target.harness.home.glob(f"dagster/history/runs/{run_id}*"))
 
 
 def test_the_inbox_queues_good_files_and_keeps_bad_ones_with_the_reason(target, location, instance):
