@@ -69,6 +69,8 @@ class TestRun(Record):
     tests: tuple[TestResult, ...] = ()
     fault: str | None = None
     """Why the run proves nothing: its receipt is missing, partial or inconsistent."""
+    broke_off: bool = False
+    """pytest accepted its arguments, and then died or ran out of time."""
     output: str = ""
     seconds: float = 0
     rounds: int = 1

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.layout import Role
 from hiro_pipeline.domain.runs import TestRun
+from hiro_pipeline.domain.text import clip, one_line
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.evidence.baselines import Baselines
 from hiro_pipeline.evidence.comparisons import Matchup
@@ -70,12 +72,12 @@ class Breakage:
             child = self.lab.tool(self.base.changed(self.versions.changes), command)
             if child.exit_code:
                 on_base = self.lab.tool(self.base, command)
-                broken = next(
-                    (run for run in (on_base, child) if on_base.exit_code and run.gave_no_answer), None
-                )
-                shown = broken or child
+                if on_base.exit_code and on_base.gave_no_answer:
+                    said = clip(one_line(on_base.output), 300)
+                    raise Outage(f"suites.commands.{name} cannot check the base: it {on_base.ending}: {said}")
+                answers = not child.gave_no_answer
                 failures.append(
-                    FailedCommand(name, shown.ending, shown.output, on_base.exit_code != 0, not broken)
+                    FailedCommand(name, child.ending, child.output, on_base.exit_code != 0, answers)
                 )
         return judge_commands(list(commands), failures)
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.runs import TestResult, TestRun
 from hiro_pipeline.evidence.baselines import Baselines
 from hiro_pipeline.execution.lab import Lab
@@ -21,10 +23,14 @@ class Matchup:
     arguments: tuple[str, ...]
 
     def run(self, baselines: Baselines) -> Sides:
-        return self.lab.side_by_side(
-            lambda: baselines.outcomes(self.lab, self.base, self.arguments),
-            lambda: self.lab.tests(self.candidate, Selection(self.arguments)),
+        on_base = partial(baselines.outcomes, self.lab, self.base, self.arguments)
+        baseline, candidate = self.lab.side_by_side(
+            on_base, lambda: self.lab.tests(self.candidate, Selection(self.arguments))
         )
+        # Asked again by itself: the candidate's run beside it may have starved it.
+        if baseline.broke_off and (baseline := on_base()).broke_off:
+            raise Outage(f"no patch can be judged while the base's own tests break off: {baseline.fault}")
+        return baseline, candidate
 
     def compare(self, first: Sides, counts: Callable[[Pair], bool]) -> Comparison:
         """`counts` picks the tests that the patch may be blamed for."""

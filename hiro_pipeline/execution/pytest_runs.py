@@ -9,7 +9,7 @@ from hiro_pipeline.domain.text import clip, count, one_line
 from hiro_pipeline.execution.receipts import Receipt, run_job
 from hiro_pipeline.execution.sandbox import Room, Sandbox
 
-_PASSED, _FAILED, _NOTHING_COLLECTED = 0, 1, 5
+_PASSED, _FAILED, _INTERNAL_ERROR, _BAD_USAGE, _NOTHING_COLLECTED = 0, 1, 3, 4, 5
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ def run_tests(room: Room, layout: Layout, selection: Selection, seconds: float) 
         unsteady=tuple(sorted({name for name, _ in set(again) - first})),
         tests=tests,
         fault=_fault(receipt, tests),
+        broke_off=not receipt.is_whole and receipt.child.exit_code != _BAD_USAGE,
         output=clip(receipt.child.output, 8000),
         seconds=receipt.child.seconds,
     )
@@ -69,7 +70,7 @@ def _redacted(errors: Sequence[Raised], sandbox: Sandbox) -> tuple[Raised, ...]:
 def _fault(receipt: Receipt, tests: Sequence[TestResult]) -> str | None:
     child = receipt.child
     collected = next((line.collected for line in receipt.lines if line.collected is not None), None)
-    if collected is None or child.exit_code in (3, 4):
+    if collected is None or child.exit_code in (_INTERNAL_ERROR, _BAD_USAGE):
         said = clip(one_line("\n".join(child.output.strip().splitlines()[-4:])), 300)
         return f"pytest {child.ending} before it could run the tests: {said}"
     if not receipt.is_whole:

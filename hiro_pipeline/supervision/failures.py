@@ -44,11 +44,10 @@ def failure_of(gates: Iterable[GateResult], obstacle: Obstacle | None = None) ->
     category = _category(gate)
     # A builder words its own obstacles freely, so only their kind tells two of them apart.
     kind = obstacle or " ".join(_PARTICULARS.sub(" ", gate.reason).split()[:12])
-    is_obstacle = category is Category.CONSTRUCTION_FAILURE
     return Failure(
         gate=gate.name,
         category=category,
-        obstacle=(obstacle or _OBSTACLES.get(gate.name, Obstacle.NO_EVIDENCE)) if is_obstacle else None,
+        obstacle=(obstacle or _obstacle(gate)) if category is Category.CONSTRUCTION_FAILURE else None,
         reason=gate.reason,
         detail=gate.detail,
         fingerprint=sha256(f"{gate.name} {gate.outcome} {kind}")[:16],
@@ -83,6 +82,11 @@ def _category(gate: GateResult) -> Category:
     """Only a plain failure is evidence against the idea. An error or a doubt judges nothing."""
     finding = _FINDINGS.get(gate.name) if gate.outcome is Outcome.FAIL else None
     return finding or Category.CONSTRUCTION_FAILURE
+
+
+def _obstacle(gate: GateResult) -> Obstacle:
+    named = None if gate.outcome is Outcome.ERROR else _OBSTACLES.get(gate.name)
+    return named or Obstacle.NO_EVIDENCE
 
 
 def _weight(gate: GateResult) -> tuple[bool, bool]:

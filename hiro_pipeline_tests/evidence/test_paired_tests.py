@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
+from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.verdicts import EVALUATION_GATES
+from hiro_pipeline.supervision.failures import blames_the_edit, failure_of
 from hiro_pipeline_tests.evidence.evaluating import BROKEN, DAY_30, EARLY, FIXED, TESTS, Shop, gate, unclear
 
 FILE = "tests/test_shop.py"
@@ -125,8 +127,20 @@ def test_only_a_command_that_passes_on_the_base_is_held_against_the_patch(tmp_pa
 
 
 @pytest.mark.parametrize("command", [[sys.executable, "-m", "absent_linter"], ["sh", "-c", "absent_linter"]])
-def test_a_command_that_cannot_run_is_an_error(tmp_path, command):
-    (answer,) = Shop(tmp_path, suites={"commands": {"lint": command}}).evaluate({"shop.py": FIXED}).gates
+def test_a_command_that_cannot_run_is_an_outage(tmp_path, command):
+    with pytest.raises(Outage, match=r"suites.commands.lint .*absent_linter"):
+        Shop(tmp_path, suites={"commands": {"lint": command}}).evaluate({"shop.py": FIXED})
 
-    assert answer.outcome == "error"
-    assert "absent_linter" in answer.detail
+
+def test_a_base_whose_tests_break_off_is_an_outage(tmp_path):
+    shop = Shop(tmp_path, {"tests/test_crash.py": "import os\n\ndef test_crash():\n    os._exit(9)\n"})
+
+    with pytest.raises(Outage, match=r"exited with 9 during tests/test_crash.py"):
+        shop.evaluate({"shop.py": FIXED})
+
+
+def test_a_suite_that_is_missing_is_an_error_and_no_fault_of_the_edit(tmp_path):
+    gates = Shop(tmp_path, suites={"regression": ["absent"]}).evaluate({"shop.py": FIXED}).gates
+
+    assert gates[-1].outcome == "error"
+    assert not blames_the_edit(failure_of(gates))
