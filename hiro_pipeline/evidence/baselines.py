@@ -23,16 +23,25 @@ class Baselines:
     """Changes with whatever can change an outcome: the tree, the policy, the interpreter, its packages."""
     _known: dict[str, TestRun] = field(default_factory=dict, init=False, repr=False, compare=False)
 
+    def has(self, arguments: tuple[str, ...]) -> bool:
+        name = self._name(arguments)
+        if name not in self._known and (kept := self._read(name)):
+            self._known[name] = kept
+        return name in self._known
+
     def outcomes(self, lab: Lab, base: Tree, arguments: tuple[str, ...]) -> TestRun:
-        name = sha256(json.dumps([self.key, arguments]))
-        if known := self._known.get(name) or self._read(name):
-            return known
+        name = self._name(arguments)
+        if self.has(arguments):
+            return self._known[name]
         run = lab.tests(base, Selection(arguments))
         # A failure may be passing bad luck. Remembered, it would excuse every patch that breaks that test.
         if not run.fault and run.having("passed") and not run.having("failed"):
             self._known[name] = TestRun(tests=run.tests)
             self._write(name)
         return run
+
+    def _name(self, arguments: tuple[str, ...]) -> str:
+        return sha256(json.dumps([self.key, arguments]))
 
     def _read(self, name: str) -> TestRun | None:
         if self.folder:

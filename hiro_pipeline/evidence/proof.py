@@ -1,6 +1,6 @@
 """Putting a patch through the construction gates, cheapest first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from hiro_pipeline.domain.changes import FileChange
@@ -28,6 +28,9 @@ from hiro_pipeline.gates.scope import judge_scope
 
 _EXCERPT_CHARACTERS = 2000
 
+OnScreened = Callable[[tuple[FileChange, ...]], None]
+"""Told of a patch that has cleared the quick gates, before the first test is run."""
+
 
 @dataclass(frozen=True)
 class Proven:
@@ -37,7 +40,14 @@ class Proven:
 
 
 def prove(
-    lab: Lab, base: Tree, changes: tuple[FileChange, ...], idea: Idea, *, built: bool, repair: bool = False
+    lab: Lab,
+    base: Tree,
+    changes: tuple[FileChange, ...],
+    idea: Idea,
+    *,
+    built: bool,
+    repair: bool = False,
+    on_screened: OnScreened | None = None,
 ) -> Proven:
     """`built` says that a builder has just written the changes, so they may be formatted."""
     construction = _Construction(lab, base, changes, idea, repair=repair)
@@ -46,6 +56,8 @@ def prove(
         gates.append(gate)
         if gate.blocks:
             break
+        if on_screened and gate.name is Gate.REPLAY:
+            on_screened(changes)
     return construction.conclude(tuple(gates))
 
 

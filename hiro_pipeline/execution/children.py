@@ -8,12 +8,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 _WARDEN = Path(__file__).with_name("warden.py")
 _KEPT_OUTPUT_BYTES = 64_000
+_GLANCE_SECONDS = 0.1
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 _NOT_STARTED = re.compile(r"\S+: (No module named|can't open file|Error while finding module|execvp) ")
 
@@ -25,6 +26,8 @@ class Limits:
     """Negative for no limit."""
     output_mb: int = -1
     """For its output, and for any one file that it writes."""
+    called_off: threading.Event = field(default_factory=threading.Event)
+    """Once it is set, the child's time is up."""
 
 
 @dataclass(frozen=True)
@@ -73,12 +76,20 @@ def run_child(
         ) as warden,
     ):
         assert warden.stdin
-        timer = threading.Timer(limits.seconds, warden.stdin.close)
-        timer.start()
+        ended = threading.Event()
+        threading.Thread(target=_keep_time, args=(warden.stdin, limits, ended)).start()
         try:
             warden.wait()
         finally:
-            timer.cancel()
+            ended.set()
         output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
         text = output.read(_KEPT_OUTPUT_BYTES).decode(errors="replace")
         return Child(warden.returncode, text, time.monotonic() - started, timed_out=warden.stdin.closed)
+
+
+def _keep_time(lifeline: IO[bytes], limits: Limits, ended: threading.Event) -> None:
+    deadline = time.monotonic() + limits.seconds
+    while not ended.wait(_GLANCE_SECONDS):
+        if limits.called_off.is_set() or time.monotonic() > deadline:
+            lifeline.close()
+            return

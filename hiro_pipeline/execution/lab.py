@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -21,6 +21,14 @@ from hiro_pipeline.gates.expectations import complaint_about, is_about_data, sum
 
 A = TypeVar("A")
 B = TypeVar("B")
+
+
+def in_the_background(work: Callable[[], A]) -> Future[A]:
+    """An error or a Ctrl-C does not wait for it. Its children end when their sandbox is closed."""
+    pool = ThreadPoolExecutor(max_workers=1)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future
 
 
 @dataclass(frozen=True)
@@ -74,9 +82,8 @@ class Lab:
         """Run two untimed things, at once where that is safe."""
         if self.runs_can_meet:
             return first(), second()
-        with ThreadPoolExecutor(max_workers=1) as pool:
-            other = pool.submit(second)
-            return first(), other.result()
+        other = in_the_background(second)
+        return first(), other.result()
 
     def _judged(self, tree: Tree, cases: Sequence[Case], seen: Observations) -> CaseRun:
         complaints, judge_fault = self.complaints(tree, cases, seen.by_request)

@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from hiro_pipeline.domain.policy import SandboxPolicy
 from hiro_pipeline.domain.runs import Isolation
 from hiro_pipeline.execution import bubblewrap
 from hiro_pipeline.execution.children import Child, Limits, run_child
+from hiro_pipeline.execution.disk import why_no_room
 from hiro_pipeline.execution.interpreter import Interpreter
 from hiro_pipeline.execution.scratch import scratch
 from hiro_pipeline.execution.trees import Tree
@@ -20,7 +22,6 @@ from hiro_pipeline.execution.trees import Tree
 _INSIDE = Path(__file__).with_name("inside")
 _HALF_WRITTEN = shutil.ignore_patterns("*.pyc.*")
 _SHORTEST_SECRET = 8
-_DISK_MARGIN_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Sandbox:
     checkout: Path
     hidden: tuple[Path, ...] = ()
     """Beside the checkout and the home folder: the state folder and the held-out suite."""
+    closed: threading.Event = field(default_factory=threading.Event, init=False, compare=False)
+    """Setting it ends whatever other threads still run here."""
 
     @cached_property
     def isolation(self) -> Isolation:
@@ -112,9 +115,9 @@ class Room:
             readable += [tool for tool in tools if not any(map(tool.is_relative_to, readable))]
             hidden = (sandbox.checkout, Path.home(), *sandbox.hidden)
             command = [*bubblewrap.confine(self.folder, readable, hidden, network=policy.network), *command]
-        if shutil.disk_usage(self.folder).free < _DISK_MARGIN_BYTES:
-            raise Outage(f"the disk that holds {self.folder.parent} is full")
-        limits = Limits(seconds, policy.memory_mb, policy.output_mb)
+        if cause := why_no_room(self.folder.parent):
+            raise Outage(cause)
+        limits = Limits(seconds, policy.memory_mb, policy.output_mb, sandbox.closed)
         child = run_child(command, self.tree, self._environment(), limits)
         return replace(child, output=sandbox.redact(child.output).replace(f"{self.seen_as}/tree/", ""))
 

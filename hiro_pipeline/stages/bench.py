@@ -51,7 +51,10 @@ def bench_at(site: Site) -> Iterator[Bench]:
             *environment,
         ]
         baselines = Baselines(harness.home / "baselines", sha256(" ".join(key)))
-        yield Bench(site, (harness.make_lab or Lab)(policy, sandbox), base, baselines)
+        try:
+            yield Bench(site, (harness.make_lab or Lab)(policy, sandbox), base, baselines)
+        finally:
+            sandbox.closed.set()
 
 
 @contextmanager

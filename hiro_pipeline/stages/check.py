@@ -1,6 +1,7 @@
 """Every gate and checkpoint zero on one patch. It promotes nothing and writes nothing to the ledger."""
 
 from enum import StrEnum, auto
+from functools import partial
 
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.ideas import Idea
@@ -12,6 +13,7 @@ from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.runs import Isolation
 from hiro_pipeline.domain.text import clip, printable
 from hiro_pipeline.domain.verdicts import Category, Gate, GateResult, Obstacle, all_clear, changes_a_promise
+from hiro_pipeline.evidence.head_start import EagerLab, start_early
 from hiro_pipeline.evidence.incident import reproduce
 from hiro_pipeline.evidence.paired import evaluate_and_checkpoint
 from hiro_pipeline.intake.patch_files import message_of
@@ -67,7 +69,9 @@ def check(site: Site, idea: Idea, subject: bytes | str) -> Ruling:
     ensure_ready(site)
     with bench_at(site) as bench:
         say(f"Does it fix anything on {site.branch} ({site.head[:10]})?")
-        prover, incident = Prover(bench, idea), reproduce(bench.lab, bench.base, idea)
+        lab = EagerLab(site.policy, bench.lab.sandbox)
+        prover = Prover(bench, idea, on_screened=partial(start_early, lab, bench.base, bench.baselines))
+        incident = reproduce(lab, bench.base, idea)
         if incident.blocks:
             made = prover.refusal(Origin.NOTHING, incident)
         else:
@@ -77,7 +81,7 @@ def check(site: Site, idea: Idea, subject: bytes | str) -> Ruling:
             say("Does it break anything?")
             changes = bench.changes_of(made)
             evaluation, zero = evaluate_and_checkpoint(
-                bench.lab, bench.base, changes, idea, suites, bench.baselines
+                lab, bench.base, changes, idea, suites, bench.baselines
             )
             gates += evaluation.gates + (zero.gates if zero else ())
     if not all_clear(gates):

@@ -1,6 +1,5 @@
 """One target, and the state that is kept for it."""
 
-import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.policy import Policy
 from hiro_pipeline.domain.standing import Standing
+from hiro_pipeline.execution.disk import why_no_room
 from hiro_pipeline.intake.policy_file import read_policy
 from hiro_pipeline.ledger.home import state_folder
 from hiro_pipeline.ledger.ledger import Ledger
@@ -22,8 +22,6 @@ from hiro_pipeline.stages.own_code import OwnCode
 if TYPE_CHECKING:
     from hiro_pipeline.execution.lab import Lab
     from hiro_pipeline.execution.sandbox import Sandbox
-
-_DISK_MARGIN_BYTES = 4 * 2**20
 
 
 def silence(message: str) -> None:
@@ -81,9 +79,7 @@ class Harness:
         return OwnCode.read()
 
     def why_no_room(self) -> str | None:
-        """Asked beforehand: a full disk cannot record that it is full, and databases word it badly."""
-        is_full = shutil.disk_usage(self.home).free < _DISK_MARGIN_BYTES
-        return f"the disk that holds {self.home} is full" if is_full else None
+        return why_no_room(self.home)
 
     def policy(self) -> Policy:
         return read_policy(self.root)

@@ -10,7 +10,7 @@ from hiro_pipeline.domain.layout import Role
 from hiro_pipeline.domain.packets import Construction, Origin
 from hiro_pipeline.domain.text import printable
 from hiro_pipeline.domain.verdicts import Gate, GateResult
-from hiro_pipeline.evidence.proof import prove
+from hiro_pipeline.evidence.proof import OnScreened, prove
 from hiro_pipeline.gates.meaning import meaning_of
 from hiro_pipeline.repository.drafts import changes_between, draft
 from hiro_pipeline.repository.exports import carried_files
@@ -25,6 +25,7 @@ class Prover:
     bench: Bench
     idea: Idea
     repair: bool = False
+    on_screened: OnScreened | None = None
 
     def refusal(self, origin: Origin, gate: GateResult) -> Construction:
         return Construction(origin=origin, base_commit=self.bench.site.head, gates=(gate,))
@@ -58,7 +59,15 @@ class Prover:
         if meaning in spent:
             repeat = self.refusal(origin, Gate.PATCH_PROPOSED.failed(REPEAT))
             return repeat.model_copy(update={"patch": repository.diff(site.head, tree), "meaning": meaning})
-        proven = prove(lab, self.bench.base, changes, self.idea, built=built, repair=self.repair)
+        proven = prove(
+            lab,
+            self.bench.base,
+            changes,
+            self.idea,
+            built=built,
+            repair=self.repair,
+            on_screened=self.on_screened,
+        )
         with draft(repository, site.head) as index:
             index.take_changes(proven.changes)
             tree = index.tree()

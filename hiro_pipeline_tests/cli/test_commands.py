@@ -45,6 +45,17 @@ def test_check_judges_a_ref_and_moves_nothing(hiro, target, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_refusal_ends_the_suite_that_was_started_early(target, tmp_path):
+    target.commit({"tests/test_endless.py": "import time\n\n\ndef test_endless():\n    time.sleep(800)\n"})
+    idle_test = "from shop import fee\n\n\ndef test_fee():\n    assert fee(1) == 0\n"
+    (patch := tmp_path / "idle.patch").write_text(FIX + patch_of("", idle_test, "tests/test_fee.py", ""))
+
+    checked = target.hiro("check", "--patch", patch, "--json", timeout=200)
+
+    assert json.loads(checked.stdout)["contrast"] == "already_passing"
+
+
+@pytest.mark.slow
 def test_run_approve_verify_shadow_and_rollback(hiro, target):
     target.commit({"hiro.toml": policy_text(promotion={"mode": "approve"})})
     target.lend_a_drill()

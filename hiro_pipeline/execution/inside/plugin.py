@@ -9,11 +9,12 @@ from time import monotonic
 from typing import Any
 
 import pytest
+from _pytest.assertion import rewrite
 
 from .errors import describe, time_limit
 from .identity import defined_at, row_of, steady_text
 from .job import ROOM, Job
-from .tracer import Tracer
+from .tracer import Tracer, untraced
 
 MARKER = "hiro_contract"
 _SECONDS_FOR_ROUNDS = 0.5
@@ -37,6 +38,9 @@ class Recorder:
         self._job = job
         self._contract: list[str] | None = job.request["contract"]
         self._tracer = None if self._contract is None else Tracer(job, job.request["changed_lines"])
+        # Tracing pytest while it rewrites a module's assertions would double the time of a run.
+        if self._tracer:
+            rewrite.rewrite_asserts = untraced(rewrite.rewrite_asserts)
         self._tests: dict[pytest.Item, dict[str, Any]] = {}
         self._reported: set[pytest.Item] = set()
         self._shared: dict[str, tuple[bool, bool]] = {}

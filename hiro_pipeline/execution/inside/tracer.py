@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
@@ -132,6 +132,18 @@ class Tracer:
         is_script = sys.prefix != sys.base_prefix and Path(sys.prefix, "bin", program.name).exists()
         is_own = is_script or self._job.is_production(str(program.absolute()))
         return (is_own or "python" in line) and not _INSPECTS.search(line)
+
+
+def untraced(function: Callable[..., None]) -> Callable[..., None]:
+    def call(*arguments: Any, **keywords: Any) -> None:
+        tracer = sys.gettrace()
+        sys.settrace(None)
+        try:
+            function(*arguments, **keywords)
+        finally:
+            sys.settrace(tracer)
+
+    return call
 
 
 def _stack(frame: FrameType | None) -> Iterator[str]:
