@@ -17,8 +17,8 @@ from hiro_pipeline.gates.contract import changed_tests
 from hiro_pipeline.gates.contrast import Finding, blame_uncollected, judge_contrast, judge_repeat
 from hiro_pipeline.gates.docstrings import new_doctests, only_the_doctests
 from hiro_pipeline.gates.failures import Credit, files_of, is_hang, lines_expected_to_raise, named_crashes
-from hiro_pipeline.gates.meaning import parse
 from hiro_pipeline.gates.statements import difference, lines_to_watch
+from hiro_pipeline.gates.syntax import parse
 
 _ROUNDS = 5
 _FRESH_RUNS, _FRESH_RUNS_IF_UNSTEADY = 1, 5

@@ -21,10 +21,10 @@ from hiro_pipeline.gates.contrast import excerpt
 from hiro_pipeline.gates.examples import examples_in_doctests, examples_in_tests, examples_of_case
 from hiro_pipeline.gates.failures import files_of
 from hiro_pipeline.gates.generality import judge_generality
-from hiro_pipeline.gates.meaning import parse
 from hiro_pipeline.gates.replay import REPEATS, judge_replay
 from hiro_pipeline.gates.safety import judge_safety
 from hiro_pipeline.gates.scope import judge_scope
+from hiro_pipeline.gates.syntax import parse
 
 _EXCERPT_CHARACTERS = 2000
 

@@ -2,14 +2,13 @@
 
 import ast
 import builtins
-import json
 from textwrap import indent
 
 from pydantic import JsonValue
 
 from hiro_pipeline.domain.cases import Case, Expectation, literal
 from hiro_pipeline.domain.runs import Observation
-from hiro_pipeline.gates.expectations import parts
+from hiro_pipeline.gates.expectations import as_text, parts
 
 
 def checks(case: Case, seen: Observation) -> str:
@@ -82,8 +81,7 @@ def _expected(value: JsonValue, tolerance: str | None) -> str:
 
 def _on_text(expect: Expectation, subject: str, value: JsonValue) -> list[str]:
     def part(wanted: JsonValue) -> str:
-        as_text = isinstance(value, str) and not isinstance(wanted, str)
-        return literal(json.dumps(wanted, ensure_ascii=False) if as_text else wanted)
+        return literal(as_text(wanted) if isinstance(value, str) else wanted)
 
     lines = [f"assert {part(wanted)} in {subject}" for wanted in parts(expect.contains)]
     lines += [f"assert {part(unwanted)} not in {subject}" for unwanted in parts(expect.not_contains)]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.gates.names import DEFINITIONS
+from hiro_pipeline.gates.syntax import Definition, bound_name
 
 Import = ast.Import | ast.ImportFrom
 
@@ -24,13 +24,13 @@ def with_single_imports(source: str) -> list[ast.stmt]:
 
 
 def bound_by(statement: Import) -> str:
-    return statement.names[0].asname or statement.names[0].name.partition(".")[0]
+    return bound_name(statement.names[0])
 
 
 def as_globals(statements: Sequence[ast.stmt]) -> list[str]:
     """The declaration that keeps classes and functions at module level, where `pickle` looks for them."""
     nodes = [node for statement in statements for node in ast.walk(statement)]
-    names = {statement.name for statement in statements if isinstance(statement, DEFINITIONS)}
+    names = {statement.name for statement in statements if isinstance(statement, Definition)}
     names.update(name for node in nodes if isinstance(node, ast.Global) for name in node.names)
     return [f"global {', '.join(sorted(names))}"] if names else []
 

@@ -16,6 +16,7 @@ from hiro_pipeline.gates.literals import (
 from hiro_pipeline.gates.pins import cases_in, pins_of
 from hiro_pipeline.gates.quantities import Usage
 from hiro_pipeline.gates.statements import Difference, Statement
+from hiro_pipeline.gates.syntax import final_name
 
 Fork = tuple[Literals, Sequence[ast.AST]]
 _EXITS = (ast.Return, ast.Raise)
@@ -137,10 +138,8 @@ def _nudges(result: ast.AST, subject: str, usage: Usage) -> bool:
 
 
 def _is_a_named_constant(result: ast.AST) -> bool:
-    match _given_by(result):
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name.isupper()
-    return False
+    value = _given_by(result)
+    return value is not None and final_name(value).isupper()
 
 
 def _forks(node: ast.AST, statement: Statement, bindings: Bindings) -> list[Fork]:

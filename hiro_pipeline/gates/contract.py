@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.gates.meaning import is_inert, parse
-from hiro_pipeline.gates.names import DEFINITIONS
+from hiro_pipeline.gates.syntax import Definition, bound_name, is_inert, parse
 
 _EVERY_TEST = "*"
 _AMBIENT = re.compile(r"pytestmark|pytest_\w+|(?i:(setup|teardown)_?(module|function)?)")
@@ -45,7 +44,7 @@ def _bindings(statement: ast.stmt) -> Iterator[tuple[str, ast.AST]]:
         case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
             origin = getattr(statement, "module", None)
             for alias in aliases:
-                yield alias.asname or alias.name.partition(".")[0], ast.Constant(f"{origin}.{alias.name}")
+                yield bound_name(alias), ast.Constant(f"{origin}.{alias.name}")
         case ast.ClassDef():
             yield from _members(statement)
         case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
@@ -62,7 +61,7 @@ def _members(owner: ast.ClassDef) -> Iterator[tuple[str, ast.AST]]:
     for node in [*owner.decorator_list, *owner.bases, *owner.keywords, ast.Pass()]:
         yield owner.name, node
     for member in owner.body:
-        if isinstance(member, DEFINITIONS) and member.name.startswith("test"):
+        if isinstance(member, Definition) and member.name.startswith("test"):
             yield f"{owner.name}::{member.name}", member
         elif not is_inert(member):
             yield owner.name, member

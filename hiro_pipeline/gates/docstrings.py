@@ -1,14 +1,12 @@
 """The doctests that a patch adds. They are tests, but they stand in the very files that it fixes."""
 
 import ast
-import doctest
 from collections.abc import Iterator
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.gates.meaning import parse
-from hiro_pipeline.gates.names import DEFINITIONS
+from hiro_pipeline.gates.syntax import Definition, module_of, parse
 
-Documentable = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
+Documentable = ast.Module | Definition
 
 
 def new_doctests(change: FileChange) -> list[tuple[ast.Module, str]]:
@@ -16,7 +14,7 @@ def new_doctests(change: FileChange) -> list[tuple[ast.Module, str]]:
     if not (change.is_python and change.before and change.after and b">>>" in change.after):
         return []
     before, after = (
-        {example for _, owner in owners_in(parse(source)) for example in _examples(owner)}
+        {example for _, owner in owners_in(module_of(source)) for example in _examples(owner)}
         for source in (change.before, change.after)
     )
     added = sorted(after - before)
@@ -25,26 +23,35 @@ def new_doctests(change: FileChange) -> list[tuple[ast.Module, str]]:
 
 def only_the_doctests(change: FileChange) -> FileChange:
     """The base's code under the patch's examples."""
-    module, patched = parse(change.before), dict(owners_in(parse(change.after)))
+    module, patched = parse(change.before), dict(owners_in(module_of(change.after)))
+    if module is None:
+        return FileChange(change.path, change.before, change.before)
     for name, owner in list(owners_in(module)):
         if name in patched and _examples(patched[name]):
             owner.body[: 0 if ast.get_docstring(owner) is None else 1] = patched[name].body[:1]
-    return FileChange(change.path, change.before, ast.unparse(module).encode() if module else change.before)
+    return FileChange(change.path, change.before, ast.unparse(module).encode())
 
 
-def owners_in(node: ast.AST | None, name: str = "") -> Iterator[tuple[str, Documentable]]:
+def owners_in(node: ast.AST, name: str = "") -> Iterator[tuple[str, Documentable]]:
     """Each thing that can have a docstring, under its dotted name."""
-    if isinstance(node, (ast.Module, *DEFINITIONS)):
+    if isinstance(node, Documentable):
         name = f"{name}.{getattr(node, 'name', '')}"
         yield name, node
-    for child in ast.iter_child_nodes(node) if node else ():
+    for child in ast.iter_child_nodes(node):
         if not isinstance(child, ast.expr):
             yield from owners_in(child, name)
 
 
-def _examples(owner: Documentable) -> set[tuple[str, str]]:
+def examples_in(text: str) -> set[tuple[str, str]]:
+    """The code of each doctest in a text, with the output that it expects."""
+    # It brings pdb and unittest with it, and most patches have no doctest.
+    from doctest import DocTestParser
+
     try:
-        examples = doctest.DocTestParser().get_examples(ast.get_docstring(owner, clean=False) or "")
+        return {(example.source, example.want) for example in DocTestParser().get_examples(text)}
     except ValueError:  # What doctest cannot parse, it never runs.
         return set()
-    return {(example.source, example.want) for example in examples}
+
+
+def _examples(owner: Documentable) -> set[tuple[str, str]]:
+    return examples_in(ast.get_docstring(owner, clean=False) or "")

@@ -9,10 +9,9 @@ from pydantic import JsonValue
 from hiro_pipeline.domain.cases import Case, literal
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.gates.docstrings import new_doctests
-from hiro_pipeline.gates.literals import RAISES, Bindings, Literals, bindings_in, literals_in
-from hiro_pipeline.gates.meaning import parse
-from hiro_pipeline.gates.names import DEFINITIONS
+from hiro_pipeline.gates.literals import RAISES, Bindings, Literals, bindings_in, literals_in, without
 from hiro_pipeline.gates.statements import Statement, difference
+from hiro_pipeline.gates.syntax import Definition, parse
 
 _TRUTH = frozenset([True, False, None])
 _RAISING: Literals = frozenset([RAISES])
@@ -73,7 +72,7 @@ def _calls(node: ast.AST, bindings: Bindings) -> Iterator[Call]:
         case ast.Call():
             yield Call(ast.unparse(node), literals_in(node, bindings))
         case ast.Name(id=name) if name in bindings:
-            yield from _calls(bindings[name], {k: v for k, v in bindings.items() if k != name})
+            yield from _calls(bindings[name], without(bindings, name))
         case _:
             for child in ast.iter_child_nodes(node):
                 yield from _calls(child, bindings)
@@ -81,7 +80,7 @@ def _calls(node: ast.AST, bindings: Bindings) -> Iterator[Call]:
 
 def _row(node: ast.AST, statement: Statement, bindings: Bindings) -> list[Call]:
     """A row of a table stands for a call, with the answer in its last column."""
-    is_a_table = not statement.scope or isinstance(statement.node, (*DEFINITIONS, ast.For))
+    is_a_table = not statement.scope or isinstance(statement.node, Definition | ast.For)
     match node:
         case ast.Tuple(elts=[*inputs, _]) | ast.Call(func=ast.Attribute(attr="param"), args=[*inputs, _]) if (
             is_a_table

@@ -61,18 +61,28 @@ def parts(wanted: JsonValue) -> list[JsonValue]:
     return wanted if isinstance(wanted, list) else [wanted]
 
 
+def contains(value: JsonValue, part: JsonValue) -> bool:
+    if isinstance(value, str):
+        return as_text(part) in value
+    return isinstance(value, list | dict) and any(_alike(item, part, _equal) for item in value)
+
+
+def as_text(value: JsonValue) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def _unmet(value: JsonValue, expect: Expectation) -> str:
     if "equals" in expect.stated and not _alike(value, expect.equals, _equal):
         return _shown(expect.equals)
     if "approx" in expect.stated and not _alike(value, expect.approx, _within(expect.tolerance)):
         return f"about {_shown(expect.approx)}"
-    if missing := [part for part in parts(expect.contains) if not _holds(value, part)]:
+    if missing := [part for part in parts(expect.contains) if not contains(value, part)]:
         return f"it to contain {_shown(missing[0])}"
-    if present := [part for part in parts(expect.not_contains) if _holds(value, part)]:
+    if present := [part for part in parts(expect.not_contains) if contains(value, part)]:
         return f"it not to contain {_shown(present[0])}"
     if expect.not_contains is not None and not isinstance(value, str | list | dict):
         return "text, a list or an object"
-    if expect.matches is not None and not re.search(expect.matches, _as_text(value)):
+    if expect.matches is not None and not re.search(expect.matches, as_text(value)):
         return f"it to match {expect.matches}"
     return ""
 
@@ -106,16 +116,6 @@ def _within(tolerance: float | None) -> Callable[[float, float], bool]:
             return one == other
 
     return close
-
-
-def _holds(value: JsonValue, part: JsonValue) -> bool:
-    if isinstance(value, str):
-        return _as_text(part) in value
-    return isinstance(value, list | dict) and any(_alike(item, part, _equal) for item in value)
-
-
-def _as_text(value: JsonValue) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _shown(value: JsonValue) -> str:

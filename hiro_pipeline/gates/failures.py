@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.runs import HANG, Raised, TestResult
-from hiro_pipeline.gates.meaning import parse
+from hiro_pipeline.gates.syntax import final_name, module_of
 
 _HANG_WORDS = re.compile(
     r"(?i)\b(hang(s|ing)?|hung|deadlocks?|for ?ever|(infinite|endless)(ly)?( \w+)? loop"
@@ -19,6 +19,7 @@ _UNSUPPORTED_ARGUMENT = re.compile(r"takes .* positional arguments? but \d+ .*gi
 _INTO_NONE = re.compile(r"(cannot unpack non-iterable |')NoneType'? object(?! is not callable)")
 _MISSING_ITEM = {"KeyError", "IndexError"}
 _ASSERTIONS = {"AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures"}
+_EXPECTS_AN_EXCEPTION = {"raises", "assertRaises", "assertRaisesRegex"}
 _MISFITS = {"AttributeError", "ImportError", "NameError", "TypeError"}
 _TOO_GENERAL = {"Exception", "BaseException", "object"}
 
@@ -117,7 +118,7 @@ def is_hang(error: Raised) -> bool:
 
 
 def _under_raises(source: bytes) -> Iterator[int]:
-    for node in ast.walk(parse(source) or ast.Pass()):
+    for node in ast.walk(module_of(source)):
         match node:
             case ast.With(items=items) if any(_is_raises(item.context_expr) for item in items):
                 yield from range(node.lineno, (node.end_lineno or 0) + 1)
@@ -126,10 +127,7 @@ def _under_raises(source: bytes) -> Iterator[int]:
 
 
 def _is_raises(node: ast.expr) -> bool:
-    match node:
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
-            return name in ("raises", "assertRaises", "assertRaisesRegex")
-    return False
+    return isinstance(node, ast.Call) and final_name(node.func) in _EXPECTS_AN_EXCEPTION
 
 
 def _is_assertion(error: Raised) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from hiro_pipeline.domain.policy import Hazard
-from hiro_pipeline.gates.names import DEFINITIONS, Names, text_of
+from hiro_pipeline.gates.names import Names, text_of
+from hiro_pipeline.gates.syntax import Definition
 
 _USES: dict[Hazard, str] = {
     "process": r"subprocess\.(run|call|check_call|check_output|Popen|get(status)?output)"
@@ -136,7 +137,7 @@ def _live_nodes(node: ast.AST, scope: str) -> Iterator[tuple[ast.AST, str]]:
             mentions.append(kind)
         case ast.If(test=ast.Compare(left=ast.Name(id="__name__"), ops=[ast.Eq()], comparators=[name])):
             scope = "__main__" if text_of(name) == "__main__" and not node.orelse else scope
-    if isinstance(node, DEFINITIONS):
+    if isinstance(node, Definition):
         scope = f"{scope}.{node.name}"
     for child in ast.iter_child_nodes(node):
         if child not in mentions:

@@ -12,6 +12,7 @@ from hiro_pipeline.gates.docstrings import new_doctests
 from hiro_pipeline.gates.literals import bindings_in
 from hiro_pipeline.gates.names import Names, text_of
 from hiro_pipeline.gates.statements import Statement, difference, statements_in
+from hiro_pipeline.gates.syntax import bound_name
 
 _LOOKUPS = {
     *("hasattr", "getattr", "dir", "vars", "getmembers", "getattr_static", "find_spec", "import_module"),
@@ -150,5 +151,5 @@ def _defined(statements: Sequence[Statement], *, local: bool = True) -> Iterator
                     yield name
                 case ast.Name(id=name, ctx=ast.Store()) if counts:
                     yield name
-                case ast.alias(name=name, asname=alias):
-                    yield alias or name.partition(".")[0]
+                case ast.alias():
+                    yield bound_name(node)

@@ -35,7 +35,7 @@ def literals_in(node: ast.AST, bindings: Bindings) -> Literals:
         case ast.List(elts=[]) | ast.Tuple(elts=[]) | ast.Dict(keys=[]):
             return frozenset([()])
         case ast.Name(id=name) if name in bindings:
-            return literals_in(bindings[name], _without(bindings, name))
+            return literals_in(bindings[name], without(bindings, name))
     return frozenset().union(*(literals_in(child, bindings) for child in ast.iter_child_nodes(node)))
 
 
@@ -44,7 +44,7 @@ def number_of(node: ast.AST, bindings: Bindings) -> float | None:
         case ast.Constant(value=int(number) | float(number)):
             return number
         case ast.Name(id=name) if name in bindings:
-            return number_of(bindings[name], _without(bindings, name))
+            return number_of(bindings[name], without(bindings, name))
         case ast.UnaryOp(op=ast.USub(), operand=operand) if (
             value := number_of(operand, bindings)
         ) is not None:
@@ -61,7 +61,7 @@ def is_constant(node: ast.AST, bindings: Bindings) -> bool:
     called = {inner.func for inner in ast.walk(node) if isinstance(inner, ast.Call)}
     return all(
         inner in called
-        or (inner.id in bindings and is_constant(bindings[inner.id], _without(bindings, inner.id)))
+        or (inner.id in bindings and is_constant(bindings[inner.id], without(bindings, inner.id)))
         for inner in ast.walk(node)
         if isinstance(inner, ast.Name)
     )
@@ -69,6 +69,11 @@ def is_constant(node: ast.AST, bindings: Bindings) -> bool:
 
 def bindings_in(statements: Iterable[ast.AST]) -> dict[str, ast.expr]:
     return dict(pair for statement in statements for pair in _bound(statement))
+
+
+def without(bindings: Bindings, name: str) -> Bindings:
+    """For following a name, whose value may well mention it again."""
+    return {other: value for other, value in bindings.items() if other != name}
 
 
 def telling(literals: Literals) -> Literals:
@@ -100,7 +105,3 @@ def _bound(statement: ast.AST) -> Iterator[tuple[str, ast.expr]]:
         case ast.Import(names=aliases):
             # So that `datetime.date(2024, 2, 29)` is a constant.
             yield from ((alias.asname or alias.name, _NO_LITERAL) for alias in aliases)
-
-
-def _without(bindings: Bindings, name: str) -> Bindings:
-    return {other: value for other, value in bindings.items() if other != name}

@@ -1,20 +1,11 @@
 """When two edits are the same edit."""
 
 import ast
-import warnings
 from collections.abc import Iterable
 
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.record import sha256
-
-
-def parse(source: bytes | None) -> ast.Module | None:
-    """A missing file is an empty module; one that does not parse is None."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source or b"")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+from hiro_pipeline.gates.syntax import is_inert, parse
 
 
 def meaning_of(production: Iterable[FileChange]) -> str:
@@ -35,8 +26,3 @@ def _essence(change: FileChange, content: bytes | None) -> str:
         if isinstance(body := getattr(node, "body", None), list):
             body[:] = [statement for statement in body if not is_inert(statement)]
     return ast.dump(module)
-
-
-def is_inert(statement: ast.AST) -> bool:
-    is_bare_constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return is_bare_constant or isinstance(statement, ast.Pass)

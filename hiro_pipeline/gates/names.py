@@ -3,6 +3,8 @@
 import ast
 from collections import defaultdict
 
+from hiro_pipeline.gates.syntax import Definition
+
 _IMPORTERS = {"builtins.__import__", "importlib.import_module", "importlib.__import__", "sys.modules.get"}
 _DEEPEST_ALIAS = 4
 
@@ -39,7 +41,7 @@ class Names:
                 self._bound.add(name)
             case ast.Module(body=body) | ast.FunctionDef(body=body):
                 # A method does not hide the built-in of its name.
-                self._bound |= {inner.name for inner in body if isinstance(inner, DEFINITIONS)}
+                self._bound |= {inner.name for inner in body if isinstance(inner, Definition)}
 
     def resolve(self, node: ast.AST, depth: int = _DEEPEST_ALIAS) -> set[str]:
         """The dotted names, such as `os.system` or `builtins.eval`, that an expression may stand for."""
@@ -68,9 +70,6 @@ class Names:
             case ast.Call(func=function, args=[key, *_]) if text := text_of(key):
                 return {text} if self.resolve(function, depth) & _IMPORTERS else set()
         return set()
-
-
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def text_of(node: ast.AST) -> str:

@@ -4,7 +4,15 @@ import ast
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from hiro_pipeline.gates.literals import Bindings, Literals, is_constant, literals_in, number_of, telling
+from hiro_pipeline.gates.literals import (
+    Bindings,
+    Literals,
+    is_constant,
+    literals_in,
+    number_of,
+    telling,
+    without,
+)
 
 _NONE: Literals = frozenset()
 _SAME, _DIFFERENT = (ast.Eq, ast.Is, ast.In), (ast.NotEq, ast.IsNot, ast.NotIn)
@@ -16,7 +24,7 @@ def pins_of(test: ast.expr, bindings: Bindings, *, holds: bool = True) -> Litera
         case ast.UnaryOp(op=ast.Not(), operand=operand):
             return pins_of(operand, bindings, holds=not holds)
         case ast.Name(id=name) if name in bindings:
-            return pins_of(bindings[name], {k: v for k, v in bindings.items() if k != name}, holds=holds)
+            return pins_of(bindings[name], without(bindings, name), holds=holds)
         case ast.BoolOp(values=values):
             pins = _NONE.union(*(pins_of(value, bindings, holds=holds) for value in values))
             return pins | _squeezed(values, bindings) if holds and isinstance(test.op, ast.And) else pins

@@ -1,6 +1,5 @@
 """Whether a patch makes the target do something dangerous that it did not do before."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from hiro_pipeline.domain.text import name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.hazards import Use, uses_in
 from hiro_pipeline.gates.imports import Modules
-from hiro_pipeline.gates.meaning import parse
+from hiro_pipeline.gates.syntax import module_of
 
 _DEEDS: dict[Hazard, str] = {
     "process": "starts a process",
@@ -65,7 +64,7 @@ def _new_uses(
 
     def uses(path: str, source: bytes | None) -> list[tuple[str, Use]]:
         # What does not parse is stopped by the next gate.
-        module = parse(source) or ast.Module([], [])
+        module = module_of(source)
         return [(path, use) for use in uses_in(module, answers, lambda name: modules.is_a_test(name, path))]
 
     before = [use for change in changes for use in uses(change.path, change.before)]

@@ -12,7 +12,7 @@ from hiro_pipeline.domain.policy import BUILDER_KIT, Policy
 from hiro_pipeline.domain.text import count, name_some, one_line
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.literals import bindings_in
-from hiro_pipeline.gates.meaning import parse
+from hiro_pipeline.gates.syntax import module_of
 
 _LONGEST_LINE = 200
 _NEEDED_TO_TEST = stdlib_module_names | {"pytest", "pluggy", "iniconfig", "packaging", "pygments"}
@@ -78,7 +78,7 @@ def _hidden_module(change: FileChange, import_paths: Sequence[str]) -> str:
 
 
 def _hooks(source: bytes | None) -> set[str]:
-    module = parse(source) or ast.Module([], [])
+    module = module_of(source)
     names = {node.name for node in module.body if isinstance(node, ast.FunctionDef)}
     names |= bindings_in(module.body).keys() & {"pytest_plugins"}
     # That one hook is an ordinary way for a module to parametrize its own tests.

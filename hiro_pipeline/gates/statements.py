@@ -7,8 +7,7 @@ from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.gates.meaning import is_inert, parse
-from hiro_pipeline.gates.names import DEFINITIONS
+from hiro_pipeline.gates.syntax import Definition, is_inert, parse
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
@@ -30,7 +29,7 @@ class Statement:
 
     @cached_property
     def scope(self) -> list[str]:
-        return [parent.name for parent in self.parents if isinstance(parent, DEFINITIONS)]
+        return [parent.name for parent in self.parents if isinstance(parent, Definition)]
 
     @cached_property
     def lines(self) -> range:

@@ -7,6 +7,7 @@ from hiro_pipeline.domain.namesakes import is_an_assertion
 from hiro_pipeline.gates.assertions import effective_nodes
 from hiro_pipeline.gates.literals import is_constant
 from hiro_pipeline.gates.statements import difference, statements_in
+from hiro_pipeline.gates.syntax import Function
 
 _EVERYTHING = {"Exception", "BaseException"}
 
@@ -28,9 +29,7 @@ def swallows_errors(edit: FileChange) -> bool:
 def asserts_nothing(source: bytes, line: int) -> bool:
     """Whether the function around a line of a test has no assertion that can fail."""
     around = [s.parents for s in statements_in(source) if line in s.lines][-1:]
-    functions = [
-        p for parents in around for p in parents if isinstance(p, ast.FunctionDef | ast.AsyncFunctionDef)
-    ]
+    functions = [parent for parents in around for parent in parents if isinstance(parent, Function)]
     return bool(functions) and not any(map(is_an_assertion, effective_nodes(functions[0].body)))
 
 

@@ -9,7 +9,8 @@ from functools import cached_property
 
 from hiro_pipeline.builders.context.words import words
 from hiro_pipeline.builders.edits.source import Source
-from hiro_pipeline.builders.edits.symbols import Definition, Symbol, module_of, span_of, symbols_in
+from hiro_pipeline.builders.edits.symbols import Symbol, span_of, symbols_in
+from hiro_pipeline.gates.syntax import Definition, bound_name, is_inert, module_of
 
 _PAGE_LINES = 30
 
@@ -65,7 +66,7 @@ def passages_in(path: str, source: Source) -> Iterator[Passage]:
             lines = range(start, min(start + _PAGE_LINES, len(source.lines)))
             yield Passage(path, source, lines, messages="\n".join(source.lines[start : lines.stop]))
     for statement in module.body:
-        if not isinstance(statement, Definition) and not _is_docstring(statement):
+        if not isinstance(statement, Definition) and not is_inert(statement):
             yield _statement(path, source, statement)
     for symbol in symbols_in(module):
         if not symbol.is_overload and all(outer.is_class for outer in _enclosing(symbol)):
@@ -74,7 +75,7 @@ def passages_in(path: str, source: Source) -> Iterator[Passage]:
 
 def _statement(path: str, source: Source, node: ast.stmt) -> Passage:
     if isinstance(node, ast.Import | ast.ImportFrom):
-        bound = frozenset((alias.asname or alias.name).partition(".")[0] for alias in node.names)
+        bound = frozenset(map(bound_name, node.names))
         return Passage(path, source, span_of(node), Kind.IMPORT, uses=bound)
     parts = list(ast.walk(node))
     names = [part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]
@@ -128,7 +129,3 @@ def _messages(parts: Sequence[ast.AST]) -> str:
     docstrings = {part.value for part in parts if isinstance(part, ast.Expr)}
     constants = (part.value for part in parts if isinstance(part, ast.Constant) and part not in docstrings)
     return "\n".join(value for value in constants if isinstance(value, str))
-
-
-def _is_docstring(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

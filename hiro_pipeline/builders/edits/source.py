@@ -1,12 +1,12 @@
 """A text file as lines, which turns back into the very same bytes."""
 
-import io
 import re
-import tokenize
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+
+from hiro_pipeline.gates.syntax import encoding_of
 
 # The line ends that Python's parser counts; `str.splitlines` also breaks at form feeds.
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|$)")
@@ -22,7 +22,7 @@ class Source:
     def decode(cls, content: bytes) -> "Source | None":
         """None where the content is not text."""
         try:
-            encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
+            encoding = encoding_of(content)
             text = content.decode(encoding)
         except (SyntaxError, UnicodeError, LookupError):
             return None

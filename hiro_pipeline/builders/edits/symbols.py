@@ -1,11 +1,10 @@
 """The functions, classes and methods of a Python file, and the lines that each one takes."""
 
 import ast
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+from hiro_pipeline.gates.syntax import Definition
 
 
 @dataclass(frozen=True)
@@ -42,15 +41,6 @@ class Symbol:
     @property
     def is_overload(self) -> bool:
         return any(decorator.rpartition(".")[2] == "overload" for decorator in self.decorators)
-
-
-def module_of(text: str) -> ast.Module:
-    """Text that does not parse has no symbols."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.Module([], [])
 
 
 def symbols_in(node: ast.AST, parent: Symbol | None = None) -> Iterator[Symbol]:

@@ -1,6 +1,5 @@
 """The replay as a builder reads it: each call, what is wrong with its result, and where to look."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from pydantic import JsonValue
 from hiro_pipeline.domain.cases import Case, literal
 from hiro_pipeline.domain.runs import HANG, CaseResult
 from hiro_pipeline.domain.text import clip
-from hiro_pipeline.gates.expectations import parts
+from hiro_pipeline.gates.expectations import as_text, contains, parts
 
 _PHRASES = {
     "equals": "must equal",
@@ -56,13 +55,13 @@ def _advice(case: Case, result: CaseResult) -> Iterator[str]:
     wanted, unwanted = parts(case.expect.contains), parts(case.expect.not_contains)
     if isinstance(case.expect.equals, list) and isinstance(value, list):
         wanted = [*wanted, *case.expect.equals]
-    for part in (part for part in wanted if not _holds(value, part)):
+    for part in (part for part in wanted if not contains(value, part)):
         holders = _inputs_holding(case, part)
         source = (
             f"It is in {holders}, so carry it over from there." if holders else "No input holds it as it is."
         )
         yield f"The result lacks {_shown(part)}. {source}"
-    for part in (part for part in unwanted if _holds(value, part)):
+    for part in (part for part in unwanted if contains(value, part)):
         holders = _inputs_holding(case, part)
         yield f"The result must lose {_shown(part)}, which comes from {holders or 'the code itself'}."
     if isinstance(case.expect.equals, dict) and isinstance(value, dict):
@@ -87,23 +86,11 @@ def _inputs_holding(case: Case, part: JsonValue) -> str:
 
 
 def _places(value: JsonValue, part: JsonValue, name: str) -> Iterator[str]:
-    if value == part or (isinstance(value, str) and _text(part) in value):
+    if value == part or (isinstance(value, str) and as_text(part) in value):
         yield name
     elif isinstance(value, list | dict):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _places(item, part, f"{name}[{key!r}]")
-
-
-def _holds(value: JsonValue, part: JsonValue) -> bool:
-    return (
-        _text(part) in value
-        if isinstance(value, str)
-        else isinstance(value, list | dict) and part in list(value)
-    )
-
-
-def _text(value: JsonValue) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _shown(value: JsonValue) -> str:

@@ -35,5 +35,6 @@ def _within(context: Context, text: str, percent: float) -> str:
 
 
 def _fenced(text: str) -> str:
+    """Unlike a fence for display, it alters no character: the model must quote the code exactly."""
     fence = "`" + max(["``", *re.findall("`+", text)], key=len)
     return f"{fence}\n{text}\n{fence}"

@@ -1,15 +1,13 @@
 """A Python file, and edits that leave every other byte of it alone."""
 
 import ast
-import io
-import tokenize
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.gates.meaning import parse
+from hiro_pipeline.gates.syntax import encoding_of, module_of
 
 Located = ast.expr | ast.stmt
 
@@ -26,13 +24,13 @@ class Source:
     def __init__(self, path: str, content: bytes) -> None:
         self.path = path
         self.content = content
-        self.encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
+        self.encoding = encoding_of(content)
         self.text = content.decode(self.encoding)
         self.utf8 = self.text.encode()
         self.lines = self.utf8.splitlines(keepends=True)
         self.line_starts = [0, *accumulate(map(len, self.lines))]
         self.newline = "\r\n" if "\r\n" in self.text else "\n"
-        self.module = parse(content) or ast.Module([], [])
+        self.module = module_of(content)
 
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hiro_pipeline.builders.templates.sites import Function, Site
+from hiro_pipeline.builders.templates.sites import Site
 from hiro_pipeline.builders.templates.source import Source
 from hiro_pipeline.builders.templates.trials import Footprint
+from hiro_pipeline.gates.syntax import Definition, final_name
 
 Place = tuple[str, int]
 # Weakening a check or rewording an error is how a failure gets hidden, not how it gets fixed.
-_LEFT_ALONE = ast.Raise | ast.Assert | ast.Import | ast.ImportFrom | ast.ClassDef | Function
+_LEFT_ALONE = ast.Raise | ast.Assert | ast.Import | ast.ImportFrom | Definition
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,7 @@ def _definitions(source: Source, suspects: Sequence[Suspect]) -> Iterator[Suspec
     readers: dict[str, float] = defaultdict(float)
     for suspect in suspects:
         for part in own_expressions(suspect.site.node):
-            if isinstance(part, ast.Name | ast.Attribute):
-                name = part.id if isinstance(part, ast.Name) else part.attr
+            if name := final_name(part):
                 readers[name] = max(readers[name], suspect.score)
     entered = {suspect.site.function: suspect.score for suspect in reversed(suspects)}
     for node in ast.walk(source.module):

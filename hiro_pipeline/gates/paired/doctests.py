@@ -1,15 +1,11 @@
 """Doctests are tests too, but they stand in the very files that a fix edits."""
 
 import ast
-import doctest
-import io
-import tokenize
 from collections.abc import Iterator
-from contextlib import suppress
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.gates.docstrings import owners_in
-from hiro_pipeline.gates.meaning import parse
+from hiro_pipeline.gates.docstrings import examples_in, owners_in
+from hiro_pipeline.gates.syntax import encoding_of, module_of
 
 
 def loses_examples(change: FileChange) -> bool:
@@ -17,7 +13,7 @@ def loses_examples(change: FileChange) -> bool:
         return False
     if not change.is_python:
         before, after = (text.decode(errors="replace") for text in (change.before, change.after or b""))
-        return not _examples(before) <= _examples(after)
+        return not examples_in(before) <= examples_in(after)
     return bool(_altered(change))
 
 
@@ -27,7 +23,7 @@ def with_old_examples(change: FileChange) -> bytes | None:
         return change.before
     if change.after is None:
         return None
-    encoding, _ = tokenize.detect_encoding(io.BytesIO(change.after).readline)
+    encoding = encoding_of(change.after)
     # The syntax tree counts columns in bytes of UTF-8, whatever the file's own encoding is.
     lines = change.after.decode(encoding).encode().splitlines(keepends=True)
     edits = [(new, old) for new, old in _altered(change) if new]
@@ -44,19 +40,12 @@ def _altered(change: FileChange) -> list[tuple[ast.Constant | None, str]]:
     return [
         (after.get(name), str(old.value))
         for name, old in before.items()
-        if not _examples(str(old.value)) <= _examples(str(after[name].value) if name in after else "")
+        if not examples_in(str(old.value)) <= examples_in(str(after[name].value) if name in after else "")
     ]
 
 
 def _docstrings(source: bytes | None) -> Iterator[tuple[str, ast.Constant]]:
-    for name, owner in owners_in(parse(source)):
+    for name, owner in owners_in(module_of(source)):
         match owner.body:
             case [ast.Expr(value=ast.Constant(value=str()) as docstring), *_]:
                 yield name, docstring
-
-
-def _examples(text: str) -> set[tuple[str, str]]:
-    # Examples that doctest cannot parse were never run.
-    with suppress(ValueError):
-        return {(example.source, example.want) for example in doctest.DocTestParser().get_examples(text)}
-    return set()

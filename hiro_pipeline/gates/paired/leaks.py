@@ -4,14 +4,14 @@ import ast
 from collections import Counter
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.gates.meaning import parse
+from hiro_pipeline.gates.syntax import Definition, bound_name, module_of, root_name
 
 _LASTING_CALLS = ("setattr", "delattr", "chdir", "putenv", "reload", "start", "seed")
 _MUTATING_VERBS = (
     *("add", "append", "clear", "configure", "disable", "enable", "extend", "insert", "install", "pop"),
     *("register", "remove", "reset", "set", "setdefault", "unregister", "update"),
 )
-_DECLARATIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Assign)
+_DECLARATIONS = ast.Import | ast.ImportFrom | Definition | ast.Assign
 
 
 def may_leak(change: FileChange) -> bool:
@@ -21,9 +21,9 @@ def may_leak(change: FileChange) -> bool:
 
 def _reaches(source: bytes | None) -> Counter[str]:
     """The places where a module writes to what it imports, or acts while it is being imported."""
-    module = parse(source) or ast.Module([], [])
+    module = module_of(source)
     nodes = list(ast.walk(module))
-    imported = {(node.asname or node.name).partition(".")[0] for node in nodes if isinstance(node, ast.alias)}
+    imported = {bound_name(node) for node in nodes if isinstance(node, ast.alias)}
     acts = [node for node in module.body if not isinstance(node, _DECLARATIONS) and _holds_a_call(node)]
     return Counter(map(ast.dump, [*acts, *(node for node in nodes if _writes(node, imported))]))
 
@@ -35,15 +35,9 @@ def _holds_a_call(statement: ast.stmt) -> bool:
 def _writes(node: ast.AST, imported: set[str]) -> bool:
     match node:
         case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
-            return _root(node) in imported
+            return root_name(node) in imported
         case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name) as function):
-            root = _root(function)
+            root = root_name(function)
             is_mutation = root in imported and name.partition("_")[0] in _MUTATING_VERBS
             return is_mutation or (name in _LASTING_CALLS and root != "monkeypatch")
     return False
-
-
-def _root(node: ast.expr) -> str | None:
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    return node.id if isinstance(node, ast.Name) else None

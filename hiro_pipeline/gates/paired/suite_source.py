@@ -9,9 +9,8 @@ from itertools import takewhile
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.runs import TestResult
 from hiro_pipeline.gates.assertions import effective_nodes
-from hiro_pipeline.gates.meaning import is_inert, parse
+from hiro_pipeline.gates.syntax import Function, final_name, is_inert, module_of
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 _ASSERTING_NAME = re.compile(r"(?i)assert|raises|warns|deprecated_call|^_*(fail|check|verify|expect)(_|$)")
 
 
@@ -34,7 +33,7 @@ class SuiteSource:
     def definitions(self, test: TestResult) -> int:
         """How often its file defines its name. Only the last definition runs."""
         path, _, name = test.defined_at.partition("::")
-        return sum(other == name for other, _ in _functions(parse(self.files.get(path)), ""))
+        return sum(other == name for other, _ in _functions(module_of(self.files.get(path)), ""))
 
     def asserts(self, test: TestResult) -> bool | None:
         """Whether it, or a helper that it calls, asserts anything. None where that cannot be read."""
@@ -45,7 +44,7 @@ class SuiteSource:
         nodes = list(effective_nodes(function.body))
         if any(isinstance(node, ast.Assert) for node in nodes):
             return True
-        called = {_name(node.func) for node in nodes if isinstance(node, ast.Call)} - followed
+        called = {final_name(node.func) for node in nodes if isinstance(node, ast.Call)} - followed
         followed |= called
         return any(map(_ASSERTING_NAME.search, called)) or any(
             self._asserts(helper, followed) for name in called for helper in self._named(name)
@@ -62,12 +61,12 @@ class SuiteSource:
 
     def _in(self, path: str) -> dict[str, Function]:
         if path not in self._parsed:
-            self._parsed[path] = dict(_functions(parse(self.files.get(path)), ""))
+            self._parsed[path] = dict(_functions(module_of(self.files.get(path)), ""))
         return self._parsed[path]
 
 
-def _functions(parent: ast.AST | None, prefix: str) -> Iterator[tuple[str, Function]]:
-    for node in ast.iter_child_nodes(parent) if parent else ():
+def _functions(parent: ast.AST, prefix: str) -> Iterator[tuple[str, Function]]:
+    for node in ast.iter_child_nodes(parent):
         if isinstance(node, Function):
             yield prefix + node.name, node
         elif isinstance(node, ast.stmt):
@@ -84,7 +83,3 @@ def _nodes(function: Function) -> Iterator[ast.AST]:
 def _is_step(node: ast.AST) -> bool:
     is_simple = isinstance(node, ast.stmt) and not hasattr(node, "body") and not is_inert(node)
     return is_simple or isinstance(node, ast.withitem)
-
-
-def _name(callee: ast.expr) -> str:
-    return getattr(callee, "attr", None) or getattr(callee, "id", "")
