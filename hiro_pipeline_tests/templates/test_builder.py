@@ -103,12 +103,12 @@ def test_a_fruitless_search_is_not_run_twice(tmp_path, monkeypatch):
     attempt = attempt_on(tmp_path, FEE)
     first = attempt.propose(HOPELESS)
     assert (first.obstacle, attempt.changed) == (Obstacle.GAVE_UP, {})
-    assert "found no fix among" in first.summary
+    assert first.summary.startswith("the built-in search found no fix among")
 
     monkeypatch.delattr(Sandbox, "room")
     second = attempt.propose(after(HOPELESS, first))
     assert second.obstacle is Obstacle.GAVE_UP
-    assert second.summary == f"{first.summary} in attempt 1, and the code and the cases are unchanged"
+    assert second.summary == f"nothing has changed since attempt 1, when {first.summary}"
 
 
 def test_it_searches_again_once_the_code_or_the_cases_change(tmp_path):

@@ -32,6 +32,8 @@ FIXES = [
     ("Use another name", "return 2 * n", "return 2 * m"),
     ("Move a constant by one", "return 1 + n", "return n"),
     ("Move a constant by one", "return m * (n - 1)", "return m * n"),
+    ("Move a constant by one", "return items[-1]", "return items[0]"),
+    ("Move a constant by one", "return -1 + n", "return n"),
     ("Drop a part", "return n + m", "return n"),
     ("Drop a part", "return 2 * abs(n - m)", "return 2 * (n - m)"),
     ("Drop a part", "return n and m and word", "return n and word"),
@@ -112,6 +114,13 @@ def test_checks_errors_and_documentation_are_left_alone(tmp_path):
     body = "'''Adds 1.'''\nimport os\nassert n < m\nraise ValueError(n + 1)"
     edits = offered(tmp_path, function(body).encode())
     assert [edit for edit in edits if edit.line > 3 or b"'''Adds 1.'''" not in edit.change().after] == []
+
+
+@pytest.mark.parametrize("total", ["1 + f()", "f() - 1", "1 + n - m", "n + (m + 2)", "-1 + n"])
+def test_a_sum_with_a_constant_in_it_gets_no_second_one(tmp_path, total):
+    templates = {edit.template for edit in offered(tmp_path, function(f"return {total}").encode())}
+    assert "Move a constant by one" in templates
+    assert "Correct an off-by-one" not in templates
 
 
 def test_a_line_that_passing_cases_avoid_comes_first(tmp_path):

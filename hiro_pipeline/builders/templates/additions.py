@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import TypeGuard
 
 from hiro_pipeline.builders.templates.precedence import AND, ATOM, COMPARISON, NOT, OR, PRODUCT, SUM
 from hiro_pipeline.builders.templates.sites import Site, Template
 from hiro_pipeline.builders.templates.source import Splice
 
-CONTAINERS = ("text", "list", "set", "dict")
+_CONTAINERS = ("text", "list", "set", "dict")
 
 
 def emptiness_tests(site: Site, name: str) -> Iterator[tuple[str, str]]:
@@ -19,19 +20,26 @@ def emptiness_tests(site: Site, name: str) -> Iterator[tuple[str, str]]:
     if "number" in kinds:
         yield f"{name} == 0", f"{name} != 0"
         yield f"{name} < 0", f"{name} >= 0"
-    if not kinds.isdisjoint(("bool", *CONTAINERS)):
+    if not kinds.isdisjoint(("bool", *_CONTAINERS)):
         yield f"not {name}", name
 
 
 def _off_by_one(site: Site) -> Iterator[Splice]:
     # Beside a constant, moving that constant is the same edit, better written.
-    sums = [node for node in (site.node, site.parent) if _is_sum(node)]
-    if site.may_be("number") and not any(isinstance(node.right, ast.Constant) for node in sums):
+    *_, whole_sum = site.node, *takewhile(_is_sum, site.ancestors)
+    if site.may_be("number") and not _has_a_constant_term(whole_sum):
         yield from (site.becomes(f"{site.operand(SUM)} {sign} 1", SUM) for sign in "+-")
 
 
 def _is_sum(node: ast.AST) -> TypeGuard[ast.BinOp]:
     return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
+
+
+def _has_a_constant_term(node: ast.AST) -> bool:
+    match node:
+        case ast.UnaryOp(ast.USub(), ast.Constant()) | ast.Constant():
+            return True
+    return _is_sum(node) and (_has_a_constant_term(node.left) or _has_a_constant_term(node.right))
 
 
 def _negation(site: Site) -> Iterator[Splice]:

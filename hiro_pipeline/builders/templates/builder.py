@@ -17,33 +17,34 @@ class TemplatesBuilder:
     def propose(self, brief: Brief, workshop: Workshop) -> Proposal:
         if reason := _why_not_to_search(brief):
             return Proposal(summary=reason, obstacle=Obstacle.GAVE_UP)
-        name = _name_of_search(brief, workshop)
+        # A failure's reason is all that the next attempt learns of this one, so the digest goes there.
+        inputs = _digest_of_inputs(brief, workshop)
         for earlier in brief.reflections:
-            if name in earlier.failure.reason:
-                when = f"in attempt {earlier.attempt}, and the code and the cases are unchanged"
-                return Proposal(summary=f"{earlier.failure.reason} {when}", obstacle=earlier.failure.obstacle)
-        return _search(name, brief, workshop)
+            if inputs in (reason := earlier.failure.reason):
+                summary = f"nothing has changed since attempt {earlier.attempt}, when {reason}"
+                return Proposal(summary=summary, obstacle=earlier.failure.obstacle)
+        return _search(inputs, brief, workshop)
 
 
-def _search(name: str, brief: Brief, workshop: Workshop) -> Proposal:
+def _search(inputs: str, brief: Brief, workshop: Workshop) -> Proposal:
     trials = Trials(workshop, time.monotonic() + workshop.lab.policy.builder.timeout_seconds)
     baseline = Baseline.measure(trials, brief)
     if not any(known.result.footprints for known in baseline.failing):
-        return _fruitless(name, trials, "saw no failing case of the replay run a line that may be edited")
+        return _fruitless(inputs, trials, "saw no failing case of the replay run a line that may be edited")
     search = Search(trials, baseline)
     spent = brief.spent_meanings | {earlier.meaning for earlier in brief.tries if earlier.meaning}
     for edit in search.fitting_edits():
         if meaning_of([edit.change()]) not in spent and search.regression.survives(edit):
             (workshop.folder / edit.source.path).write_bytes(edit.change().after or b"")
             return Proposal(summary=str(edit))
-    return _fruitless(name, trials, f"found no fix among {count(search.tried, 'small edit')}")
+    return _fruitless(inputs, trials, f"found no fix among {count(search.tried, 'small edit')}")
 
 
-def _fruitless(name: str, trials: Trials, finding: str) -> Proposal:
-    if trials.seconds_left:
-        return Proposal(summary=f"{name} {finding}", obstacle=Obstacle.GAVE_UP)
-    summary = f"{name} found no fix within builder.timeout_seconds"
-    return Proposal(summary=summary, obstacle=Obstacle.BUILDER_TIMEOUT)
+def _fruitless(inputs: str, trials: Trials, finding: str) -> Proposal:
+    obstacle = Obstacle.GAVE_UP
+    if not trials.seconds_left:
+        obstacle, finding = Obstacle.BUILDER_TIMEOUT, "found no fix within builder.timeout_seconds"
+    return Proposal(summary=f"the built-in search {finding} [inputs {inputs}]", obstacle=obstacle)
 
 
 def _why_not_to_search(brief: Brief) -> str | None:
@@ -54,8 +55,8 @@ def _why_not_to_search(brief: Brief) -> str | None:
     return None
 
 
-def _name_of_search(brief: Brief, workshop: Workshop) -> str:
-    """Searches of one name try the same edits on the same cases. The policy is one of the files."""
+def _digest_of_inputs(brief: Brief, workshop: Workshop) -> str:
+    """Searches with equal inputs try the same edits on the same cases. The policy is one of the files."""
     files = [f"{path!r} {sha256(content)}" for path, content in workshop.base.read(lambda _: True).items()]
     cases = [case.digest() for case in (*brief.replay, *brief.public)]
-    return f"search {sha256(' '.join(files + cases)):.8}"
+    return sha256(" ".join(files + cases))[:8]

@@ -2,9 +2,8 @@
 
 import ast
 
-LOOSEST, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER, ATOM = range(
-    14
-)
+LOOSEST, OR, AND, NOT, COMPARISON = range(5)
+BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER, ATOM = range(5, 14)
 
 _OPERATORS: dict[type[ast.AST], int] = {
     ast.Or: OR,

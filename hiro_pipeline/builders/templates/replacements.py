@@ -16,14 +16,8 @@ _SIBLINGS = (
     *("any all", "min max", "floor ceil", "int round float", "sum len", "sorted reversed", "list set"),
     *("lower upper title capitalize", "strip lstrip rstrip", "startswith endswith", "ljust rjust"),
     *("find rfind", "index rindex", "split rsplit", "partition rpartition", "removeprefix removesuffix"),
-    *(
-        "append extend",
-        "add update",
-        "remove discard",
-        "pop popleft",
-        "append appendleft",
-        "keys values items",
-    ),
+    *("append extend", "add update", "remove discard"),
+    *("pop popleft", "append appendleft", "keys values items"),
     *("match search fullmatch", "union intersection difference", "issubset issuperset"),
     *("isalpha isalnum isdigit", "bisect_left bisect_right", "weekday isoweekday", "nsmallest nlargest"),
 )
@@ -65,8 +59,10 @@ def _next_constant(site: Site) -> Iterator[Splice]:
 
 
 def _with_number(site: Site, number: int) -> Splice:
-    """Nobody writes `n + 0` or `n * 1`."""
+    """Nobody writes `n + 0`, `n * 1` or `-0`."""
     match site.parent, number:
+        case ast.UnaryOp(ast.USub()) as negative, 0:
+            return _with_number(replace(site, node=negative), 0)
         case (ast.BinOp(left, ast.Add(), right) as whole, 0) | (
             ast.BinOp(left, ast.Mult(), right) as whole,
             1,

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
-from hiro_pipeline.builders.templates.baseline import Baseline, Known
+from hiro_pipeline.builders.templates.baseline import Baseline
 from hiro_pipeline.builders.templates.catalogue import edits_for
-from hiro_pipeline.builders.templates.choice import behaviours_of
 from hiro_pipeline.builders.templates.regression import Regression
+from hiro_pipeline.builders.templates.rivals import behaviours_of
 from hiro_pipeline.builders.templates.source import Edit
 from hiro_pipeline.builders.templates.suspects import rank
 from hiro_pipeline.builders.templates.trials import Trials
@@ -59,6 +59,6 @@ class Search:
         return self._passing_all(list(compress(edits, map(all, self._trials.judge([first.case], rows)))))
 
     def _passing_all(self, edits: Sequence[Edit]) -> list[Edit]:
-        known: list[Known] = self._baseline.failing + self._baseline.passing
+        known = self._baseline.failing + self._baseline.passing
         rows = self._trials.run(edits, [one.within(_LATER_SECONDS) for one in known], stop_at_hang=True)
         return list(compress(edits, map(all, self._trials.judge([one.case for one in known], rows))))

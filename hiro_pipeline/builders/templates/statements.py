@@ -21,10 +21,8 @@ def _block(site: Site) -> list[ast.stmt]:
 
 def _lines(site: Site, statement: ast.stmt | ast.expr) -> tuple[int, int]:
     """Where its lines start and end, without the last line break, which a file may lack."""
-    source, last = site.source, (statement.end_lineno or statement.lineno) - 1
-    return source.line_starts[statement.lineno - 1], source.line_starts[last] + len(
-        source.lines[last].rstrip(b"\r\n")
-    )
+    starts, last = site.source.line_starts, (statement.end_lineno or statement.lineno) - 1
+    return starts[statement.lineno - 1], starts[last] + len(site.source.lines[last].rstrip(b"\r\n"))
 
 
 def _above(site: Site, *lines: str) -> Splice:
