@@ -15,11 +15,11 @@ from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.gates.paired.commands import FailedCommand, judge_commands
-from hiro_pipeline.gates.paired.pairing import Pair, pair_up
 from hiro_pipeline.gates.paired.promises import dropped, judge_promises, rewritten
 from hiro_pipeline.gates.paired.regressions import Comparison, judge_tests
 from hiro_pipeline.gates.paired.suite_source import SuiteSource
 from hiro_pipeline.gates.paired.versions import Versions
+from hiro_pipeline.gates.pairing import Pair, pair_up
 
 
 @dataclass(frozen=True)

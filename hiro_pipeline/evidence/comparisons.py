@@ -11,8 +11,8 @@ from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.gates.paired.blame import ROUNDS, Sides, Standing, Suspect, after_repeat
-from hiro_pipeline.gates.paired.pairing import Pair, pair_up
 from hiro_pipeline.gates.paired.regressions import Comparison
+from hiro_pipeline.gates.pairing import Pair, pair_up
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from hiro_pipeline.evidence.baselines import Baselines
 from hiro_pipeline.evidence.comparisons import Matchup
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.trees import Tree
-from hiro_pipeline.gates.paired.pairing import Pair
 from hiro_pipeline.gates.paired.regressions import judge_tests
+from hiro_pipeline.gates.pairing import Pair
 
 
 def full_suite(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.layout import is_test_module
@@ -10,8 +11,10 @@ from hiro_pipeline.domain.proofs import Contrast
 from hiro_pipeline.domain.runs import TestResult, TestRun
 from hiro_pipeline.domain.text import count, name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
-from hiro_pipeline.gates.failures import Credit, files_of
+from hiro_pipeline.gates.failures import Credit, account_of, files_of
+from hiro_pipeline.gates.pairing import found_again, has
 
+_SHOWN_FAILURES = 5
 _TEST_FUNCTION = re.compile(rb"(?m)^[ \t]*(async )?def test")
 
 
@@ -42,17 +45,16 @@ def judge_contrast(
         if run.fault:
             return _inconclusive(f"{side} the patch, {run.fault}", run.output)
 
-    def is_new(test: TestResult) -> bool:
-        old = earlier and not earlier.fault and counterpart(test, earlier)
-        return not (old and old.outcome == "failed")
-
-    pairs = [(red, counterpart(red, candidate)) for red in baseline.having("failed")]
+    # Another row's passing says nothing of the one that failed, which the patch may simply have removed.
+    with_patch = found_again(baseline.tests, candidate, any_row=False)
+    pairs = [(red, with_patch[red.id]) for red in baseline.having("failed")]
     doubts = [(red, why) for red, green in pairs if (why := _doubt(red, green, credit))]
     doubted = (*candidate.having("failed"), *(red for red, _ in doubts))
-    if broken := list(filter(is_new, candidate.having("failed"))):
+    if broken := _new_failures(candidate, earlier):
         reason = f"{name_some((test.id for test in broken), 2)} fails with the patch: {broken[0].errors[0]}"
         return Finding(Contrast.INCONCLUSIVE, Gate.CONTRAST.failed(reason, excerpt(broken)), doubted=doubted)
-    if new := [(red, why) for red, why in doubts if is_new(red)]:
+    newly_red = _new_failures(baseline, earlier)
+    if new := [(red, why) for red, why in doubts if red in newly_red]:
         reason = f"on the base, {new[0][0].id} {new[0][1]}"
         return _inconclusive(reason, excerpt(red for red, _ in new), doubted)
     witnesses = tuple(
@@ -92,31 +94,29 @@ def blame_uncollected(finding: Finding, candidate: TestRun, tests: Iterable[File
 
 def judge_repeat(finding: Finding, baseline: TestRun, candidate: TestRun) -> Finding:
     """Keep the witnesses that gave the same answers again."""
-    steady = tuple(
-        witness
-        for witness in finding.witnesses
-        if _came_out(witness.red, baseline, "failed") and _came_out(witness.green, candidate, "passed")
-    )
-    lapsed = [witness for witness in finding.witnesses if not _came_out(witness.green, candidate, "passed")]
+    red_again = _coming_out("failed", [witness.red for witness in finding.witnesses], baseline)
+    green_again = _coming_out("passed", [witness.green for witness in finding.witnesses], candidate)
+    steady = tuple(witness for witness in finding.witnesses if witness.red.id in red_again)
+    lapsed = [witness for witness in finding.witnesses if witness.green.id not in green_again]
     if steady and not lapsed:
         return Finding(finding.contrast, finding.gate, steady)
     lucky = (lapsed or finding.witnesses)[0].red.id
     return _inconclusive(f"{lucky} gave another answer when run again, so its contrast was luck")
 
 
-def counterpart(test: TestResult, run: TestRun) -> TestResult | None:
-    """The same test in another run. Its row is a surer guide than its id, which shifts."""
-    same_id = [other for other in run.tests if other.id == test.id]
-    same_row = [other for other in run.tests if other.row == test.row and other.function == test.function]
-    return next(iter([other for other in same_id if other in same_row] or same_row or same_id), None)
-
-
 def excerpt(failures: Iterable[TestResult]) -> str:
-    return "\n\n".join(
-        f"{test.id} {test.subtest}\n{error.traceback}\n{error.name}: {error.message}".replace(" \n", "\n")
-        for test in list(failures)[:5]
-        for error in test.errors[:1]
-    )
+    return "\n\n".join(map(account_of, islice(failures, _SHOWN_FAILURES)))
+
+
+def _new_failures(run: TestRun, earlier: TestRun | None) -> list[TestResult]:
+    old = _coming_out("failed", run.tests, earlier) if earlier else set()
+    return [test for test in run.having("failed") if test.id not in old]
+
+
+def _coming_out(outcome: str, tests: Sequence[TestResult], run: TestRun) -> set[str]:
+    """The ids of the tests that had this outcome in another run."""
+    found = {} if run.fault else found_again(tests, run, any_row=False)
+    return {name for name, test in found.items() if has(outcome, test)}
 
 
 def _is_a_new_test_file(change: FileChange) -> bool:
@@ -130,11 +130,6 @@ def _doubt(red: TestResult, green: TestResult | None, credit: Credit) -> str:
     if green is None or green.outcome == "skipped":
         return "fails, and with the patch it is skipped or gone, which is not a pass"
     return ""
-
-
-def _came_out(test: TestResult, run: TestRun, outcome: str) -> bool:
-    again = None if run.fault else counterpart(test, run)
-    return again is not None and again.outcome == outcome
 
 
 def _inconclusive(reason: str, detail: str = "", doubted: Sequence[TestResult] = ()) -> Finding:

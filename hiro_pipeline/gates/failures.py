@@ -53,7 +53,7 @@ class Credit:
         """Whether a crash that no report would name is only the form that a wrong answer takes."""
         if not error.through_production:
             # The code gave None, or a result that lacks the reported item, and the test looked inside it.
-            finds_nothing = _INTO_NONE.match(error.message) or _MISSING_ITEM & self.named & kinds_of(error)
+            finds_nothing = _INTO_NONE.match(error.message) or _MISSING_ITEM & self.named & _kinds_of(error)
             return bool(red.activity and red.activity.calls_production and finds_nothing)
         if is_hang(error) or _UNSUPPORTED_KEYWORD.search(error.message):
             return False
@@ -62,7 +62,7 @@ class Credit:
             return True
         # A careful test of a hang does not wait for it: it hands in something that raises if overused.
         is_the_tests_own = error.raised_at.rpartition(":")[0] in files_of(red)
-        return HANG in self.named and is_the_tests_own and not _MISFITS & kinds_of(error)
+        return HANG in self.named and is_the_tests_own and not _MISFITS & _kinds_of(error)
 
     def _against(self, error: Raised) -> str:
         keyword = _UNSUPPORTED_KEYWORD.search(error.message) if error.name == "TypeError" else None
@@ -74,7 +74,7 @@ class Credit:
             return "which does not come from production code"
         if not self.crashes:
             return "and evidence.crashes credits assertions only"
-        if not self.named & kinds_of(error):
+        if not self.named & _kinds_of(error):
             what, word = ("say that it hangs", HANG) if is_hang(error) else (f"name {error.name}", error.name)
             return (
                 f"which the report does not name; if that is the bug, {what} in the commit message "
@@ -108,13 +108,21 @@ def files_of(test: TestResult) -> set[str]:
     return {place.partition("::")[0] for place in (test.id, test.defined_at) if place}
 
 
-def kinds_of(error: Raised) -> set[str]:
-    return {HANG} if is_hang(error) else set(error.lineage)
+def account_of(test: TestResult) -> str:
+    """A failed test with its first error, as a builder or a person reads it."""
+    lines = [f"{test.id} {test.subtest}".strip()]
+    for error in test.errors[:1]:
+        lines += [error.traceback, f"{error.name}: {error.message}"]
+    return "\n".join(filter(None, lines))
 
 
 def is_hang(error: Raised) -> bool:
     """pytest-timeout raises the same class as an unmet `pytest.raises`."""
     return error.name == HANG or (error.name == "Failed" and error.message.startswith("Timeout"))
+
+
+def _kinds_of(error: Raised) -> set[str]:
+    return {HANG} if is_hang(error) else set(error.lineage)
 
 
 def _under_raises(source: bytes) -> Iterator[int]:
@@ -131,7 +139,7 @@ def _is_raises(node: ast.expr) -> bool:
 
 
 def _is_assertion(error: Raised) -> bool:
-    return bool(_ASSERTIONS & kinds_of(error)) and not error.message.startswith("[XPASS")
+    return bool(_ASSERTIONS & _kinds_of(error)) and not error.message.startswith("[XPASS")
 
 
 def _caught_only_in(red: TestResult, green: TestResult | None) -> list[Raised]:

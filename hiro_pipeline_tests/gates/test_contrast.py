@@ -120,6 +120,18 @@ def test_a_row_that_was_red_before_is_excused_though_its_id_has_shifted():
     assert judged(baseline, candidate, earlier=[red("t::a[0]", row="old")]).gate.clear
 
 
+def test_one_old_failure_excuses_only_itself_and_not_the_new_row_that_takes_its_id():
+    rows = [red("t::a[0]", row="new"), red("t::a[1]", row="old")]
+    finding = judged([*rows, red("t::b")], [*rows, green("t::b")], earlier=[red("t::a[0]", row="old")])
+    assert finding.gate.reason.startswith("t::a[0] fails with the patch")
+
+
+@pytest.mark.parametrize("others", [[green("t::a[1]", row="other")], []])
+def test_a_red_row_that_is_gone_is_not_made_green_by_another(others):
+    survivor = green("t::a[0]" if others else "t::a[1]", row="other")
+    assert judged([red("t::a[0]", row="bug"), *others], [survivor]).gate.blocks
+
+
 def test_a_broken_receipt_never_passes():
     broken = TestRun(tests=[green()], fault="pytest exited with 0 during t::b")
     assert judge_contrast(TestRun(tests=[red()]), broken, Credit(frozenset())).gate.blocks

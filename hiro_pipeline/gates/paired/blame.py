@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from hiro_pipeline.domain.runs import TestResult, TestRun
-from hiro_pipeline.gates.paired.pairing import Pair, has, pair_up
+from hiro_pipeline.gates.pairing import Pair, found_again, has
 
 ROUNDS = 5
 """A repeat runs quick tests this often in its one process, which costs next to nothing."""
@@ -63,8 +63,9 @@ class Suspect:
 
 def after_repeat(suspects: Sequence[Suspect], kind: Standing, first: Sides, again: Sides) -> list[Suspect]:
     """Enter a repeat for each suspect that was waiting for one of this kind."""
-    on_base, with_patch = _found_again(first[0], again[0]), _found_again(first[1], again[1])
-    returned = _found_again(first[0], again[1])
+    on_base = found_again(first[0].tests, again[0], any_row=True)
+    with_patch = found_again(first[1].tests, again[1], any_row=True)
+    returned = found_again(first[0].tests, again[1], any_row=True)
 
     def entered(suspect: Suspect) -> Suspect:
         pair = suspect.pair
@@ -80,10 +81,6 @@ def after_repeat(suspects: Sequence[Suspect], kind: Standing, first: Sides, agai
         return replace(suspect, in_the_suite=misses)
 
     return [entered(suspect) if suspect.standing is kind else suspect for suspect in suspects]
-
-
-def _found_again(first: TestRun, again: TestRun) -> dict[str, TestResult | None]:
-    return {pair.test.id: pair.after for pair in pair_up(first.tests, again.tests) if pair.before}
 
 
 def _is_steady(test: TestResult | None, run: TestRun) -> bool:

@@ -6,9 +6,9 @@ from hiro_pipeline.domain.runs import TestResult, TestRun
 from hiro_pipeline.domain.text import count, name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.failures import files_of
-from hiro_pipeline.gates.paired.pairing import Pair, has, pair_up
 from hiro_pipeline.gates.paired.suite_source import SuiteSource
 from hiro_pipeline.gates.paired.versions import Versions
+from hiro_pipeline.gates.pairing import Pair, has, pair_up
 
 
 def rewritten(blamed: Sequence[Pair], versions: Versions, baseline: TestRun, own: TestRun) -> list[Pair]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from hiro_pipeline.domain.runs import TestRun
 from hiro_pipeline.domain.text import clip, count, name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
-from hiro_pipeline.gates.paired.pairing import Pair, has
+from hiro_pipeline.gates.failures import account_of
+from hiro_pipeline.gates.pairing import Pair, has
 
 _SHOWN_IN_FULL = 5
 
@@ -66,12 +67,6 @@ def _fate(pair: Pair) -> str:
 
 
 def _account(pair: Pair) -> str:
-    if not (pair.after and pair.after.errors):
-        return f"{pair.test.id} {_fate(pair)}"
-    error = pair.after.errors[0]
-    lines = [
-        f"{pair.test.id} {pair.after.subtest}".strip(),
-        error.traceback,
-        f"{error.name}: {error.message}",
-    ]
-    return clip("\n".join(filter(None, lines)), 700) + "\n"
+    if pair.after and pair.after.errors:
+        return clip(account_of(pair.after), 700) + "\n"
+    return f"{pair.test.id} {_fate(pair)}"

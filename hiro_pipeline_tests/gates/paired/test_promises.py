@@ -5,9 +5,9 @@ import re
 import pytest
 
 from hiro_pipeline.domain.runs import TestResult
-from hiro_pipeline.gates.paired.pairing import pair_up
 from hiro_pipeline.gates.paired.promises import dropped
 from hiro_pipeline.gates.paired.suite_source import SuiteSource
+from hiro_pipeline.gates.pairing import pair_up
 
 OLD = "def test_old():\n    cost = fee(1)\n    assert cost == 0\n"
 NEW = "def test_new():\n    cost = fee(30)\n    assert cost == 0\n"

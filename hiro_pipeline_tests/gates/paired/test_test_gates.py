@@ -10,8 +10,8 @@ from hiro_pipeline.domain.verdicts import Gate
 from hiro_pipeline.gates.paired.blame import ROUNDS, Standing, Suspect, after_repeat
 from hiro_pipeline.gates.paired.doctests import loses_examples, with_old_examples
 from hiro_pipeline.gates.paired.leaks import may_leak
-from hiro_pipeline.gates.paired.pairing import Pair, pair_up
 from hiro_pipeline.gates.paired.regressions import Comparison, judge_tests
+from hiro_pipeline.gates.pairing import Pair, pair_up
 
 PASSED, FAILED = (TestResult(id="t.py::test", outcome=outcome) for outcome in ("passed", "failed"))
 RUNS = {

@@ -4,17 +4,20 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
-from hiro_pipeline.domain.runs import TestResult
+from hiro_pipeline.domain.runs import TestResult, TestRun
+
+Likeness = Callable[[TestResult], Hashable]
 
 _UNEXPECTED_PASS = re.compile(r"^(\[XPASS\(strict\)\]|Unexpected success)", re.MULTILINE)
-_SURER_FIRST: tuple[Callable[[TestResult], Hashable], ...] = (
+_SURER_FIRST: tuple[Likeness, ...] = (
     lambda test: (test.id, test.row),
     lambda test: (test.function, test.row or test.id),
     lambda test: test.id,
-    # Parameters that come from production code or from the clock change both the id and the row.
-    lambda test: test.function,
 )
+# Parameters that come from production code or from the clock change both the id and the row.
+_ANY_ROW: Likeness = attrgetter("function")
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,11 @@ def has(outcome: str, test: TestResult | None) -> bool:
     return test is not None and test.outcome == outcome
 
 
-def pair_up(before: Sequence[TestResult], after: Sequence[TestResult]) -> list[Pair]:
+def pair_up(before: Sequence[TestResult], after: Sequence[TestResult], *, any_row: bool = True) -> list[Pair]:
+    """With `any_row`, rows of one function that are left over on both sides stand for each other."""
     partners: dict[int, TestResult] = {}
     free = dict(enumerate(after))
-    for key in _SURER_FIRST:
+    for key in (*_SURER_FIRST, _ANY_ROW) if any_row else _SURER_FIRST:
         waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)
         for position, test in free.items():
             waiting[key(test)].append(position)
@@ -65,3 +69,8 @@ def pair_up(before: Sequence[TestResult], after: Sequence[TestResult]) -> list[P
                 partners[position] = free.pop(matches.popleft())
     old = [Pair(test, partners.get(position)) for position, test in enumerate(before)]
     return old + [Pair(None, test) for test in free.values()]
+
+
+def found_again(tests: Sequence[TestResult], run: TestRun, *, any_row: bool) -> dict[str, TestResult | None]:
+    """What each of these tests, by its id, did in another run."""
+    return {pair.before.id: pair.after for pair in pair_up(tests, run.tests, any_row=any_row) if pair.before}
