@@ -134,7 +134,7 @@ class _Construction:
         gate = judge_replay(self._idea.replay, run)
         if gate.clear:
             self._answers = [result.observed for result in run.results]
-            source = replay_test(self._lab, self._base, self._idea, self._answers)
+            source = replay_test(self._lab, patched, self._idea, self._answers)
             self._written = formatted(
                 self._lab, patched, (FileChange(self._replay_path, None, source.encode()),)
             )

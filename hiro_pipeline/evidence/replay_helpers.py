@@ -1,9 +1,12 @@
 """Functions whose source is copied into the tests that the harness writes, where a case needs them."""
 
 import asyncio
+import contextlib
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import pytest
 
@@ -21,3 +24,12 @@ def holds(check: Callable[[], None]) -> bool:
     except (Exception, pytest.fail.Exception):
         return False
     return True
+
+
+def restoring(items: Any) -> Any:
+    """A context that leaves a mapping or a sequence as it found it."""
+    if hasattr(items, "keys"):
+        return mock.patch.dict(items)
+    context = contextlib.ExitStack()
+    context.callback(items.__setitem__, slice(None), copy.copy(items))
+    return context

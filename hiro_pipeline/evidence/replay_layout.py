@@ -19,8 +19,7 @@ def import_block(imports: Iterable[Import], is_own: Callable[[str], bool]) -> st
         module = getattr(statement, "module", None) or alias.name
         package = module.partition(".")[0]
         section = 2 if is_own(package) else 0 if package in stdlib_module_names else 1
-        stands_alone = alias.asname or alias.name == "*"
-        lines[section, is_from, module, ast.unparse(alias) if stands_alone else ""].add(ast.unparse(alias))
+        lines[section, is_from, module, ast.unparse(alias) if alias.asname else ""].add(ast.unparse(alias))
     sections = defaultdict(list)
     for (section, is_from, module, _), names in sorted(lines.items()):
         sections[section].append(f"{f'from {module} ' if is_from else ''}import {', '.join(sorted(names))}")

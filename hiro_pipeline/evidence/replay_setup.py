@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.gates.syntax import Definition, bound_name
+from hiro_pipeline.gates.names import text_of
+from hiro_pipeline.gates.syntax import Definition, bound_name, root_name
 
 Import = ast.Import | ast.ImportFrom
 
@@ -43,11 +44,14 @@ def contained(statements: Sequence[ast.stmt], checks: list[ast.stmt], imported: 
             case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Call() as patcher, attr="start"))) if (
                 _UNDONE_ON_EXIT.fullmatch(ast.unparse(patcher.func))
             ):
-                rest = contained(statements[index + 1 :], checks, imported)
-                return [*body, ast.With([ast.withitem(patcher)], rest, lineno=0)]
-            case ast.Assign(targets=[ast.Attribute(owner, name)], value=value) if _root(owner) in imported:
+                return [*body, _under(patcher, contained(statements[index + 1 :], checks, imported))]
+            case ast.Assign([ast.Attribute(owner, name)], value) if root_name(owner) in imported:
                 body.append(_patch("setattr", owner, ast.Constant(name), value, ast.Constant(False)))
-            case ast.Assign(targets=[ast.Subscript(owner, key)], value=value) if _root(owner) in imported:
+            case ast.Assign([ast.Subscript(owner, key)], value) if root_name(owner) in imported:
+                if not text_of(key):
+                    # It may be a list, as in `sys.argv[1:] = …`, and `monkeypatch` takes only mappings.
+                    rest = contained(statements[index + 1 :], checks, imported)
+                    return [*body, _under(ast.Call(ast.Name("restoring"), [owner], []), [statement, *rest])]
                 body.append(_patch("setitem", owner, key, value))
             case _:
                 body.append(statement)
@@ -66,8 +70,8 @@ def _one_name_each(statement: ast.stmt) -> Iterator[ast.stmt]:
             yield statement
 
 
-def _root(node: ast.expr) -> str | None:
-    return _root(node.value) if isinstance(node, ast.Attribute) else getattr(node, "id", None)
+def _under(manager: ast.expr, body: list[ast.stmt]) -> ast.stmt:
+    return ast.With([ast.withitem(manager)], body, lineno=0)
 
 
 def _patch(method: str, *arguments: ast.expr) -> ast.stmt:

@@ -22,14 +22,18 @@ from hiro_pipeline.evidence.replay_setup import (
     statements_of,
     with_single_imports,
 )
+from hiro_pipeline.evidence.replay_stars import without_stars
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.gates.replay import REPEATS
+from hiro_pipeline.gates.syntax import names_in
 
 # Read and not imported, which would load pytest and asyncio into every check.
 _HELPER_FILES = ("execution/inside/plain.py", "evidence/replay_helpers.py")
 # At module level pytest would act on these names, or the test's own would hide them.
-_RESERVED = re.compile(r"(?i:test|setup|teardown)\w*|pytest\w+|result|caught|call|check|passes|ask|holds")
+_RESERVED = re.compile(
+    r"(?i:test|setup|teardown)\w*|pytest\w+|result|caught|call|check|passes|ask|holds|restoring"
+)
 
 
 def replay_test_path(lab: Lab, base: Tree, idea: Idea) -> str:
@@ -41,16 +45,16 @@ def replay_test_path(lab: Lab, base: Tree, idea: Idea) -> str:
     return str(folder / f"{name}.py")
 
 
-def replay_test(lab: Lab, base: Tree, idea: Idea, answers: Sequence[Observation]) -> str:
+def replay_test(lab: Lab, patched: Tree, idea: Idea, answers: Sequence[Observation]) -> str:
     """`answers` are the patched code's, one for each case."""
-    setups = [statements_of(case) for case in idea.replay]
+    setups = [statements_of(without_stars(lab, patched, case)) for case in idea.replay]
     hoisted = _hoistable(setups)
     names = _test_names(idea.replay)
     tests = [_test(*each, hoisted) for each in zip(names, idea.replay, answers, setups, strict=True)]
     helpers, offered = _helpers_for("\n".join(tests))
     offered = [line for line in offered if bound_by(line) not in map(bound_by, hoisted)]
     code = "\n\n\n".join([*helpers, *tests])
-    roots = [base.export / path for path in lab.sandbox.import_paths]
+    roots = [patched.export / path for path in lab.sandbox.import_paths]
     imports = import_block(
         [*offered, *hoisted],
         lambda name: any((root / name).is_dir() or (root / f"{name}.py").exists() for root in roots),
@@ -65,26 +69,25 @@ def _helpers_for(tests: str) -> tuple[list[str], list[Import]]:
     source = "".join(
         [*(files("hiro_pipeline").joinpath(path).read_text() for path in _HELPER_FILES), "import re"]
     )
-    statements, called = with_single_imports(source), _names_in(tests)
+    statements, called = with_single_imports(source), names_in(tests)
     helpers = [
         ast.get_source_segment(source, statement) or ""
         for statement in statements
         if getattr(statement, "name", None) in called
     ]
-    needed = called.union(*map(_names_in, helpers))
+    needed = called.union(*map(names_in, helpers))
     return helpers, [line for line in statements if isinstance(line, Import) and bound_by(line) in needed]
 
 
 def _hoistable(setups: Sequence[list[ast.stmt]]) -> list[Import]:
-    """The imports that mean the same at the top of the file. A star import can stand nowhere else."""
+    """The imports that mean the same at the top of the file."""
     imports = [statement for setup in setups for statement in setup if isinstance(statement, Import)]
     leading = [line for setup in setups for line in takewhile(lambda s: isinstance(s, Import), setup)]
     meanings = Counter(name for name, _ in {(bound_by(line), ast.dump(line)) for line in imports})
     return [
         line
         for line in imports
-        if (name := bound_by(line)) == "*"
-        or (line in leading and meanings[name] == 1 and not _RESERVED.fullmatch(name))
+        if line in leading and meanings[bound_by(line)] == 1 and not _RESERVED.fullmatch(bound_by(line))
     ]
 
 
@@ -92,7 +95,7 @@ def _test(name: str, case: Case, seen: Observation, setup: list[ast.stmt], hoist
     imported = {bound_by(statement) for statement in setup if isinstance(statement, Import)}
     own = [statement for statement in setup if statement not in hoisted]
     body = "\n".join(map(ast.unparse, contained(own, ast.parse(checks(case, seen)).body, imported)))
-    fixtures = "monkeypatch: pytest.MonkeyPatch" if "monkeypatch" in _names_in(body) else ""
+    fixtures = "monkeypatch: pytest.MonkeyPatch" if "monkeypatch" in names_in(body) else ""
     if case.samples:
         lines = [
             _block("def check() -> None:", *as_globals(own), body) + "\n",
@@ -115,10 +118,6 @@ def _test_names(cases: Sequence[Case]) -> Iterator[str]:
 
 def _block(header: str, *lines: str) -> str:
     return "\n".join([header, indent("\n".join(lines), "    ")])
-
-
-def _names_in(source: str) -> set[str]:
-    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
 
 
 def _slug(text: str) -> str:

@@ -33,6 +33,10 @@ def is_inert(statement: ast.AST) -> bool:
     return is_bare_constant or isinstance(statement, ast.Pass)
 
 
+def names_in(source: str) -> set[str]:
+    return {node.id for node in ast.walk(module_of(source)) if isinstance(node, ast.Name)}
+
+
 def bound_name(alias: ast.alias) -> str:
     """The `os` of `import os.path`."""
     return alias.asname or alias.name.partition(".")[0]

@@ -6,9 +6,10 @@ import pytest
 from hiro_pipeline_tests.evidence.proving import DAY_30, FIXED, attempt, refusal
 
 LIBRARY = """
-import os, pickle
-__all__ = ['restore']
+import os, pickle, sys
+__all__ = ['restore', 'round', 'test', 'setup_module']
 BROKEN = True
+RATES = {1: 1}
 
 class Refused(Exception): pass
 
@@ -26,6 +27,9 @@ def collect(item, items=[]):
 def restore(thing): return None if BROKEN else type(pickle.loads(pickle.dumps(thing))).__name__
 def where(): return "" if BROKEN else os.environ["TOWN"] + os.getcwd()
 def test(): return not BROKEN
+def round(number): return BROKEN
+def setup_module(): raise Refused
+def rate(): return 0 if BROKEN else RATES[int(sys.argv[1])]
 def is_pair(result): return result is not None and len(result) == 2
 """
 CASES = {
@@ -48,14 +52,26 @@ CASES = {
         "call": "shop:where",
         "expect": {"equals": "Ys"},
     },
+    "slice": {
+        "setup": "import sys, shop\nsys.argv[1:] = ['30']\nshop.RATES[30] = 5",
+        "call": "shop:rate",
+        "expect": {"equals": 5},
+    },
+    "star": {
+        "setup": "from shop import *",
+        "expression": "[test(), round(1)]",
+        "expect": {"equals": [True, False]},
+    },
     "named like a test": {"call": "shop:test", "expect": {"equals": True}},
     "judge": {"call": "shop:pair", "expect": {"judge": "shop:is_pair"}},
     "sampled": {"call": "shop:crash", "expect": {"contains": "30"}, "samples": 4, "min_pass_rate": 0.5},
 }
 UNDISTURBED = """
-import os, pytest
+import os, sys, pytest, shop
 @pytest.mark.hiro_contract("after the replay")
-def test_nothing_leaked(): assert os.getcwd() and "TOWN" not in os.environ
+def test_nothing_leaked():
+    assert os.getcwd() and "TOWN" not in os.environ
+    assert sys.argv[1:] != ["30"] and shop.RATES == {1: 1}
 """
 
 
@@ -71,7 +87,8 @@ def test_every_kind_of_case_becomes_a_test_that_goes_from_red_to_green(tmp_path)
 
 @pytest.fixture(scope="module")
 def proven(tmp_path_factory):
-    idea = {"id": "late-fee", "title": 'Day 30 is """late""" \\', "replay": [DAY_30]}
+    starred = {"setup": "from shop import *", "expression": "fee(31)", "expect": {"equals": 500}}
+    idea = {"id": "late-fee", "title": 'Day 30 is """late""" \\', "replay": [DAY_30, starred]}
     base = {"pytest.ini": "[pytest]\naddopts = -m unit\nfilterwarnings = error\n"}
     folder = tmp_path_factory.mktemp("replay")
     return folder, idea, attempt(folder, {"shop.py": FIXED}, base, **idea)
