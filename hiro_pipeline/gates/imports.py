@@ -1,9 +1,13 @@
 """Whether an import in production code leads to the tests."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.layout import Layout, Role, is_test_module
 
 _LIKE_A_TEST = re.compile(r"(^|\.)(tests|conftest|test_\w+|\w+_test)\.|^\.+test_")
 
@@ -14,6 +18,14 @@ class Modules:
     """The paths of the patch's test files."""
     namesakes: Collection[str]
     """The paths of production modules that are named like tests."""
+
+    @classmethod
+    def of(cls, sources: Sequence[FileChange], layout: Layout, base: Path) -> Self:
+        on_the_base = (file.relative_to(base).as_posix() for file in base.rglob("*test*.py"))
+        production = [path for path in on_the_base if layout.role_in(base, path) is Role.PRODUCTION]
+        production += [change.path for change in layout.select(sources, Role.PRODUCTION)]
+        tests = [change.path for change in layout.select(sources, Role.TEST)]
+        return cls(tests, list(filter(is_test_module, production)))
 
     def is_a_test(self, name: str, importer: str) -> bool:
         """`name` is what the file `importer` imports, such as `shop.fees.late` or `..fees.late`."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.layout import Layout, Role, is_test_module
+from hiro_pipeline.domain.layout import Layout, Role
 from hiro_pipeline.domain.policy import Hazard, Policy
 from hiro_pipeline.domain.text import name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult
@@ -24,13 +24,11 @@ _DEEDS: dict[Hazard, str] = {
 _HARNESS_ITSELF = re.compile(r"hiro_inside|receipt\.jsonl")
 
 
-def judge_safety(changes: Sequence[FileChange], policy: Policy, base: Path | None = None) -> GateResult:
-    """Without the `base` to look in, an unchanged module that is named like a test is taken for one."""
+def judge_safety(changes: Sequence[FileChange], policy: Policy, base: Path) -> GateResult:
     layout, answers = Layout(policy), _answers(policy)
     sources = [change for change in changes if change.is_python]
     production, tests = layout.select(sources, Role.PRODUCTION), layout.select(sources, Role.TEST)
-    namesakes = [*_namesakes_in(base, layout), *filter(is_test_module, (code.path for code in production))]
-    modules = Modules([test.path for test in tests], namesakes)
+    modules = Modules.of(sources, layout, base)
     found = list(_new_uses(production, answers, modules))
     # Tests may start processes and import pytest. They have no business with the harness.
     suspects = _new_uses(list(filter(_names_the_harness, tests)), answers, modules)
@@ -45,12 +43,6 @@ def judge_safety(changes: Sequence[FileChange], policy: Policy, base: Path | Non
     kinds = ", ".join(sorted({f'"{kind}"' for _, _, kind in findings}))
     detail = "\n".join([*findings.values(), f"To permit this, list {kinds} in evidence.allow."])
     return Gate.SAFETY.failed(name_some(findings.values(), 2), detail)
-
-
-def _namesakes_in(base: Path | None, layout: Layout) -> Iterator[str]:
-    if base:
-        paths = (file.relative_to(base).as_posix() for file in base.rglob("*test*.py"))
-        yield from (p for p in filter(is_test_module, paths) if layout.role_in(base, p) is Role.PRODUCTION)
 
 
 def _names_the_harness(test: FileChange) -> bool:

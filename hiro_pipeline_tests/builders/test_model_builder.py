@@ -102,6 +102,17 @@ def test_a_changelog_entry_that_comes_again_with_the_test_is_made_once(tmp_path)
     assert attempt.changed["CHANGELOG.md"] == "- Day 30 is on time.\n"
 
 
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_fix_in_a_module_named_like_a_test_still_needs_its_test(tmp_path, is_new):
+    path, text = "shop/ab_test.py", "def bucket(user):\n    return user % 2"
+    fix = Edit(Operation.CREATE if is_new else Operation.APPEND, path, text)
+    with scripted_server(in_turn(write_answer("", fix), write_answer("", fix, TEST))) as server:
+        attempt = Attempt(tmp_path, model_at(server), SHOP if is_new else SHOP | {path: ""})
+        attempt.propose(WORDS_ONLY)
+    assert set(attempt.changed) == {path, "tests/test_fees.py"}
+    assert attempt.changed[path] == f"{text}\n"
+
+
 def test_one_stale_edit_undoes_all_and_the_next_prompt_quotes_the_nearest_text(tmp_path):
     stale = Edit(Operation.MODIFY, "shop/stock.py", "return 1", "return weekly_sale * 2")
     with scripted_server(in_turn(write_answer("", FIX, stale), "")) as server:

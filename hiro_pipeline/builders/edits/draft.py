@@ -9,6 +9,8 @@ from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.edits.operations import edited
 from hiro_pipeline.builders.edits.source import Source
 from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.layout import Layout, Role
 from hiro_pipeline.domain.verdicts import Obstacle
 from hiro_pipeline.execution.trees import files_in
 
@@ -37,6 +39,13 @@ class Draft:
     @property
     def changed(self) -> list[str]:
         return [path for path, source in self.files.items() if source != self._on_disk(path)]
+
+    def role(self, name: str, layout: Layout) -> Role:
+        """What the gates will take this file for."""
+        path = self._checked(name)
+        if path in self.files and not (self.folder / path).exists():
+            return layout.role_of(FileChange(path, None, self.files[path].encode()))
+        return layout.role_in(self.folder, path)
 
     def diff(self) -> str:
         return "\n".join(

@@ -14,6 +14,8 @@ from hiro_pipeline.domain.policy import BuilderPolicy
 from hiro_pipeline.domain.verdicts import Obstacle
 
 _FOLLOW_UPS = 2
+_MOST_WISHES = 6
+_PART_OF_THE_FIX = (Role.PRODUCTION, Role.PROSE)
 _TOO_MUCH_AT_ONCE = {
     Obstacle.MALFORMED_PLAN,
     Obstacle.EMPTY_PLAN,
@@ -48,19 +50,18 @@ class ModelBuilder:
     def _draft(self, prompter: Prompter, brief: Brief, draft: Draft, layout: Layout) -> tuple[str, Draft]:
         # A fix that never got its test has not been judged, so it is not asked for again straight away.
         kept, self._untested_fix = self._untested_fix, None
-        answer = kept or self._ask(
-            prompter, Question(brief, Step.FIX if _was_too_much(brief) else Step.WHOLE)
-        )
+        step = Step.FIX if _was_too_much(brief) else Step.WHOLE
+        answer = kept or self._ask(prompter, Question(brief, step))
         draft = draft.applying(answer.edits)
         if not draft.changed:
             raise Unusable(Obstacle.EMPTY_PLAN, "The edits changed nothing: the new text was the old text.")
-        roles = set(map(layout.role, draft.changed))
+        roles = {draft.role(path, layout) for path in draft.changed}
         if brief.needs_test and Role.PRODUCTION in roles and Role.TEST not in roles:
             self._untested_fix = None if kept else answer
             test = self._ask(prompter, Question(brief, Step.TEST, fix=draft.diff()))
             # Models tend to give the fix again, which would miss, or double a changelog's entry.
             draft = draft.applying(
-                edit for edit in test.edits if layout.role(edit.path) not in (Role.PRODUCTION, Role.PROSE)
+                [edit for edit in test.edits if draft.role(edit.path, layout) not in _PART_OF_THE_FIX]
             )
             self._untested_fix = None
         return answer.summary or brief.title, draft
@@ -69,12 +70,11 @@ class ModelBuilder:
         """Each follow-up is a fresh prompt, because a conversation would outgrow the window."""
         for follow_ups_left in reversed(range(_FOLLOW_UPS + 1)):
             question = replace(question, may_ask=follow_ups_left > 0)
-            answer = parse_answer(
-                self._client.ask(prompter.write(question, self._client.window.prompt_bytes))
-            )
+            prompt = prompter.write(question, self._client.window.prompt_bytes)
+            answer = parse_answer(self._client.ask(prompt))
             if answer.edits:
                 return answer
-            prompter.wishes = list(dict.fromkeys([*answer.wanted, *prompter.wishes]))[:6]
+            prompter.wishes = list(dict.fromkeys([*answer.wanted, *prompter.wishes]))[:_MOST_WISHES]
         raise Unusable(Obstacle.EMPTY_PLAN, "The answers only asked for code, and made no edit.")
 
 
