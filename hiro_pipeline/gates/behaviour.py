@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.runs import Activity
+from hiro_pipeline.domain.runs import Activity, Raised
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.contrast import Witness
 from hiro_pipeline.gates.introspection import Check, idle_constants, new_files, new_names
@@ -70,8 +70,7 @@ def _hollow(witness: Witness, edits: Sequence[FileChange], tests: Mapping[str, b
 
 
 def _only_calls(witness: Witness, tests: Mapping[str, bytes]) -> bool:
-    frames = [frame for error in witness.red.errors for frame in _FRAME.findall(error.traceback)]
-    bare = [asserts_nothing(tests[path], int(line)) for path, line in frames if path in tests]
+    bare = [asserts_nothing(*frame) for error in witness.red.errors for frame in _frames(error, tests)]
     return bool(bare) and all(bare) and all(error.through_production for error in witness.red.errors)
 
 
@@ -81,10 +80,12 @@ def _failing_checks(
     """For each of its failures on the base, the statements of the patch's tests that led there."""
     if documented := [edit for edit in edits if witness.red.id.startswith(f"{edit.path}::")]:
         return [list(map(Check.in_doctests, documented))]
-    return [
-        [Check.at(tests[path], int(line)) for path, line in _FRAME.findall(error.traceback) if path in tests]
-        for error in witness.red.errors
-    ]
+    return [[Check.at(*frame) for frame in _frames(error, tests)] for error in witness.red.errors]
+
+
+def _frames(error: Raised, tests: Mapping[str, bytes]) -> list[tuple[bytes, int]]:
+    """The source and the line of each step of its traceback that lies in these tests."""
+    return [(tests[path], int(line)) for path, line in _FRAME.findall(error.traceback) if path in tests]
 
 
 def _unconnected(witness: Witness) -> str:
@@ -101,10 +102,10 @@ def _keeps_new_state(edit: FileChange) -> bool:
                 return True
             case ast.Assign(targets=[ast.Attribute(value=ast.Name(id=owner))]) if owner != "self":
                 return True
-            case ast.Assign(value=value) | ast.AnnAssign(value=value) if not statement.scope and isinstance(
-                value, _MUTABLE
-            ):
-                return True
-            case ast.FunctionDef(args=arguments) if any(isinstance(d, _MUTABLE) for d in arguments.defaults):
-                return True
+            case ast.Assign(value=value) | ast.AnnAssign(value=value) if not statement.scope:
+                if isinstance(value, _MUTABLE):
+                    return True
+            case ast.FunctionDef(args=given) | ast.AsyncFunctionDef(args=given):
+                if any(isinstance(default, _MUTABLE) for default in (*given.defaults, *given.kw_defaults)):
+                    return True
     return False

@@ -115,3 +115,19 @@ def test_silencing_every_exception_needs_a_test_that_asserts(handler, check, is_
     edit = change("shop.py", BASE, f"def fee(days):\n    try: return FEES[days]\n    {handler}\n")
     tests = {"t.py": f"def test_a():\n    {check}\n".encode()}
     assert judge_behaviour([witness], [edit], tests, None).clear is is_sound
+
+
+@pytest.mark.parametrize(
+    ("header", "is_sound"),
+    [
+        ("def fee(days, calls=[])", False),
+        ("def fee(days, *, calls=[])", False),
+        ("async def fee(days, calls=[])", False),
+        ("def fee(days, *, calls=())", True),
+    ],
+)
+def test_a_test_that_passes_only_once_shows_nothing_if_a_new_default_can_count_calls(header, is_sound):
+    red = TestResult(id="t.py::test_a", outcome="failed", errors=[Raised(lineage=["AssertionError"])])
+    witness = Witness(red, TestResult(id=red.id, outcome="passed", activity=BUSY), holds_again=False)
+    edit = change("shop.py", BASE, BASE.replace("def fee(days)", header))
+    assert judge_behaviour([witness], [edit], {}, None).clear is is_sound
