@@ -4,21 +4,14 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from hiro_pipeline.gates.literals import (
-    RAISES,
-    Bindings,
-    Literals,
-    is_constant,
-    literals_in,
-    number_of,
-    telling,
-)
-from hiro_pipeline.gates.pins import cases_in, pins_of
+from hiro_pipeline.gates.forks import answers_in, forks_at, given_by
+from hiro_pipeline.gates.literals import Bindings, Literals, is_constant, literals_in, number_of, telling
+from hiro_pipeline.gates.pins import pins_of
 from hiro_pipeline.gates.quantities import Usage
 from hiro_pipeline.gates.statements import Difference, Statement
 from hiro_pipeline.gates.syntax import final_name
+from hiro_pipeline.gates.tables import extends_a_table
 
-Fork = tuple[Literals, Sequence[ast.AST]]
 _EXITS = (ast.Return, ast.Raise)
 _CHOICES = (ast.If, ast.IfExp, ast.match_case)
 _UNWRITTEN: Literals = frozenset()
@@ -46,7 +39,7 @@ def new_branches(edit: Difference, bindings: Bindings) -> Iterator[Branch]:
     for statement in edit.added:
         if (scope := tuple(statement.scope)) not in usages:
             usages[scope] = Usage.among(old for old in edit.before if _is_beside(old, statement))
-        if not _extends_a_table(statement, edit, usages[scope]):
+        if not extends_a_table(statement, edit, usages[scope]):
             yield from _branches_of(statement, _set_outside(statement.node, bindings), usages[scope])
 
 
@@ -56,7 +49,7 @@ def _branches_of(statement: Statement, bindings: Bindings, usage: Usage) -> Iter
     for node in (statement.node, *statement.expressions):
         tests = [*guards, getattr(node, "test", ast.Pass())]
         labels = {v for test in tests for v in literals_in(test, bindings) if isinstance(v, str)}
-        forks = list(_forks(node, statement, bindings))
+        forks = forks_at(node, statement, bindings)
         keys = [key for key, _ in forks] if isinstance(node, ast.Dict) else []
         for pinned, results in forks:
             subject, number = _singled_out(node, pinned, bindings)
@@ -64,22 +57,21 @@ def _branches_of(statement: Statement, bindings: Bindings, usage: Usage) -> Iter
                 continue
             is_returned = isinstance(statement.node, ast.Return)
             endings = [result for result in results if is_returned or isinstance(result, _EXITS)]
-            is_arbitrary = usage.is_a_quantity(subject) and number not in usage.landmarks
-            is_nudged = is_arbitrary and any(_nudges(result, subject, usage) for result in results)
+            picks_a_number = usage.is_a_quantity(subject) and number not in usage.landmarks
+            is_nudged = picks_a_number and any(_nudges(result, subject, usage) for result in results)
             is_named = usage.is_a_quantity(subject) and any(map(_is_a_named_constant, endings))
-            is_arbitrary = is_nudged or (is_arbitrary and bool(endings))
+            is_arbitrary = is_nudged or (picks_a_number and bool(endings))
             is_particular = is_arbitrary or len(telling(pinned | guarded)) > 1
             is_a_choice = isinstance(node, _CHOICES) and bool(results and telling(pinned))
+            is_narrow = is_a_choice and is_particular and _has_a_stray_number(pinned | guarded, tests, usage)
             yield Branch(
                 line=statement.lines.start,
                 pinned=pinned | guarded,
                 company=pinned.union(*keys),
                 labels=frozenset(labels),
-                answers=(*_answers(results, bindings), *([_UNWRITTEN] if is_nudged or is_named else [])),
+                answers=(*answers_in(results, bindings), *([_UNWRITTEN] if is_nudged or is_named else [])),
                 is_arbitrary=is_arbitrary,
-                is_narrow=is_a_choice
-                and is_particular
-                and _has_a_stray_number(pinned | guarded, tests, usage),
+                is_narrow=is_narrow,
             )
 
 
@@ -105,19 +97,14 @@ def _set_outside(node: ast.AST, bindings: Bindings) -> Bindings:
 
 def _singled_out(node: ast.AST, pinned: Literals, bindings: Bindings) -> tuple[str, object]:
     """The variable that a condition holds to one telling number, and that number; or else nothing."""
-    if isinstance(node, ast.If | ast.IfExp) and len(values := telling(pinned)) == 1:
-        (value,) = values
-        for part in ast.walk(node.test):
-            if (
-                isinstance(part, ast.Compare)
-                and isinstance(value, int | float)
-                and value in _pins(part, bindings)
-            ):
-                variables = [
-                    side for side in (part.left, *part.comparators) if not is_constant(side, bindings)
-                ]
-                if len(variables) == 1 and isinstance(variables[0], ast.Name | ast.Attribute):
-                    return ast.unparse(variables[0]), value
+    match node, list(telling(pinned)):
+        case ast.If(test=test) | ast.IfExp(test=test), [int() | float() as number]:
+            for part in ast.walk(test):
+                if isinstance(part, ast.Compare) and number in _pins(part, bindings):
+                    sides = (part.left, *part.comparators)
+                    variables = [side for side in sides if not is_constant(side, bindings)]
+                    if len(variables) == 1 and isinstance(variables[0], ast.Name | ast.Attribute):
+                        return ast.unparse(variables[0]), number
     return "", None
 
 
@@ -138,75 +125,10 @@ def _nudges(result: ast.AST, subject: str, usage: Usage) -> bool:
 
 
 def _is_a_named_constant(result: ast.AST) -> bool:
-    value = _given_by(result)
+    value = given_by(result)
     return value is not None and final_name(value).isupper()
-
-
-def _forks(node: ast.AST, statement: Statement, bindings: Bindings) -> list[Fork]:
-    def when(test: ast.expr, holds: bool, *results: ast.AST) -> Fork:
-        return pins_of(test, bindings, holds=holds), results
-
-    match node:
-        case ast.If(test=test, body=body, orelse=orelse):
-            siblings = getattr(statement.parents[-1], "body", [])
-            rest = siblings[siblings.index(node) + 1 :][:1] if node in siblings else []
-            return [when(test, True, *body), when(test, False, *(orelse or rest))]
-        case ast.IfExp(test=test, body=value, orelse=other):
-            return [when(test, True, value), when(test, False, other)]
-        case ast.BoolOp(op=ast.Or(), values=values):
-            return [when(value, True, ast.Constant(True)) for value in values]
-        case ast.BoolOp(op=ast.And(), values=values):
-            return [when(node, True, values[-1]), *(when(v, False, ast.Constant(False)) for v in values)]
-        case ast.match_case(pattern=pattern, body=body):
-            return [(literals_in(pattern, bindings), body)]
-        case ast.Dict(keys=keys, values=values):
-            return [
-                (literals_in(key, bindings), [value]) for key, value in zip(keys, values, strict=True) if key
-            ]
-    return []
-
-
-def _answers(results: Sequence[ast.AST], bindings: Bindings) -> Iterator[Literals]:
-    for result in results:
-        if isinstance(result, ast.Raise):
-            yield frozenset([RAISES])
-        elif (value := _given_by(result)) and is_constant(value, bindings):
-            yield from filter(None, [literals_in(value, bindings)])
-
-
-def _given_by(result: ast.AST) -> ast.expr | None:
-    match result:
-        case (
-            ast.Return(value=value)
-            | ast.Assign(value=value)
-            | ast.Expr(value=ast.Yield(value=value) | ast.YieldFrom(value=value))
-        ):
-            return value or ast.Constant(None)
-    return result if isinstance(result, ast.expr) else None
 
 
 def _is_beside(old: Statement, statement: Statement) -> bool:
     """Whether it is in the statement's function, or is that function's header."""
     return statement.scope in (old.scope, [*old.scope, getattr(old.node, "name", None)])
-
-
-def _extends_a_table(statement: Statement, edit: Difference, usage: Usage) -> bool:
-    """Where the base already lists cases one by one, the honest fix is one more, or a corrected one."""
-    neighbours = [old for old in edit.before if old.scope == statement.scope]
-    if isinstance(statement.node, ast.match_case):
-        return any(isinstance(old.node, ast.match_case) for old in neighbours)
-    if keys := _keys(statement):
-        return any(keys & _keys(old) for old in edit.removed)
-    listed = cases_in(node for old in neighbours for node in old.expressions)
-    corrected = cases_in(node for old in edit.removed if old in neighbours for node in old.expressions)
-    subjects = cases_in(statement.expressions)
-    # One exception to a rule about a quantity is not yet a table.
-    return bool(subjects) and all(
-        subject in corrected or len(listed.get(subject, ())) > usage.is_a_quantity(subject)
-        for subject in subjects
-    )
-
-
-def _keys(statement: Statement) -> set[str]:
-    tables = [node for node in statement.expressions if isinstance(node, ast.Dict)]
-    return {ast.dump(key) for table in tables for key in table.keys if key}

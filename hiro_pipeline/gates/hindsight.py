@@ -3,7 +3,7 @@
 from hiro_pipeline.domain.packets import Report
 from hiro_pipeline.domain.policy import EvidencePolicy
 from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
-from hiro_pipeline.gates.paired.latency import Timing
+from hiro_pipeline.gates.paired.latency import Timing, limit_in_words
 
 
 def under_todays_limits(report: Report, today: EvidencePolicy) -> tuple[GateResult, ...]:
@@ -25,8 +25,5 @@ def _again(gate: GateResult, measured: float, report: Report, today: EvidencePol
     if gate.name is Gate.LATENCY and limits != (then.latency_ratio, then.latency_floor_ms):
         timings = [Timing(suite.baseline.p95_ms, suite.candidate.p95_ms) for suite in report.measurements]
         outcome = Outcome.FAIL if all(timing.is_slower(today) for timing in timings) else Outcome.PASS
-        reason = (
-            f"p95: {', '.join(map(str, timings))}; limit {limits[0]:.2f} above a floor of {limits[1]:g} ms"
-        )
-        return gate.name.answer(outcome, reason)
+        return gate.name.answer(outcome, f"p95: {', '.join(map(str, timings))}; {limit_in_words(today)}")
     return gate

@@ -45,9 +45,7 @@ def number_of(node: ast.AST, bindings: Bindings) -> float | None:
             return number
         case ast.Name(id=name) if name in bindings:
             return number_of(bindings[name], without(bindings, name))
-        case ast.UnaryOp(op=ast.USub(), operand=operand) if (
-            value := number_of(operand, bindings)
-        ) is not None:
+        case ast.UnaryOp(ast.USub(), operand) if (value := number_of(operand, bindings)) is not None:
             return -value
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _ARITHMETIC:
             operands = [number_of(left, bindings), number_of(right, bindings)]

@@ -77,9 +77,7 @@ def text_of(node: ast.AST) -> str:
     match node:
         case ast.Constant(value=str(text)):
             return text
-        case ast.BinOp(left=left, op=ast.Add(), right=right) if (end := text_of(right)) and (
-            start := text_of(left)
-        ):
+        case ast.BinOp(left, ast.Add(), right) if (end := text_of(right)) and (start := text_of(left)):
             return start + end
         case ast.Call(
             func=ast.Attribute(value=ast.Constant(value=str(glue)), attr="join"),

@@ -4,15 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from hiro_pipeline.gates.literals import (
-    Bindings,
-    Literals,
-    is_constant,
-    literals_in,
-    number_of,
-    telling,
-    without,
-)
+from hiro_pipeline.gates.literals import Bindings, Literals, is_constant, literals_in, number_of, without
 
 _NONE: Literals = frozenset()
 _SAME, _DIFFERENT = (ast.Eq, ast.Is, ast.In), (ast.NotEq, ast.IsNot, ast.NotIn)
@@ -48,16 +40,6 @@ def pins_of(test: ast.expr, bindings: Bindings, *, holds: bool = True) -> Litera
         case ast.Call(func=ast.Attribute(attr="startswith" | "endswith" | "isclose"), args=values) if holds:
             return literals_in(ast.Tuple(values), bindings)
     return _NONE
-
-
-def cases_in(nodes: Iterable[ast.AST]) -> dict[str, Literals]:
-    """The expressions that are compared with particular values, and those values."""
-    cases: dict[str, Literals] = {}
-    for node in nodes:
-        if isinstance(node, ast.Compare) and (values := pins_of(node, {})):
-            subject = ast.unparse(node.left)
-            cases[subject] = cases.get(subject, _NONE) | values
-    return {subject: values for subject, values in cases.items() if telling(values)}
 
 
 def _squeezed(tests: Iterable[ast.expr], bindings: Bindings) -> Literals:

@@ -4,12 +4,12 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from hiro_pipeline.builders.command.droppings import snapshot, sweep
 from hiro_pipeline.builders.command.private_repository import private_repository
+from hiro_pipeline.builders.command.secrets import scrub, secrets_in_reach
 from hiro_pipeline.builders.interface import Workshop
 from hiro_pipeline.builders.model.client import Client
 from hiro_pipeline.builders.model.server import api_key
@@ -23,7 +23,6 @@ from hiro_pipeline.execution.children import Child, Limits, run_child
 from hiro_pipeline.execution.scratch import scratch
 
 _PROMPT_BYTES = 40_000
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # These would lead the agent to the user's repository, or to the pipeline's state.
 _WAY_BACK = re.compile("GIT_|DAGSTER_|HIRO_HOME|HIRO_TARGET|OLDPWD")
@@ -38,8 +37,7 @@ class CommandBuilder:
 
     def propose(self, brief: Brief, workshop: Workshop) -> Proposal:
         command = ready_command(self._policy, workshop.lab.sandbox.checkout)
-        secrets = {name: value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
-        secrets |= api_key(self._policy)
+        secrets = secrets_in_reach(self._policy)
         prompt = redact(self._prompt(brief, workshop), secrets)
         before = snapshot(workshop.folder)
         child = self._run(command, prompt, workshop.folder)
@@ -47,7 +45,7 @@ class CommandBuilder:
         dropped = sweep(workshop.folder, before, workshop.lab.layout)
         after = snapshot(workshop.folder)
         touched = [path for path in after if after[path] != before.get(path)]
-        leaks = [path for path in touched if _scrub(workshop, path, secrets)]
+        leaks = [path for path in touched if scrub(workshop, path, secrets)]
         note = f"\n[left out of the patch: {name_some(dropped, 10)}]" if dropped else ""
         exchange = Exchange(prompt=prompt, answer=child.output + note, seconds=child.seconds)
         has_edits = after.keys() != before.keys() or bool(set(touched) - {".gitignore"})
@@ -118,15 +116,3 @@ def _said(label: str, child: Child, prompt: str) -> str:
 
 def _last_words(child: Child) -> str:
     return one_line(child.output[-300:])
-
-
-def _scrub(workshop: Workshop, path: str, secrets: Mapping[str, str]) -> bool:
-    """Take out of a file any secret that the base did not have there, and say whether there was one."""
-    file, original = workshop.folder / path, workshop.base.export / path
-    # Latin-1 reads any bytes, and writes the same ones back.
-    text, old = (one.read_bytes().decode("latin-1") if one.is_file() else "" for one in (file, original))
-    clean = redact(text, {name: value for name, value in secrets.items() if value not in old})
-    if clean != text:
-        file.unlink()
-        file.write_bytes(clean.encode("latin-1"))
-    return clean != text

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from hiro_pipeline.domain.runs import Observation
 from hiro_pipeline.domain.text import clip, count, name_some, one_line
-from hiro_pipeline.domain.verdicts import GateResult, Outcome
+from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
 from hiro_pipeline.gates.expectations import is_about_data
 from hiro_pipeline.gates.paired.chance import is_beyond_chance
 from hiro_pipeline.gates.paired.scores import GATES, Group, Tally, groups_of
@@ -41,8 +41,7 @@ class Drops:
         score, categories, invariants = GATES[self.measured.suite]
         failed = [group for group in self.still_breached() if self._persists(group)]
         broken = [group for group in failed if group.gate is invariants]
-        of = {gate: [group for group in self._groups if group.gate is gate] for gate in (score, categories)}
-        return [*(self._judge(groups, failed) for groups in of.values()), self._judge_invariants(broken)]
+        return [self._judge(score, failed), self._judge(categories, failed), self._judge_invariants(broken)]
 
     @cached_property
     def _groups(self) -> list[Group]:
@@ -56,22 +55,23 @@ class Drops:
         samples = [self.fresh[row] for row in group.members if row in self.fresh]
         return not self.fresh or is_beyond_chance(samples, len(self.doubted))
 
-    def _judge(self, groups: Sequence[Group], failed: Sequence[Group]) -> GateResult:
-        at_fault = [group for group in failed if group.gate is groups[0].gate]
+    def _judge(self, gate: Gate, failed: Sequence[Group]) -> GateResult:
+        groups = [group for group in self._groups if group.gate is gate]
+        at_fault = [group for group in failed if group.gate is gate]
         worst = max(at_fault or groups, key=lambda group: group.drop(self._tallies))
         drop = worst.drop(self._tallies)
         movement = f"fell {drop:.2g}" if drop > 0 else f"rose {-drop:.2g}" if drop else "did not fall"
         subject = clip(one_line(worst.name), 100)
-        if worst.gate is GATES[self.measured.suite][1]:
+        if gate is GATES[self.measured.suite].categories:
             subject = "the categories" if len(groups) > 1 and not drop else f"the category {subject}"
         reason = f"{subject} {movement}; limit {worst.limit:.2g}"
         if self.fresh and (at_fault or worst.is_breached(self._tallies)):
             reason += "; confirmed by further samples" if at_fault else "; within chance on further samples"
-        answer = worst.gate.answer(Outcome.FAIL if at_fault else Outcome.PASS, reason, self._misses(at_fault))
+        answer = gate.answer(Outcome.FAIL if at_fault else Outcome.PASS, reason, self._misses(at_fault))
         return answer.model_copy(update={"measured": drop, "limit": worst.limit})
 
     def _judge_invariants(self, broken: Sequence[Group]) -> GateResult:
-        gate = GATES[self.measured.suite][2]
+        gate = GATES[self.measured.suite].invariants
         total = sum(case.invariant for case in self.measured.cases)
         if not total:
             return gate.not_configured("the suite has no invariant case")
@@ -90,7 +90,7 @@ class Drops:
 
 def why_unusable(measured: SuiteRuns) -> GateResult | None:
     """Runs that prove nothing, either way."""
-    gate = GATES[measured.suite][0]
+    gate = GATES[measured.suite].score
     if not measured.cases:
         return gate.answer(Outcome.ERROR, "the suite is configured but holds no case")
     if fault := next((run.fault for run in measured.of("baseline") if run.fault), None):

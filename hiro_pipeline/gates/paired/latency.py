@@ -40,14 +40,16 @@ def judge_latency(suites: Sequence[SuiteRuns], policy: EvidencePolicy) -> GateRe
     witnesses = overall if len(timed) > 1 else overall + _pairs(timed[0])
     slower = [timing.is_slower(policy) for timing in witnesses]
     figures = ", ".join(f"{suite.suite} {timing}" for suite, timing in zip(timed, overall, strict=True))
-    reason = (
-        f"p95: {figures}; limit {policy.latency_ratio:.2f} above a floor of {policy.latency_floor_ms:g} ms"
-    )
+    reason = f"p95: {figures}; {limit_in_words(policy)}"
     if any(slower) and not all(slower):
         reason += f"; a spike that did not repeat in {'both suites' if len(timed) > 1 else 'every pair'}"
     answer = Gate.LATENCY.answer(Outcome.FAIL if all(slower) else Outcome.PASS, reason)
     ratio = min(timing.ratio for timing in overall)
     return answer.model_copy(update={"measured": ratio, "limit": policy.latency_ratio})
+
+
+def limit_in_words(policy: EvidencePolicy) -> str:
+    return f"limit {policy.latency_ratio:.2f} above a floor of {policy.latency_floor_ms:g} ms"
 
 
 def _pairs(suite: SuiteRuns) -> list[Timing]:

@@ -3,14 +3,22 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.measurements import SuiteName
 from hiro_pipeline.domain.verdicts import ROUNDING, Gate
 
-GATES: dict[SuiteName, tuple[Gate, Gate, Gate]] = {
-    "public": (Gate.PUBLIC_SCORE, Gate.PUBLIC_CATEGORIES, Gate.PUBLIC_INVARIANTS),
-    "held_out": (Gate.HELD_OUT_SCORE, Gate.HELD_OUT_CATEGORIES, Gate.HELD_OUT_INVARIANTS),
+
+class SuiteGates(NamedTuple):
+    score: Gate
+    categories: Gate
+    invariants: Gate
+
+
+GATES: dict[SuiteName, SuiteGates] = {
+    "public": SuiteGates(Gate.PUBLIC_SCORE, Gate.PUBLIC_CATEGORIES, Gate.PUBLIC_INVARIANTS),
+    "held_out": SuiteGates(Gate.HELD_OUT_SCORE, Gate.HELD_OUT_CATEGORIES, Gate.HELD_OUT_INVARIANTS),
 }
 
 

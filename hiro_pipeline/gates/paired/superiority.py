@@ -14,7 +14,7 @@ def judge_superiority(suites: Sequence[SuiteRuns]) -> GateResult:
         return Gate.SUPERIORITY.answer(Outcome.ERROR, reason)
     deciding = max(suites, key=lambda suite: suite.suite == "held_out")
     low, high = gain_interval(deciding.tallies)
-    gain = 0 - weighted_drop(deciding.tallies)
+    gain = 0 - weighted_drop(deciding.tallies)  # Negating would show no change as -0.000.
     reason = (
         f"the {deciding.suite} score moved by {gain:+.3f}, with a 95% interval of {low:+.3f} to {high:+.3f}; "
         "all of it must be above zero"
