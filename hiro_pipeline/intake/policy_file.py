@@ -3,15 +3,18 @@
 import json
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.policy import POLICY_FILE, Policy
 from hiro_pipeline.intake.files import decode, fault, read_bytes
 from hiro_pipeline.intake.json_records import check_nesting
-from hiro_pipeline.intake.validation import Location, explain, first_cause
+from hiro_pipeline.intake.policy_values import AS_WORDS, names_a_command, unworkable
+from hiro_pipeline.intake.validation import Location, dotted, explain, first_cause
 
 _LIMIT_MB = 1
 _SECTION = re.compile(r"\s*\[+([\w .\"'-]+)\]+\s*(#.*)?")
@@ -22,34 +25,42 @@ def read_policy(root: Path) -> Policy:
     file = root / POLICY_FILE
     if not file.exists():
         raise InputError(f"there is no {POLICY_FILE} in {root}; run `hiro init` to write one")
-    return parse_policy(read_bytes(file, _LIMIT_MB))
+    return parse_policy(read_bytes(file, _LIMIT_MB), root)
 
 
-def parse_policy(content: bytes) -> Policy:
+def parse_policy(content: bytes, root: Path | None = None) -> Policy:
     text = decode(content, POLICY_FILE, _LIMIT_MB)
     try:
         sections = {"target": {}, **tomllib.loads(text)}
-    except (ValueError, RecursionError) as error:
-        cause = error if isinstance(error, ValueError) else "it is nested too deeply"
-        raise fault(POLICY_FILE, None, f"is not valid TOML: {cause}") from None
+    except ValueError as error:
+        raise fault(POLICY_FILE, None, f"is not valid TOML: {error}{_odd_character(text, error)}") from None
+    except RecursionError:
+        raise fault(POLICY_FILE, None, "is nested too deeply") from None
     check_nesting(sections, POLICY_FILE, None)
     try:
         # By way of JSON, where strict validation takes a list for a tuple.
         policy = Policy.model_validate_json(json.dumps(sections, default=str), strict=True)
     except ValidationError as error:
         problem = first_cause(error)
-        raise fault(POLICY_FILE, _line_of(problem["loc"], text), explain(Policy, problem)) from None
-    if "cron" in policy.discovery.model_fields_set and not _is_cron(policy.discovery.cron):
-        cause = 'discovery.cron must be a cron expression of five fields, such as "*/15 * * * *"'
-        raise fault(POLICY_FILE, _line_of(("discovery", "cron"), text), cause)
+        raise fault(POLICY_FILE, _line_of(problem["loc"], text), _cause(problem)) from None
+    for location, cause in unworkable(policy, root):
+        raise fault(POLICY_FILE, _line_of(location, text), f"{dotted(location)} {cause}")
     return policy
 
 
-def _is_cron(expression: str) -> bool:
-    # Imported here, so that commands start without it where the default schedule stands.
-    from croniter import croniter
+def _cause(problem: ErrorDetails) -> str:
+    if problem["type"] == "tuple_type" and names_a_command(problem["loc"]):
+        return f"{dotted(problem['loc'])} {AS_WORDS}"
+    return explain(Policy, problem)
 
-    return len(expression.split()) in (1, 5) and croniter.is_valid(expression, strict=True)
+
+def _odd_character(text: str, error: ValueError) -> str:
+    """What a word processor or a web page puts in looks the same as what TOML wants."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not character.isascii():
+            return f"; retype the {unicodedata.name(character, 'character').lower()} there in plain ASCII"
+    return ""
 
 
 def _line_of(location: Location, text: str) -> int | None:

@@ -20,7 +20,7 @@ _WORDING = {
     "string_too_long": "is longer than the limit of {max_length:,} characters",
     "too_long": "has more than the limit of {max_length:,} entries",
     "string_type": "must be text in quotes",
-    "tuple_type": "must be a list in square brackets",
+    "tuple_type": "must be a list in square brackets, even for one entry",
     "dict_type": "must hold keys and values",
     "model_type": "must hold keys and values",
     "bool_type": "must be true or false, without quotes",
@@ -38,6 +38,9 @@ def validate(model: type[Model], fields: object, name: str, line: int | None) ->
         return model.model_validate(fields)
     except ValidationError as error:
         raise fault(name, line, explain(model, first_cause(error))) from None
+    except (RecursionError, MemoryError, OverflowError):
+        # These are how Python's own parsers give up.
+        raise fault(name, line, "holds Python or a regular expression too complex to be read") from None
 
 
 def first_cause(error: ValidationError) -> ErrorDetails:
@@ -48,7 +51,7 @@ def first_cause(error: ValidationError) -> ErrorDetails:
 def explain(model: type[BaseModel], problem: ErrorDetails) -> str:
     """Only a word from a fixed set is quoted back: any other value could be a secret."""
     location = problem["loc"]
-    subject = _dotted(location) or f"the {model.__name__.lower()}"
+    subject = dotted(location) or f"the {model.__name__.lower()}"
     if problem["type"] == "extra_forbidden":
         return f"unknown key {subject}; {_advice(model, location)}"
     if wording := _WORDING.get(problem["type"]):
@@ -65,11 +68,11 @@ def _advice(model: type[BaseModel], location: Location) -> str:
     *section, key = (part for part in location if isinstance(part, str))
     known = list(_key_paths(model))
     siblings = [path[-1] for path in known if list(path[:-1]) == section]
-    elsewhere = [_dotted(path) for path in known if path[-1] == key.lower()]
+    elsewhere = [dotted(path) for path in known if path[-1] == key.lower()]
     if not nearest(key, siblings, 0.8) and elsewhere:
         return f"did you mean {' or '.join(elsewhere)}?"
     if name := nearest(key, siblings):
-        return f"did you mean {_dotted((*location[:-1], name))}?"
+        return f"did you mean {dotted((*location[:-1], name))}?"
     return f"the valid keys are {', '.join(siblings)}"
 
 
@@ -82,6 +85,6 @@ def _key_paths(annotation: object) -> Iterator[tuple[str, ...]]:
         yield from _key_paths(argument)
 
 
-def _dotted(location: Location) -> str:
+def dotted(location: Location) -> str:
     parts = (f"[{part}]" if isinstance(part, int) else f".{clip(part, 60)}" for part in location)
     return "".join(parts).removeprefix(".")

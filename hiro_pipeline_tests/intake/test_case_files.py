@@ -24,6 +24,10 @@ def test_a_suite_saved_on_windows_is_the_same_suite():
         (CASE.replace(b"[30]", b"30"), "args must be a list"),
         (CASE + b'{"id": "caf\xe9"}', "line 2: is not UTF-8"),
         (b"```json\n" + CASE, "remove the comment or code fence"),
+        (CASE.replace(b'"equals": null', b'"matches": "a{99999999999999}"'), "line 1: holds Python or a"),
+        pytest.param(
+            CASE.replace(b'"id": "a"', b'"setup": "%s1"' % (b"-" * 100_000)), "too complex", id="deep"
+        ),
     ],
 )
 def test_a_bad_case_is_named_by_line(content, message):

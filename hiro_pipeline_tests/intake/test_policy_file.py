@@ -20,6 +20,10 @@ def test_a_policy_saved_on_windows_is_read():
         (SMALLEST + "[Canary]", "line 3: unknown key Canary; did you mean canary?"),
         (SMALLEST + 'mode = "auto"', "did you mean promotion.mode?"),
         (SMALLEST + '[promotion]\nafter = "./restart now"', "line 4: promotion.after must be a list"),
+        (SMALLEST + '[suites.commands]\nruff = "ruff check"', "ruff must be a list with one entry for each"),
+        (SMALLEST + '[builder]\nformat = [""]', "line 4: builder.format must be a list with one entry"),
+        ("[target]\neditable = ['src\\shop\\']", "line 2: target.editable must hold gitignore patterns"),
+        (SMALLEST + "tests = \u201ctests\u201d", "retype the left double quotation mark"),
         (SMALLEST + '[promotion]\nmode = "yes"', "must be 'approve' or 'auto', not 'yes'"),
         (SMALLEST + '[sandbox]\nnetwork = "false"', "must be true or false, without quotes"),
         (SMALLEST + '[discovery]\ncron = "often"', "line 4: discovery.cron must be a cron expression"),
@@ -45,3 +49,13 @@ def test_a_key_pasted_by_mistake_is_not_repeated():
 def test_a_missing_policy_points_to_init(tmp_path):
     with pytest.raises(InputError, match="hiro init"):
         read_policy(tmp_path)
+
+
+def test_a_command_in_one_string_is_refused_unless_a_program_has_that_path(tmp_path):
+    (tmp_path / "hiro.toml").write_text(SMALLEST + '[promotion]\nafter = ["./restart now"]')
+    with pytest.raises(InputError, match=r"line 4: promotion\.after must be a list with one entry for each"):
+        read_policy(tmp_path)
+
+    (tmp_path / "restart now").touch()
+
+    assert read_policy(tmp_path).promotion.after == ("./restart now",)
