@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_site, say, tell, tell_json
-from hiro_pipeline.domain.text import count
+from hiro_pipeline.domain.text import clip, count, name_some
 
 if TYPE_CHECKING:
     from hiro_pipeline.domain.ideas import Submission
@@ -51,8 +51,7 @@ def submit(
     if submission.patch and (cause := queue.why_unappliable(site, submission.patch)):
         say(f"Warning: the patch does not apply to {site.branch} as it stands: {cause}")
     _warn_of_words_alone(site, [submission])
-    if arrival.is_new and idea_id not in (None, arrival.id):
-        say(f"The id {idea_id} is taken or cannot name a branch, so this idea is {arrival.id}.")
+    _warn_of_other_ids([submission], [arrival])
     if not arrival.is_new:
         say(f"It is known already, and was counted again. `hiro retry {arrival.id}` gives it fresh attempts.")
     tell_json(arrival) if as_json else tell(arrival.id)
@@ -60,7 +59,7 @@ def submit(
 
 def import_(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="- is standard input.")],
     as_json: AsJson = False,
 ) -> None:
     """Queue ideas from JSON, JSON Lines, CSV or `gh issue list --json`: all of them, or none."""
@@ -69,7 +68,8 @@ def import_(
 
     site = open_site(context)
     submissions = [submission for file in files for submission in read_ideas(file)]
-    _report(queue.submit(site, submissions), as_json)
+    _report(arrivals := queue.submit(site, submissions), as_json)
+    _warn_of_other_ids(submissions, arrivals)
     _warn_of_words_alone(site, submissions)
 
 
@@ -79,6 +79,16 @@ def discover(context: typer.Context, as_json: AsJson = False) -> None:
 
     ensure_interpreter(site := open_site(context))
     _report(discover_ideas(site.harness), as_json)
+
+
+def _warn_of_other_ids(submissions: Sequence["Submission"], arrivals: Sequence["Arrival"]) -> None:
+    changed = [
+        f"{clip(submission.idea.id, 100)} is {arrival.id}"
+        for submission, arrival in zip(submissions, arrivals, strict=True)
+        if arrival.is_new and submission.idea.id not in ("", arrival.id)
+    ]
+    if changed:
+        say(f"An id that is taken or cannot name a branch is replaced: {name_some(changed)}.")
 
 
 def _warn_of_words_alone(site: "Site", submissions: Sequence["Submission"]) -> None:

@@ -8,69 +8,72 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.intake.files import fault
+from hiro_pipeline.intake.files import MEGABYTE, fault
+from hiro_pipeline.intake.key_names import usual_names
 
 # The tab comes first, so that a table of one column keeps its commas.
 _DELIMITERS = "\t,;|"
 _HEADER_WITHIN_ROWS = 50
-_OTHER_NAMES = {"summary": "title", "subject": "title", "description": "body"}
+_BLANK_OR_A_RULE = re.compile(r"[\s:=+-]*")
 
 
 @dataclass(frozen=True)
 class _Header:
-    line: int
+    last_line: int
     delimiter: str
     columns: list[str]
 
 
 def csv_records(text: str, name: str, known: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Blank cells are left out. The header is the early row that names `title` and the most known columns."""
-    header = max(_headers(text, name), key=lambda row: len({*row.columns} & {*known}), default=None)
+    """The header is the early row that names `title` and the most known columns."""
+    header = max(_headers(text[:MEGABYTE]), key=lambda row: len({*row.columns} & {*known}), default=None)
     if header is None:
         raise fault(name, None, "is neither JSON nor a table whose header has a column named title")
-    if repeated := [column for column in known if header.columns.count(column) > 1]:
-        raise fault(name, header.line, f"the column {repeated[0]} is given twice")
-    width = max(index for index, column in enumerate(header.columns, 1) if column)
-    for line, cells in _rows(text, name, header.delimiter):
-        if line <= header.line or not "".join(cells).strip() or _repeats(header, cells):
+    columns = header.columns
+    if repeated := [column for column in known if columns.count(column) > 1]:
+        raise fault(name, header.last_line, f"the column {repeated[0]} is given twice")
+    width = max(index for index, column in enumerate(columns, 1) if column)
+    for line, cells in _rows_below(header, text, name):
+        if _BLANK_OR_A_RULE.fullmatch("".join(cells)):
             continue
-        if "".join(cells[width:]).strip():
+        if _is_the_header_again(columns, cells):
+            columns = usual_names(cells)
+        elif "".join(cells[width:]).strip():
             cause = f"has more cells than the header's {width}; put text with {header.delimiter!r} in quotes"
             raise fault(name, line, cause)
-        if len(cells) == 1 < width:
+        elif len(cells) == 1 < width:
             raise fault(name, line, f"has one cell, but the header has {width}; complete or remove the row")
-        yield (
-            line,
-            {column: cell for column, cell in zip(header.columns, cells, strict=False) if cell.strip()},
-        )
+        else:
+            yield line, {column: cell for column, cell in zip(columns, cells, strict=False) if cell.strip()}
 
 
-def _headers(text: str, name: str) -> Iterator[_Header]:
+def _headers(text: str) -> Iterator[_Header]:
+    """Read leniently, since what stands above a table need not be CSV."""
     for delimiter in _DELIMITERS:
-        # Under the wrong delimiter, quotes do not pair up.
-        with suppress(InputError):
-            for line, cells in islice(_rows(text, name, delimiter), _HEADER_WITHIN_ROWS):
-                if "title" in (columns := _columns(cells)):
-                    yield _Header(line, delimiter, columns)
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        with suppress(csv.Error):
+            for cells in islice(reader, _HEADER_WITHIN_ROWS):
+                if "title" in (columns := usual_names(cells)):
+                    yield _Header(reader.line_num, delimiter, columns)
 
 
-def _rows(text: str, name: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+def _rows_below(header: _Header, text: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    lines = islice(io.StringIO(text), header.last_line, None)
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    line = header.last_line + 1
     try:
         for cells in reader:
             yield line, cells
-            line = reader.line_num + 1
+            line = header.last_line + reader.line_num + 1
     except csv.Error as error:
-        raise fault(name, line, f"is not valid CSV ({error}); look for a quote that is not closed") from None
+        cause = (
+            f"has a cell longer than the limit of {csv.field_size_limit():,} characters, or an open quote"
+            if "limit" in str(error)
+            else "is not valid CSV: close the quote that starts a cell, and double the quotes inside it"
+        )
+        raise fault(name, line, cause) from None
 
 
-def _repeats(header: _Header, cells: list[str]) -> bool:
-    """Files that were joined keep their headers."""
-    return _columns(cells[:1]) == header.columns[:1] and _columns(cells) == header.columns
-
-
-def _columns(cells: list[str]) -> list[str]:
-    names = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
-    return [name if _OTHER_NAMES.get(name) in names else _OTHER_NAMES.get(name, name) for name in names]
+def _is_the_header_again(columns: list[str], cells: list[str]) -> bool:
+    """Files that were joined keep their headers, which need not be in the same order."""
+    return usual_names(cells[:1])[0] in columns and sorted(usual_names(cells)) == sorted(columns)

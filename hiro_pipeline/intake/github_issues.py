@@ -1,4 +1,4 @@
-"""Issues as `gh issue list --json` prints them."""
+"""Issues as `gh issue list --json` prints them, and as trackers export them."""
 
 import re
 from collections.abc import Mapping
@@ -14,10 +14,10 @@ ISSUE_FIELDS = frozenset(
 )
 
 _SEVERITIES = {
-    **dict.fromkeys(("critical", "blocker", "urgent", "security", "p0"), Severity.CRITICAL),
+    **dict.fromkeys(("critical", "blocker", "urgent", "highest", "security", "p0"), Severity.CRITICAL),
     **dict.fromkeys(("high", "major", "important", "p1"), Severity.HIGH),
     **dict.fromkeys(("medium", "normal", "moderate", "p2"), Severity.MEDIUM),
-    **dict.fromkeys(("low", "minor", "trivial", "p3", "p4"), Severity.LOW),
+    **dict.fromkeys(("low", "minor", "trivial", "lowest", "p3", "p4"), Severity.LOW),
 }
 _NUMBER = re.compile(r"#?(\d+)(\.0+)?")
 _FILLER = {"priority", "prio", "severity", "sev", "impact", "bug", "type", "p", "s"}
@@ -26,7 +26,7 @@ _FILLER = {"priority", "prio", "severity", "sev", "impact", "bug", "type", "p", 
 def with_issue_fields(fields: Mapping[str, object]) -> dict[str, object]:
     """Adds the id, the severity and the link that an issue's own fields imply."""
     implied = dict(fields)
-    if severity := _severity(fields.get("labels")):
+    if severity := _severity(fields.get("priority")) or _severity(fields.get("labels")):
         implied.setdefault("severity", severity)
     # An issue's `id` is GitHub's internal one; people know it by its number.
     number = _NUMBER.fullmatch(str(fields.get("number")))

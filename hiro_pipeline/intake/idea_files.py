@@ -1,15 +1,16 @@
 """Reading ideas from JSON, JSON Lines, CSV and GitHub's issue lists: all of a file, or none."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.ideas import Idea, Submission
 from hiro_pipeline.intake.csv_records import csv_records
-from hiro_pipeline.intake.files import Numbered, at_most, decode, fault, read_bytes
+from hiro_pipeline.intake.files import Numbered, at_most, decode, fault, name_of, read_bytes, told_apart
 from hiro_pipeline.intake.github_issues import ISSUE_FIELDS, with_issue_fields
 from hiro_pipeline.intake.json_records import check_nesting, json_records
+from hiro_pipeline.intake.key_names import usual_names
 from hiro_pipeline.intake.patch_files import checked_patch, read_patch
 from hiro_pipeline.intake.validation import nearest, validate
 
@@ -28,14 +29,14 @@ _KEYS = tuple(_WrittenIdea.model_fields)
 
 
 def make_idea(**fields: object) -> Idea:
-    """A field that is None takes its default."""
+    """A field that is None or empty takes its default."""
     check_nesting(fields, "idea", None)
     return validate(Idea, _given(fields), "idea", None)
 
 
 def read_ideas(path: Path) -> list[Submission]:
     beside_it = cache(lambda name: read_patch(path.absolute().parent / name.replace("\\", "/")))
-    return _submissions(read_bytes(path, _LIMIT_MB), str(path), beside_it)
+    return _submissions(read_bytes(path, _LIMIT_MB), name_of(path), beside_it)
 
 
 def parse_ideas(content: bytes, name: str) -> list[Submission]:
@@ -51,7 +52,7 @@ def submission_from(
 ) -> Submission:
     if not isinstance(record, dict):
         raise fault(name, line, 'an idea must be an object, such as {"title": "…"}')
-    fields = _given(record)
+    fields = _given(dict(zip(_our_names(tuple(record)), record.values(), strict=True)))
     if fields.keys() & ISSUE_FIELDS:
         fields = _without_foreign_keys(with_issue_fields(fields))
     written = validate(_WrittenIdea, fields, name, line)
@@ -63,22 +64,26 @@ def submission_from(
 
 
 def _submissions(content: bytes, name: str, read_patch_file: PatchReader) -> list[Submission]:
-    records = at_most(_LIMIT_IDEAS, "ideas", _records(decode(content, name, _LIMIT_MB), name), name)
-    return [submission_from(record, name, line, read_patch_file) for line, record in records]
+    records = _records(decode(content, name, _LIMIT_MB), name)
+    return [submission_from(*placed, read_patch_file) for placed in told_apart(records, name)]
 
 
-def _records(text: str, name: str) -> Iterator[Numbered]:
+def _records(text: str, name: str) -> list[Numbered]:
     start, suffix = text.lstrip()[:1], Path(name).suffix.lower()
     if not start:
         raise fault(name, None, "is empty")
     if suffix in (".json", ".jsonl", ".ndjson") or (start in "[{" and suffix not in (".csv", ".tsv")):
-        return ((line, idea) for line, record in json_records(text, name) for idea in _unwrapped(record))
-    return ((line, _from_cells(row, name, line)) for line, row in csv_records(text, name, _KEYS))
+        return at_most(_LIMIT_IDEAS, "ideas", json_records(text, name, under="ideas"), name)
+    rows = at_most(_LIMIT_IDEAS, "ideas", csv_records(text, name, _KEYS), name)
+    return [(line, _from_cells(row, name, line)) for line, row in rows]
 
 
-def _unwrapped(record: object) -> list[object]:
-    ideas = record.get("ideas") if isinstance(record, dict) and "title" not in record else None
-    return ideas if isinstance(ideas, list) else [record]
+@lru_cache(maxsize=1024)
+def _our_names(keys: tuple[str, ...]) -> list[str]:
+    """Two keys that would get one name stay as they are written."""
+    names = usual_names(keys)
+    ours = {name for name in _KEYS if names.count(name) == 1}
+    return [name if name in ours else key for key, name in zip(keys, names, strict=True)]
 
 
 def _from_cells(row: Mapping[str, str], name: str, line: int) -> dict[str, object]:
@@ -111,4 +116,4 @@ def _patch(written: _WrittenIdea, read_patch_file: PatchReader) -> bytes | None:
 
 
 def _given(fields: Mapping[str, object]) -> dict[str, object]:
-    return {key: value for key, value in fields.items() if value is not None}
+    return {key: value for key, value in fields.items() if value not in (None, "")}

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hiro_pipeline.domain.text import clip
 from hiro_pipeline.intake.files import Numbered, fault
@@ -15,14 +15,21 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 _UNSTORABLE = re.compile(r"[\ud800-\udfff]")
 
 
-def json_records(text: str, name: str, first_line: int = 1) -> Iterator[Numbered]:
-    """Values follow one another, and a list among them stands for its items."""
+def json_records(
+    text: str, name: str, first_line: int = 1, *, under: str | None = None
+) -> Iterator[Numbered]:
+    """Values follow one another. A list stands for its items, as does an object with one `under` a key."""
     reader = _Reader(text, name, first_line)
     while reader.peek():
         if reader.take("["):
             yield from reader.rest_of_list()
+            continue
+        start = reader.position
+        line, record = reader.record()
+        if isinstance(record, dict) and isinstance(record.get(under), list):
+            yield from replace(reader, line=line, position=start).list_under(under)
         else:
-            yield reader.record()
+            yield line, record
 
 
 def check_nesting(value: object, name: str, line: int | None) -> None:
@@ -70,6 +77,7 @@ class _Reader:
         return found
 
     def record(self) -> Numbered:
+        self.peek()
         line = self.line
         try:
             value, end = _DECODER.raw_decode(self.text, self.position)
@@ -95,6 +103,17 @@ class _Reader:
                 raise fault(
                     self.name, self.line, "is not valid JSON: the list lacks a comma or its closing ]"
                 )
+
+    def list_under(self, key: str | None) -> Iterator[Numbered]:
+        """Walks again through an object that is known to hold it, for the lines of its items."""
+        self.take("{")
+        while self.record()[1] != key:
+            self.take(":")
+            self.record()
+            self.take(",")
+        self.take(":")
+        self.take("[")
+        return self.rest_of_list()
 
     def _move_to(self, position: int) -> None:
         self.line += self.text.count("\n", self.position, position)

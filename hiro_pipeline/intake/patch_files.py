@@ -1,21 +1,18 @@
 """Reading a patch."""
 
 import re
-import sys
 from email import message_from_bytes
 from email.policy import default
 from pathlib import Path
 
-from hiro_pipeline.intake.files import MEGABYTE, check_size, fault, read_bytes
+from hiro_pipeline.intake.files import check_size, fault, name_of, read_bytes
 
 _LIMIT_MB = 16
 _DIFF = re.compile(rb"^(\xef\xbb\xbf)?(diff --git |--- .*\n\+\+\+ .*\n@@ -\d)", re.MULTILINE)
 
 
 def read_patch(path: Path) -> bytes:
-    if path == Path("-"):
-        return checked_patch(sys.stdin.buffer.read(_LIMIT_MB * MEGABYTE + 1), "standard input")
-    return checked_patch(read_bytes(path, _LIMIT_MB), str(path))
+    return checked_patch(read_bytes(path, _LIMIT_MB), name_of(path))
 
 
 def message_of(patch: bytes) -> str:

@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -33,7 +35,16 @@ def ideas_in(text, name="ideas"):
         pytest.param("Open bugs, by title\n\n" + TABLE + ",,,\n\n", id="a title above and blank rows"),
         pytest.param(TABLE.replace("cafe,", "id,title,body,severity\ncafe,"), id="two files joined"),
         pytest.param(TABLE.replace("Day 30", "Day\xa030"), id="unbreakable space"),
+        pytest.param('"Open" bugs\n' + TABLE, id="quotes above the header"),
+        pytest.param(TABLE.replace("fee,", "---,---,---,---\nfee,"), id="a rule below the header"),
+        pytest.param(
+            TABLE.replace("cafe,Café names,,low", "Title,ID,Severity,Body\nCafé names,cafe,low,"),
+            id="joined in another order",
+        ),
+        pytest.param(TABLE.replace("id,", "Issue key,").replace("severity", "Priority"), id="from jira"),
         pytest.param(LINES, id="json lines"),
+        pytest.param(LINES.replace("title", "Title").replace('"id"', '"raises": "", "ID"'), id="json case"),
+        pytest.param(LINES.replace('"body"', '"state": "open", "description"'), id="json from a tracker"),
         pytest.param("\ufeff\r\n" + LINES.replace("}\n", "}\r\n\r\n"), id="json lines from windows"),
         pytest.param(json.dumps(IDEAS, indent=2), id="json"),
         pytest.param(json.dumps({"ideas": IDEAS}), id="json under a key"),
@@ -59,6 +70,10 @@ def test_files_as_people_save_them_give_the_same_ideas(text):
         (LINES + '{"title": "\\ud83d"}', "line 3: holds text that is not Unicode"),
         (LINES + "7", "line 3: an idea must be an object"),
         ('[\n{"title": "a"},\n{"titel": "b"}\n]', "line 3: unknown key titel; did you mean title?"),
+        ('{"of": {"ideas": [1]},\n"ideas": [\n{"title": "a"},\n{}]}', "line 4: title is required"),
+        ('[{"title": "a"}, {}, {"title": "c"}]', "record 2, line 1: title is required"),
+        ('{"title": "a", "Title": "b"}', "unknown key Title"),
+        pytest.param(TABLE + "x,y," + "z" * 140_000, "line 5: has a cell longer than the limit", id="cell"),
         ('[{"title": "a"}', "lacks a comma or its closing ]"),
         ('{"title": "a", "replay": [{"call": "f", "expect": {"equals": 1}}]}', "replay[0].call is not valid"),
         ('{"title": "a", "patch": "please fix"}', "holds no unified diff"),
@@ -118,3 +133,17 @@ def test_a_report_is_the_same_however_its_accents_are_stored():
     composed, decomposed = (make_idea(title=word, body=word) for word in ("Café", "Cafe\u0301"))
 
     assert composed.identity(None) == decomposed.identity(None)
+
+
+def test_ideas_are_piped_in_and_an_id_that_cannot_be_kept_is_named(target):
+    answer = subprocess.run(
+        [sys.executable, "-m", "hiro_pipeline", "-C", target.root, "import", "-"],
+        input="id,title\nfee,One\nfee,Another\n",
+        env=target.environment,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+
+    assert answer.stdout.split() == ["fee", "fee-2"]
+    assert "fee is fee-2" in answer.stderr
