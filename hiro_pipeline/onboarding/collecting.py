@@ -1,5 +1,6 @@
 """Why a target's tests do not collect, and what would mend it."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +20,10 @@ _REMEDIES = {
     r"unrecognized arguments|Unknown config option|Missing required plugins|not found in `markers`": (
         "Install the pytest plugins that the project's settings use into {python}."
     ),
-    r"file or directory not found": "Commit that path, or correct it in hiro.toml.",
+    r"file or directory not found: (.* .*)": (
+        'There is no path "{0}". Give each pytest argument as an entry of its own, as ["tests", "-x"].'
+    ),
+    r"file or directory not found: (.*)": "There is no path {0}. Commit it, or correct it in hiro.toml.",
     r"PackageNotFoundError|DistributionNotFound": "Install the project into {python}: `pip install -e .`.",
     r"KeyError: '[A-Z_]+'": "If that is an environment variable, name it in sandbox.pass_env.",
     r"was stopped after": "Raise suites.timeout_seconds, or narrow suites.regression.",
@@ -55,15 +59,21 @@ def trouble_in(bench: Bench, run: TestRun) -> Trouble | None:
 
 
 def _remedy(bench: Bench, error: str) -> str:
+    return known_remedy(bench, error) or _LAST_RESORT.format(python=bench.lab.sandbox.interpreter.executable)
+
+
+def known_remedy(bench: Bench, error: str) -> str | None:
     python = bench.lab.sandbox.interpreter.executable
     if missing := _MISSING_MODULE.search(error):
         return _for_a_module(bench, missing[1], python)
     if (name := _MISSING_NAME.search(error)) and (left := _left_behind(bench, f"{name[2]}.{name[1]}")):
         return _for_a_file(bench, left)
-    if (file := _MISSING_FILE.search(error)) and (bench.site.harness.root / file[1]).exists():
+    if (file := _MISSING_FILE.search(error)) and _is_left_behind(bench, file[1]):
         return _for_a_file(bench, file[1])
-    known = (remedy for sign, remedy in _REMEDIES.items() if re.search(sign, error))
-    return next(known, _LAST_RESORT).format(python=python)
+    for sign, remedy in _REMEDIES.items():
+        if found := re.search(sign, error):
+            return remedy.format(*found.groups(), python=python)
+    return None
 
 
 def _for_a_module(bench: Bench, module: str, python: str) -> str:
@@ -97,7 +107,11 @@ def _left_behind(bench: Bench, module: str) -> str | None:
         for pattern in (f"{path}.py", f"{path}.*so", path)
         for place in (root / folder).glob(pattern)
     )
-    return next((str(place) for place in places if not (bench.base.export / place).exists()), None)
+    return next((place for place in map(str, places) if _is_left_behind(bench, place)), None)
+
+
+def _is_left_behind(bench: Bench, path: str) -> bool:
+    return os.path.lexists(bench.site.harness.root / path) and not os.path.lexists(bench.base.export / path)
 
 
 def _for_a_file(bench: Bench, path: str) -> str:

@@ -9,7 +9,7 @@ from hiro_pipeline.execution.interpreter import locate
 from hiro_pipeline.execution.scratch import scratch
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.onboarding.environment import best_environment
-from hiro_pipeline.onboarding.settings import pytest_paths
+from hiro_pipeline.onboarding.settings import pytest_paths, pytest_words
 from hiro_pipeline.onboarding.shape import find_shape
 from hiro_pipeline.onboarding.tools import find_tools
 from hiro_pipeline.repository.exports import export
@@ -62,13 +62,17 @@ def _sketch(harness: Harness) -> tuple[Site, list[str]]:
         export(repository, head, folder)
         shape = find_shape(Tree(folder).read(lambda path: path.endswith(".py")))
         test_paths, import_paths = pytest_paths(folder, "testpaths"), pytest_paths(folder, "pythonpath")
+        has_doctests = "--doctest-modules" in pytest_words(folder, "addopts")
     if not shape.sources:
         raise InputError(f"there is no Python code to improve among the files committed on {branch}")
     target = TargetPolicy(
         branch=branch,
         editable=tuple(shape.editable),
         import_paths=tuple(dict.fromkeys([*shape.import_paths, *import_paths])),
-        tests=next(iter(shape.test_folders), "tests"),
+        tests=shape.tests,
     )
-    suites = SuitesPolicy(regression=tuple(test_paths or shape.test_paths) or None)
-    return Site(harness, Policy(target=target, suites=suites), branch, head), list(map(str, shape.sources))
+    sources = list(map(str, shape.sources))
+    # A bare `pytest` would find the doctests, and one that is given only the tests folder would not.
+    found = [*shape.test_paths, *sources] if has_doctests and shape.test_paths != ["."] else shape.test_paths
+    suites = SuitesPolicy(regression=tuple(test_paths or found) or None)
+    return Site(harness, Policy(target=target, suites=suites), branch, head), sources

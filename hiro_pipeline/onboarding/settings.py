@@ -1,6 +1,7 @@
 """What a project's own configuration says of its tests and tools."""
 
 import configparser
+import glob
 import re
 import tomllib
 from contextlib import suppress
@@ -17,11 +18,16 @@ _MENTIONED_IN = ("pyproject.toml", "setup.cfg", "tox.ini", ".pre-commit-config.y
 
 def pytest_paths(tree: Path, option: str) -> list[str]:
     """The paths that a pytest option such as `testpaths` names, as far as they exist."""
+    patterns = (Path(word) for word in pytest_words(tree, option))
+    inside = (str(path) for path in patterns if not path.is_absolute() and ".." not in path.parts)
+    # As pytest does it. Path.glob refuses some of the patterns that it takes.
+    found = (glob.glob(path, root_dir=tree, recursive=True) for path in inside)  # noqa: PTH207
+    return [str(Path(match)) for matches in found for match in sorted(matches)]
+
+
+def pytest_words(tree: Path, option: str) -> list[str]:
     value = _pytest_settings(tree).get(option, [])
-    patterns = value if isinstance(value, list) else str(value).split()
-    inside = (path for path in map(Path, patterns) if not path.is_absolute() and ".." not in path.parts)
-    found = (match for path in inside for match in (sorted(tree.glob(str(path))) if path.parts else [tree]))
-    return [match.relative_to(tree).as_posix() for match in found]
+    return list(map(str, value)) if isinstance(value, list) else str(value).split()
 
 
 def uses(tree: Path, tool: str) -> bool:
@@ -32,7 +38,7 @@ def uses(tree: Path, tool: str) -> bool:
 
 
 def _pytest_settings(tree: Path) -> dict[str, object]:
-    """A file that does not parse is passed over here. Running pytest reports it."""
+    """A file that does not parse, or has another shape, is passed over here. Running pytest reports it."""
     settings: dict[str, object] = {}
     for name, section in _INI_SECTIONS.items():
         with suppress(configparser.Error, KeyError):
@@ -40,7 +46,7 @@ def _pytest_settings(tree: Path) -> dict[str, object]:
             parser.read_string(_text(tree / name))
             settings = {**parser[section], **settings}
     for name in ("pyproject.toml", "pytest.toml", ".pytest.toml"):
-        with suppress(tomllib.TOMLDecodeError, KeyError):
+        with suppress(tomllib.TOMLDecodeError, KeyError, TypeError, AttributeError):
             document = tomllib.loads(_text(tree / name))
             table = document.get("tool", document)["pytest"]
             settings = {**table.get("ini_options", table), **settings}

@@ -1,13 +1,15 @@
 """Where a repository keeps its code and its tests, judged from its Python files."""
 
+import glob
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from sys import stdlib_module_names
 
 from hiro_pipeline.domain.layout import is_test_module
+from hiro_pipeline.domain.namesakes import defines_tests
 
 _IMPORT = re.compile(rb"^[ \t]*(?:import|from)[ \t]+([A-Za-z_]\w*)", re.MULTILINE)
 _TEST_FOLDER = re.compile(
@@ -28,12 +30,21 @@ class Shape:
     """Files called tests.py, which pytest runs only when they are named."""
 
     @property
+    def tests(self) -> str:
+        """A patch may change the tests inside a package anyway, so a folder beside the code goes first."""
+        inside = [home for home in self.test_folders if set(PurePosixPath(home).parents) & set(self.sources)]
+        beside = [home for home in self.test_folders if home not in (*inside, ".")]
+        return (*(beside if inside else ()), *self.test_folders, "tests")[0]
+
+    @property
     def test_paths(self) -> list[str]:
         return list(self.lone_tests or (["."] if "." in self.test_folders else self.test_folders))
 
     @property
     def editable(self) -> list[str]:
-        return [str(source) if source.suffix == ".py" else f"{source}/**" for source in self.sources]
+        return [
+            glob.escape(str(source)) + ("" if source.suffix == ".py" else "/**") for source in self.sources
+        ]
 
     @property
     def import_paths(self) -> list[str]:
@@ -43,13 +54,14 @@ class Shape:
 def find_shape(files: Mapping[str, bytes]) -> Shape:
     paths = list(map(PurePosixPath, files))
     packages = {path.parent for path in paths if path.name == "__init__.py"} - {_ROOT}
-    homes = {path: _test_folder(path) for path in paths}
+    imported = _imports(files.values())
+    unnamed = _unnamed_test_folders(files, imported)
+    homes = {path: path.parts[0] if path.parts[0] in unnamed else _test_folder(path) for path in paths}
     tests = {path: home for path, home in homes.items() if home and not _is_aside(path)}
     code = [path for path in paths if not homes[path] and str(path) not in _TOOLING]
     # What tests import is part of the product, whatever its folder is called.
     tested = _imports(files[str(path)] for path in tests)
     main = [path for path in code if not _is_aside(path) or tested & {path.parts[0], path.stem}] or code
-    imported = _imports(files.values())
     sources = {_source(path, packages, imported) for path in main}
     modules = [path for path in tests if is_test_module(str(path))]
     fullest = Counter(tests[path] for path in modules or tests).most_common()
@@ -75,6 +87,25 @@ def _test_folder(path: PurePosixPath) -> str | None:
         if _TEST_FOLDER.fullmatch(folder.name) or str(folder) == "testing":
             return str(folder)
     return "." if is_test_module(str(path)) else None
+
+
+def _unnamed_test_folders(files: Mapping[str, bytes], imported: Collection[str]) -> set[str]:
+    """Folders such as `spec`: nothing imports them, and they are mostly tests of code that lies elsewhere."""
+    modules: dict[str, list[bytes]] = defaultdict(list)
+    names: dict[str, set[str]] = defaultdict(set)
+    for name, source in files.items():
+        path = PurePosixPath(name)
+        names[path.parts[0]].update(path.with_suffix("").parts)
+        if len(path.parts) == 2 and path.name not in ("__init__.py", "conftest.py"):
+            modules[path.parts[0]].append(source)
+    anywhere = set().union(*names.values())
+    return {
+        folder
+        for folder, sources in modules.items()
+        if folder not in imported
+        and _imports(sources) & (anywhere - names[folder])
+        and 2 * sum(map(defines_tests, sources)) >= len(sources)
+    }
 
 
 def _source(

@@ -6,11 +6,14 @@ from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.errors import InputError, Outage
 from hiro_pipeline.domain.text import count, duration, name_some
 from hiro_pipeline.execution.pytest_runs import Selection
-from hiro_pipeline.onboarding.collecting import trouble_collecting, trouble_in
+from hiro_pipeline.onboarding.collecting import known_remedy, trouble_collecting, trouble_in
 from hiro_pipeline.onboarding.diagnosis import Diagnosis, misconfigured, ok, unavailable, warning
 from hiro_pipeline.stages.bench import Bench
 
 _WRITE_A_TEST = "Commit a test that passes, or point suites.regression at one: the canary needs it."
+_LOOK_AT_THE_SANDBOX = (
+    "If they pass in your checkout, see target.carry, sandbox.pass_env and sandbox.network."
+)
 
 
 def check_tests(bench: Bench) -> Iterator[Diagnosis]:
@@ -41,11 +44,8 @@ def _regression(bench: Bench) -> Iterator[Diagnosis]:
     passed, failed = run.having("passed"), run.having("failed")
     if failed:
         detail = f"{name_some(test.id for test in failed)} failed without any patch: {failed[0].errors[0]}"
-        remedy = (
-            "No patch is blamed for that, but such tests guard nothing. If they pass in your checkout, "
-            "see target.carry, sandbox.pass_env and sandbox.network."
-        )
-        yield warning("tests", detail, remedy)
+        remedy = known_remedy(bench, str(failed[0].errors[0])) or _LOOK_AT_THE_SANDBOX
+        yield warning("tests", detail, f"No patch is blamed for that, but such tests guard nothing. {remedy}")
     if passed:
         yield ok("tests", f"{count(len(passed), 'test')} passed in {duration(run.seconds)}")
     else:

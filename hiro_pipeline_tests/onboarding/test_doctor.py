@@ -68,3 +68,16 @@ def test_a_machine_without_git_is_told_so(target, monkeypatch, tmp_path):
     answer = target.hiro("doctor")
 
     assert (answer.returncode, answer.stderr.startswith("hiro: git is not installed")) == (5, True)
+
+
+def test_a_test_that_fails_for_want_of_an_ignored_file_gets_that_remedy(make_target):
+    target = make_target({"tests/test_a.py": "def test_late(): import built", ".gitignore": "built.py"})
+    write_files(target.root, {"built.py": ""})
+
+    assert 'add "built.py" to target.carry' in complaints(target)["tests"].remedy
+
+
+def test_pytest_arguments_in_one_string_are_told_to_part(make_target):
+    target = make_target(suites={"regression": ["tests -x"]})
+
+    assert 'no path "tests -x". Give each pytest argument' in complaints(target)["imports"].remedy

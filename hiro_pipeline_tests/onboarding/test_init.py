@@ -34,6 +34,7 @@ def test_only_the_ignored_file_that_imports_need_is_carried(make_target):
     package = {
         "src/till/__init__.py": "from till._version import VERSION",
         "tests/test_till.py": "import till",
+        "pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload --doctest-modules",
     }
     target = make_target({**package, ".gitignore": "_version.py\nlocal.py\nvenv/\n"})
     ignored = {"src/till/_version.py": "VERSION = 1", "src/till/local.py": "KEY = 1", "venv/pyvenv.cfg": ""}
@@ -44,6 +45,7 @@ def test_only_the_ignored_file_that_imports_need_is_carried(make_target):
     written = parse_policy(policy_text(proposal.policy).encode())
     assert written.target == proposal.policy.target
     assert (written.target.carry, proposal.caveats) == (("src/till/_version.py",), ())
+    assert "src/till" in written.suites.regression, "the project's doctests run too"
 
 
 def test_a_repository_without_python_is_refused(target):

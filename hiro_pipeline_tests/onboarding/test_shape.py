@@ -17,6 +17,7 @@ from hiro_pipeline_tests.labs import write_files
         ("lib/shop/__init__.py tests/unit/test_a.py", ["lib/shop/**"], ["lib"], ["tests"]),
         ("src/shop/fees/__init__.py tests/test_a.py", ["src/shop/**"], ["src"], ["tests"]),
         ("a/src/shop/__init__.py a/tests/test_a.py", ["a/src/shop/**"], ["a/src"], ["a/tests"]),
+        ("shop.py a[1].py test_a.py", ["a[[]1].py", "shop.py"], ["."], ["."]),
         ("shop/__init__.py", ["shop/**"], ["."], []),
     ],
 )
@@ -32,6 +33,8 @@ def test_the_code_and_the_tests_are_found(files, editable, import_paths, test_pa
         {"pyproject.toml": '[tool.pytest.ini_options]\ntestpaths = ["checks", "gone"]'},
         {"pyproject.toml": '[tool.pytest]\ntestpaths = ["check*"]'},
         {"setup.cfg": "[tool:pytest]\ntestpaths =\n  checks\n  ../outside", "pyproject.toml": "not toml"},
+        {"pyproject.toml": '[tool.pytest.ini_options]\ntestpaths = ["che**s", 1]'},
+        {"tox.ini": "[pytest]\ntestpaths = ./checks/", "pyproject.toml": '[tool]\npytest = "yes"'},
     ],
 )
 def test_pytests_own_paths_are_read_as_far_as_they_exist(tmp_path, settings):
@@ -44,3 +47,19 @@ def test_a_rule_or_a_comment_that_names_a_linter_is_no_use_of_it(tmp_path):
     write_files(tmp_path, {"pyproject.toml": "[tool.ruff.lint.flake8-bugbear]\n# as mypy does"})
 
     assert [tool for tool in ("ruff", "flake8", "mypy") if uses(tmp_path, tool)] == ["ruff"]
+
+
+def test_a_folder_of_tests_is_known_by_what_it_holds():
+    test = b"import %s\ndef test_it(): pass"
+    files = {"shop.py": b"", "spec/shop_spec.py": test % b"shop", "spec/helper.py": b""}
+
+    shape = find_shape({**files, "lib/till.py": b"", "lib/test_till.py": test % b"till"})
+
+    assert shape.editable == ["lib/till.py", "shop.py"]
+    assert (find_shape(files).tests, find_shape(files).test_paths) == ("spec", ["spec"])
+
+
+def test_patches_may_add_tests_both_beside_the_package_and_inside_it():
+    names = "shop/__init__.py shop/tests/test_a.py shop/tests/test_b.py tests/test_c.py"
+
+    assert find_shape(dict.fromkeys(names.split(), b"")).tests == "tests"
