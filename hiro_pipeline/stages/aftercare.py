@@ -7,10 +7,11 @@ import math
 
 from hiro_pipeline.domain import events as ev
 from hiro_pipeline.domain.events import Duty
-from hiro_pipeline.domain.markdown import evidence_page
+from hiro_pipeline.domain.markdown import escaped, evidence_page, fenced
 from hiro_pipeline.domain.privacy import discreet
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
+from hiro_pipeline.domain.text import clip
 from hiro_pipeline.domain.verdicts import Outcome
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.repository import landing, refs
@@ -19,6 +20,7 @@ from hiro_pipeline.stages.rollback import record_revert, revert
 from hiro_pipeline.stages.site import Site
 
 _FEWEST_POLLS, _MOST_POLLS = 3, 60
+_BODY_CHARACTERS = 5000
 
 
 def record_promotion(site: Site, idea: Standing, commit: str) -> None:
@@ -54,11 +56,8 @@ def _reconcile(site: Site, idea: Standing, commit: str) -> None:
 
 def _publish(site: Site, idea: Standing) -> None:
     harness = site.harness
-    dossier, report_file = harness.packets.dossier(idea.work), harness.home / "published" / f"{idea.id}.md"
-    assert dossier.candidate
-    gates = (gate for gate in dossier.gates if gate.outcome is not Outcome.NOT_CONFIGURED)
-    page = evidence_page(idea.title, discreet(gates, private=idea.private), dossier.candidate.diff)
-    write_whole(report_file, page.encode())
+    report_file = harness.home / "published" / f"{idea.id}.md"
+    write_whole(report_file, _published_page(site, idea).encode())
     # Recorded first: after a crash, a missing pull request is a smaller harm than a second one.
     harness.ledger.append(ev.DutyDone(idea_id=idea.id, duty=Duty.PUBLISH))
     if template := site.promotion.publish:
@@ -71,6 +70,18 @@ def _publish(site: Site, idea: Standing) -> None:
             ev.CommandRan(idea_id=idea.id, duty=Duty.PUBLISH, succeeded=ran.succeeded, output=ran.summary)
         )
         harness.say(f"{idea.id}: promotion.publish {'ran' if ran.succeeded else 'failed'}: {ran.summary}")
+
+
+def _published_page(site: Site, idea: Standing) -> str:
+    dossier = site.harness.packets.dossier(idea.work)
+    assert dossier.candidate
+    with site.harness.ledger.reading() as book:
+        body = "" if idea.private else book.submission(idea).idea.body.strip()
+    gates = (gate for gate in dossier.gates if gate.outcome is not Outcome.NOT_CONFIGURED)
+    # In a fence, a report cannot mention people, close issues or pose as evidence.
+    report = f"{fenced(clip(body, _BODY_CHARACTERS), 'text')}\n\n" if body else ""
+    evidence = evidence_page("Evidence", discreet(gates, private=idea.private), dossier.candidate.diff)
+    return f"## {escaped(idea.title)}\n\n{report}{evidence}"
 
 
 def _watch(site: Site, idea: Standing, duty: Duty) -> None:

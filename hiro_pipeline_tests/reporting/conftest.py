@@ -13,7 +13,7 @@ SECRET, PEER = 987654321, 123454321
 def night(tmp_path_factory):
     """Five ideas: landed, awaiting approval, rejected, blocked and private. Tests only read it."""
     public = {"public.jsonl": json.dumps(case("total", [1, 2], 3))}
-    sections = {"suites": {"public": "public.jsonl"}, "promotion": {"mode": "approve"}}
+    sections = {"suites": {"public": "public.jsonl"}, "promotion": {"mode": "approve", "publish": ["true"]}}
     target = Target.create(tmp_path_factory.mktemp("night"), public, **sections)
     target.submit(FIX, **FEE, peers=[case("fee", PEER, 5)])
     target.drive()

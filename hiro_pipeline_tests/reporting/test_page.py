@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from playwright.sync_api import expect
 
@@ -36,6 +38,26 @@ def test_outside_text_stays_text_and_private_cases_stay_out(night):
 
 
 @pytest.mark.slow
+def test_a_page_that_is_cut_short_says_so(night):
+    overview = overview_of(night.harness)
+    status = overview.status.model_copy(
+        update={"counts": {**overview.status.counts, "awaiting_approval": 101}}
+    )
+
+    html = render_page(replace(overview, status=status))
+
+    assert "the latest 1 of 101" in html
+    assert "No idea on this page matches" in html
+
+
+@pytest.mark.slow
+def test_the_published_page_has_the_report_as_text(night):
+    published = (night.harness.home / "published" / "cents.md").read_text()
+
+    assert f"\n```text\n{MARKUP}\n```\n\n## Evidence" in published
+
+
+@pytest.mark.slow
 def test_a_reader_filters_the_ideas_and_finds_why_one_failed(night, page, tmp_path):  # noqa: F811
     write_report(night.harness, file := tmp_path / "report.html")
     requests, complaints = [], []
@@ -66,4 +88,5 @@ def test_a_reader_filters_the_ideas_and_finds_why_one_failed(night, page, tmp_pa
     page.set_viewport_size({"width": 360, "height": 700})
     page.evaluate("document.querySelectorAll('details').forEach((part) => part.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.locator("#approval .diff").evaluate("(diff) => diff.scrollWidth === diff.clientWidth")
     assert (requests, complaints) == ([file.as_uri()], [])

@@ -15,7 +15,7 @@ function filter() {
 
 function showOnly(state) {
   filters.reset();
-  if (ideas.some((idea) => idea.dataset.state === state)) filters.elements.state.value = state;
+  filters.elements.state.value = state;
   filter();
 }
 
