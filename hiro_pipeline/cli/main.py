@@ -69,3 +69,6 @@ def main() -> None:
     except (HiroError, OSError) as error:
         complain(str(error))
         sys.exit(Exit.BAD_INPUT if isinstance(error, InputError | Refusal) else Exit.INFRASTRUCTURE)
+    finally:
+        # Python's last collection, of all that was imported, would be a sixth of a quick command's time.
+        gc.freeze()

@@ -2,8 +2,9 @@
 
 import ast
 import re
-import warnings
 from functools import lru_cache
+
+from hiro_pipeline.domain.syntax import parse
 
 _FRAMEWORKS = re.compile(r"(pytest|unittest|doctest|hypothesis|\w+\.test(s|ing)?)(\.|$)")
 
@@ -11,12 +12,8 @@ _FRAMEWORKS = re.compile(r"(pytest|unittest|doctest|hypothesis|\w+\.test(s|ing)?
 @lru_cache(maxsize=256)
 def defines_tests(source: bytes) -> bool:
     """What cannot be read is taken at its name."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return True
-    return any(map(_belongs_to_a_test, ast.walk(module)))
+    module = parse(source)
+    return module is None or any(map(_belongs_to_a_test, ast.walk(module)))
 
 
 def _belongs_to_a_test(node: ast.AST) -> bool:

@@ -52,7 +52,7 @@ class Construction(Record):
     changed_files: tuple[str, ...] = ()
     summary: str = ""
     meaning: str | None = None
-    proof: Proof = Proof()
+    proof: Proof = Field(default_factory=Proof)
     tries: tuple[Try, ...] = ()
     spent_meanings: tuple[str, ...] = ()
     """The production edits among the tries that caused their own failure."""

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from hiro_pipeline.domain.record import Record
 
@@ -104,7 +104,7 @@ class CaseResult(Record):
     held: bool
     seconds: float = 0
     complaint: str = ""
-    observed: Observation = Observation()
+    observed: Observation = Field(default_factory=Observation)
     """The first call that missed, or else the first."""
 
 

@@ -1,5 +1,7 @@
 """Where one idea stands: the sum of its events."""
 
+from pydantic import Field
+
 from hiro_pipeline.domain.building import Failure, Strategy
 from hiro_pipeline.domain.events import Duty, RepairOrder
 from hiro_pipeline.domain.ideas import Lane, Severity
@@ -78,7 +80,7 @@ class Standing(Record):
     patch_is_due: bool = False
     """The patch that came with it is its next attempt."""
 
-    work: Work = Work()
+    work: Work = Field(default_factory=Work)
     timer: Timer | None = None
     to_reapply: str | None = None
     stale_requeues: int = 0

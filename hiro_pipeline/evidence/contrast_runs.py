@@ -10,6 +10,7 @@ from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.layout import Role, is_test_module
 from hiro_pipeline.domain.runs import HANG, TestRun
+from hiro_pipeline.domain.syntax import parse
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.trees import Tree, files_in
@@ -18,7 +19,6 @@ from hiro_pipeline.gates.contrast import Finding, blame_uncollected, judge_contr
 from hiro_pipeline.gates.docstrings import new_doctests, only_the_doctests
 from hiro_pipeline.gates.failures import Credit, files_of, is_hang, lines_expected_to_raise, named_crashes
 from hiro_pipeline.gates.statements import difference, lines_to_watch
-from hiro_pipeline.gates.syntax import parse
 
 _ROUNDS = 5
 _FRESH_RUNS, _FRESH_RUNS_IF_UNSTEADY = 1, 5

@@ -32,4 +32,4 @@ def full_suite(
 
 
 def _tests_in(lab: Lab, tree: Tree) -> dict[str, bytes]:
-    return tree.read(lambda path: lab.layout.role(path) is Role.TEST)
+    return tree.read(lambda path: lab.layout.role_in(tree.export, path) is Role.TEST)

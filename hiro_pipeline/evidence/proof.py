@@ -8,6 +8,7 @@ from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.layout import Role
 from hiro_pipeline.domain.proofs import Proof
 from hiro_pipeline.domain.runs import Observation
+from hiro_pipeline.domain.syntax import parse
 from hiro_pipeline.domain.text import clip
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.evidence.compiling import compiles
@@ -24,7 +25,6 @@ from hiro_pipeline.gates.generality import judge_generality
 from hiro_pipeline.gates.replay import REPEATS, judge_replay
 from hiro_pipeline.gates.safety import judge_safety
 from hiro_pipeline.gates.scope import judge_scope
-from hiro_pipeline.gates.syntax import parse
 
 _EXCERPT_CHARACTERS = 2000
 

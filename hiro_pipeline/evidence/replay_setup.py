@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from hiro_pipeline.domain.cases import Case
+from hiro_pipeline.domain.syntax import Definition, bound_name, root_name
 from hiro_pipeline.gates.names import text_of
-from hiro_pipeline.gates.syntax import Definition, bound_name, root_name
 
 Import = ast.Import | ast.ImportFrom
 

@@ -8,9 +8,9 @@ import ast
 from dataclasses import dataclass
 
 from hiro_pipeline.domain.cases import Case, Expectation
+from hiro_pipeline.domain.syntax import names_in
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.trees import Tree
-from hiro_pipeline.gates.syntax import names_in
 
 
 def without_stars(lab: Lab, tree: Tree, case: Case) -> Case:

@@ -12,6 +12,7 @@ from textwrap import indent, shorten
 from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.runs import Observation
+from hiro_pipeline.domain.syntax import names_in
 from hiro_pipeline.evidence.replay_checks import checks
 from hiro_pipeline.evidence.replay_layout import double_quoted, import_block
 from hiro_pipeline.evidence.replay_setup import (
@@ -26,7 +27,6 @@ from hiro_pipeline.evidence.replay_stars import without_stars
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.gates.replay import REPEATS
-from hiro_pipeline.gates.syntax import names_in
 
 # Read and not imported, which would load pytest and asyncio into every check.
 _HELPER_FILES = ("execution/inside/plain.py", "evidence/replay_helpers.py")

@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from hiro_pipeline.domain.syntax import final_name
 from hiro_pipeline.gates.forks import answers_in, forks_at, given_by
 from hiro_pipeline.gates.literals import Bindings, Literals, is_constant, literals_in, number_of, telling
 from hiro_pipeline.gates.pins import pins_of
 from hiro_pipeline.gates.quantities import Usage
 from hiro_pipeline.gates.statements import Difference, Statement
-from hiro_pipeline.gates.syntax import final_name
 from hiro_pipeline.gates.tables import extends_a_table
 
 _EXITS = (ast.Return, ast.Raise)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.gates.syntax import Definition, module_of, parse
+from hiro_pipeline.domain.syntax import Definition, module_of, parse, parse_to_edit
 
 Documentable = ast.Module | Definition
 
@@ -23,7 +23,7 @@ def new_doctests(change: FileChange) -> list[tuple[ast.Module, str]]:
 
 def only_the_doctests(change: FileChange) -> FileChange:
     """The base's code under the patch's examples."""
-    module, patched = parse(change.before), dict(owners_in(module_of(change.after)))
+    module, patched = parse_to_edit(change.before), dict(owners_in(module_of(change.after)))
     if module is None:
         return FileChange(change.path, change.before, change.before)
     for name, owner in list(owners_in(module)):

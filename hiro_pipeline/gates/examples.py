@@ -8,10 +8,10 @@ from pydantic import JsonValue
 
 from hiro_pipeline.domain.cases import Case, literal
 from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.syntax import Definition, parse
 from hiro_pipeline.gates.docstrings import new_doctests
 from hiro_pipeline.gates.literals import RAISES, Bindings, Literals, bindings_in, literals_in, without
 from hiro_pipeline.gates.statements import Statement, difference
-from hiro_pipeline.gates.syntax import Definition, parse
 
 _TRUTH = frozenset([True, False, None])
 _RAISING: Literals = frozenset([RAISES])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.runs import HANG, Raised, TestResult
-from hiro_pipeline.gates.syntax import final_name, module_of
+from hiro_pipeline.domain.syntax import final_name, module_of
 
 _HANG_WORDS = re.compile(
     r"(?i)\b(hang(s|ing)?|hung|deadlocks?|for ?ever|(infinite|endless)(ly)?( \w+)? loop"

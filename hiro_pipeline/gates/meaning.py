@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.record import sha256
-from hiro_pipeline.gates.syntax import is_inert, parse
+from hiro_pipeline.domain.syntax import is_inert, parse_to_edit
 
 
 def meaning_of(production: Iterable[FileChange]) -> str:
@@ -19,7 +19,7 @@ def meaning_of(production: Iterable[FileChange]) -> str:
 
 
 def _essence(change: FileChange, content: bytes | None) -> str:
-    module = parse(content) if change.is_python and content is not None else None
+    module = parse_to_edit(content) if change.is_python and content is not None else None
     if module is None:
         return repr(content)
     for node in ast.walk(module):

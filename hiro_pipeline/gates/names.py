@@ -3,7 +3,7 @@
 import ast
 from collections import defaultdict
 
-from hiro_pipeline.gates.syntax import Definition
+from hiro_pipeline.domain.syntax import Definition
 
 _IMPORTERS = {"builtins.__import__", "importlib.import_module", "importlib.__import__", "sys.modules.get"}
 _DEEPEST_ALIAS = 4

@@ -9,10 +9,10 @@ from sys import stdlib_module_names
 from hiro_pipeline.domain.changes import EXECUTABLE, REGULAR, FileChange
 from hiro_pipeline.domain.layout import Layout, Role
 from hiro_pipeline.domain.policy import BUILDER_KIT, Policy
+from hiro_pipeline.domain.syntax import module_of
 from hiro_pipeline.domain.text import count, name_some, one_line
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.literals import bindings_in
-from hiro_pipeline.gates.syntax import module_of
 
 _LONGEST_LINE = 200
 _NEEDED_TO_TEST = stdlib_module_names | {"pytest", "pluggy", "iniconfig", "packaging", "pygments"}

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.gates.syntax import Definition, is_inert, parse
+from hiro_pipeline.domain.syntax import Definition, is_inert, parse
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from hiro_pipeline.domain.layout import Layout
 from hiro_pipeline.domain.policy import Policy
 from hiro_pipeline.intake.validation import Location
 
@@ -13,6 +12,7 @@ AS_WORDS = (
     'must be a list with one entry for each word, such as ["./restart", "--now"]; '
     'for a pipe or &&, write ["sh", "-c", "…"]'
 )
+_PLAIN_PATTERN = re.compile(r"[\w*][\w*./-]*")
 _COMMANDS = (
     *(("promotion", duty) for duty in ("publish", "after", "health")),
     *(("builder", "command"), ("builder", "format"), ("suites", "ready"), ("discovery", "command")),
@@ -30,9 +30,7 @@ def unworkable(policy: Policy, root: Path | None) -> Iterator[tuple[Location, st
             yield location, AS_WORDS
     if "cron" in policy.discovery.model_fields_set and not _is_cron(policy.discovery.cron):
         yield ("discovery", "cron"), 'must be a cron expression of five fields, such as "*/15 * * * *"'
-    try:
-        Layout(policy)
-    except (ValueError, re.error):
+    if not all(map(_PLAIN_PATTERN.fullmatch, policy.target.editable)) and not _has_a_layout(policy):
         yield ("target", "editable"), 'must hold gitignore patterns with / between folders, as "src/shop/**"'
 
 
@@ -42,6 +40,17 @@ def _commands(policy: Policy) -> Iterator[tuple[Location, tuple[str, ...]]]:
             yield (section, key), command
     for name, command in policy.suites.commands.items():
         yield ("suites", "commands", name), command
+
+
+def _has_a_layout(policy: Policy) -> bool:
+    # Imported here, so that commands start without it where the patterns are plain.
+    from hiro_pipeline.domain.layout import Layout
+
+    try:
+        Layout(policy)
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def _is_cron(expression: str) -> bool:

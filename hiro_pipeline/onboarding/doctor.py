@@ -69,9 +69,8 @@ def _on_the_bench(site: Site) -> Iterator[Diagnosis]:
 
 
 def _layout(bench: Bench) -> Diagnosis:
-    editable = [
-        path for path in files_in(bench.base.export) if bench.lab.layout.role(path) is Role.PRODUCTION
-    ]
+    export, layout = bench.base.export, bench.lab.layout
+    editable = [path for path in files_in(export) if layout.role_in(export, path) is Role.PRODUCTION]
     if not editable:
         detail = f"target.editable matches no file that a patch may change on {bench.site.branch}"
         return misconfigured("layout", detail, 'Give patterns from the root, such as "src/package/**".')

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hiro_pipeline.builders.templates.precedence import binding_of, binding_wanted
 from hiro_pipeline.builders.templates.source import Located, Source, Splice
-from hiro_pipeline.gates.syntax import Function
+from hiro_pipeline.domain.syntax import Function
 
 _LITERAL_KINDS = {bool: "bool", int: "number", float: "number", str: "text", bytes: "text"}
 _NUMERIC_CALLS = {"len", "int", "float", "abs", "round", "sum", "ord"}

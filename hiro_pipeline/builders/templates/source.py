@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.gates.syntax import encoding_of, module_of
+from hiro_pipeline.domain.syntax import encoding_of, module_of
 
 Located = ast.expr | ast.stmt
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from hiro_pipeline.builders.templates.sites import Site
 from hiro_pipeline.builders.templates.source import Source
 from hiro_pipeline.builders.templates.trials import Footprint
-from hiro_pipeline.gates.syntax import Definition, final_name
+from hiro_pipeline.domain.syntax import Definition, final_name
 
 Place = tuple[str, int]
 # Weakening a check or rewording an error is how a failure gets hidden, not how it gets fixed.

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.syntax import encoding_of, module_of
 from hiro_pipeline.gates.docstrings import examples_in, owners_in
-from hiro_pipeline.gates.syntax import encoding_of, module_of
 
 
 def loses_examples(change: FileChange) -> bool:

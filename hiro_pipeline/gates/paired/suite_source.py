@@ -8,8 +8,8 @@ from itertools import takewhile
 
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.runs import TestResult
+from hiro_pipeline.domain.syntax import Function, final_name, is_inert, module_of
 from hiro_pipeline.gates.assertions import effective_nodes
-from hiro_pipeline.gates.syntax import Function, final_name, is_inert, module_of
 
 _ASSERTING_NAME = re.compile(r"(?i)assert|raises|warns|deprecated_call|^_*(fail|check|verify|expect)(_|$)")
 

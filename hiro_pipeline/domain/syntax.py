@@ -4,12 +4,19 @@ import ast
 import io
 import tokenize
 import warnings
+from functools import lru_cache
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 
 
+@lru_cache(maxsize=16)
 def parse(source: str | bytes | None) -> ast.Module | None:
+    """Many gates ask for the same few files, so the tree is shared and must not be changed."""
+    return parse_to_edit(source)
+
+
+def parse_to_edit(source: str | bytes | None) -> ast.Module | None:
     """A missing file is an empty module; one that does not parse is None."""
     try:
         with warnings.catch_warnings(action="ignore"):
