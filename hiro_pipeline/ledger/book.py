@@ -65,6 +65,9 @@ class Book:
             iter(self.standings("in_line OR NOT list_contains(tried_under, ?)", builder, limit=1)), None
         )
 
+    def last_seq(self) -> int:
+        return int(self.query("SELECT coalesce(max(seq), 0) FROM events")[0][0])
+
     def counts(self, column: str) -> dict[str, int]:
         return dict(
             self.query(f"SELECT {column}, count(*) FROM ideas WHERE {column} NOTNULL GROUP BY 1 ORDER BY 1")

@@ -23,6 +23,7 @@ from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.ledger.locks import locked
 from hiro_pipeline.orchestration.instance import dagster_home, open_instance
 from hiro_pipeline.orchestration.leases import reap
+from hiro_pipeline.reporting.news import News
 from hiro_pipeline.stages.harness import Harness
 
 _HOST = "127.0.0.1"
@@ -36,7 +37,7 @@ def serve(harness: Harness, port: int, on_ready: Callable[[str], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
     with _only_one(harness), scratch() as folder, open_instance(harness) as instance:
-        parts = _Parts(harness, stop)
+        parts, news = _Parts(harness, stop), News(harness)
         parts.end_leftovers()
         _ensure_free(port)
         reap(harness, instance, at_once=True)
@@ -52,7 +53,8 @@ def serve(harness: Harness, port: int, on_ready: Callable[[str], None]) -> None:
             parts.start("dagster._daemon", "run", *workspace)
             if parts.wait_for(lambda: _daemon_beats(instance) and _ui_has_our_code(url)):
                 on_ready(url)
-            parts.wait_for(lambda: False, seconds=float("inf"))
+            while parts.are_running():
+                news.tell()
         finally:
             parts.end()
             reap(harness, instance, at_once=True)
@@ -109,16 +111,22 @@ class _Parts:
         roll = [(child.pid, child.create_time()) for child in self._children.values()]
         write_whole(self._roll, json.dumps(roll).encode())
 
-    def wait_for(self, is_true: Callable[[], bool], seconds: float = _START_SECONDS) -> bool:
+    def are_running(self) -> bool:
+        """Asked after a moment's pause. False once a signal has come."""
+        if self.stop.wait(0.3):
+            return False
+        if dead := [module for module, child in self._children.items() if child.poll() is not None]:
+            raise Outage(f"{dead[0]} has stopped; its output is in {self._log}")
+        return True
+
+    def wait_for(self, is_true: Callable[[], bool]) -> bool:
         """False where a signal came first."""
-        deadline = time.monotonic() + seconds
-        while not self.stop.wait(0.3):
-            if dead := [module for module, child in self._children.items() if child.poll() is not None]:
-                raise Outage(f"{dead[0]} has stopped; its output is in {self._log}")
+        deadline = time.monotonic() + _START_SECONDS
+        while self.are_running():
             if is_true():
                 return True
             if time.monotonic() > deadline:
-                raise Outage(f"Dagster was not ready after {seconds} s; its output is in {self._log}")
+                raise Outage(f"Dagster was not ready after {_START_SECONDS} s; its output is in {self._log}")
         return False
 
     def end(self) -> None:

@@ -28,6 +28,7 @@ def test_the_daemon_works_a_dropped_file_and_the_ui_shows_the_lineage_and_a_fail
         wait_until(lambda: (target.harness.inbox / "done").exists())
         wait_until(lambda: target.idea("hazard").state is State.REJECTED, pause=1)
         assert target.idea().state is State.IMPLEMENTED
+        assert f"fee: Promoted as {target.head:.10}" in log.read_text()
 
         page.goto(f"http://127.0.0.1:{port}/assets/paired_report?view=lineage&lineageScope=neighbors")
         for neighbour in ("frozen_candidate", "integration"):

@@ -1,0 +1,46 @@
+"""Following the ledger, for someone who watches `hiro up` or reads its journal."""
+
+from contextlib import suppress
+
+from hiro_pipeline.domain import events as ev
+from hiro_pipeline.domain.errors import HiroError
+from hiro_pipeline.domain.text import one_line
+from hiro_pipeline.reporting.timeline import moment_of
+from hiro_pipeline.stages.harness import Harness
+
+# An import brings these by the thousand.
+_UNTOLD = (ev.Submitted.kind, ev.SeenAgain.kind)
+
+
+class News:
+    def __init__(self, harness: Harness) -> None:
+        self._harness, self._written_at = harness, 0
+        with harness.ledger.reading() as book:
+            self._told_up_to = book.last_seq()
+
+    def tell(self) -> None:
+        """Say what has happened since the last time. What cannot be read now is told later."""
+        with suppress(HiroError, OSError):
+            if (written_at := self._harness.ledger.path.stat().st_mtime_ns) != self._written_at:
+                self._written_at = written_at
+                for line in self._lines():
+                    self._harness.say(one_line(line))
+
+    def _lines(self) -> list[str]:
+        with self._harness.ledger.reading() as book:
+            entries = list(book.entries("seq > ? AND kind NOT IN (?, ?)", self._told_up_to, *_UNTOLD))
+            ids = {entry.event.idea_id for entry in entries if isinstance(entry.event, ev.IdeaEvent)}
+            private = {idea.id for idea in book.named(ids) if idea.private}
+            self._told_up_to = book.last_seq()
+        return [line for entry in entries if (line := _line(entry, private))]
+
+
+def _line(entry: ev.Entry, private: set[str]) -> str | None:
+    match entry.event:
+        case ev.IdeaEvent(idea_id=idea_id) if moment := moment_of(entry, private=idea_id in private):
+            return f"{idea_id}: {moment.text}"
+        case ev.QualificationRecorded(qualified=True, basis=basis):
+            return f"Qualified at {basis.revision:.10}"
+        case ev.StepInterrupted(cause=cause):
+            return f"Held up: {cause}"
+    return None
