@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from hiro_pipeline.domain.events import Promoted, Submitted
+from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.reporting.listing import Line, line_of
 from hiro_pipeline.reporting.status import Status, status_of
 from hiro_pipeline.reporting.story import Story, story_of
 from hiro_pipeline.stages.harness import Harness
 
-MOST_LINES, MOST_STORIES = 2000, 100
+MOST_LINES, MOST_STORIES, _MOST_LANDED = 2000, 100, 20
 
 
 @dataclass(frozen=True)
@@ -19,21 +21,29 @@ class Overview:
     lines: tuple[Line, ...]
     """Best ranked first. In a long queue, the ideas last worked on and the next in line."""
     stories: dict[str, Story]
-    """By id, the latest first: the ideas that await approval, and those last worked on."""
+    """By id, the latest first: the ideas that await approval, those that landed, and those last worked on."""
 
 
 def overview_of(harness: Harness) -> Overview:
-    lately = """id IN (
-        SELECT idea_id FROM events WHERE kind != 'submitted' GROUP BY 1 ORDER BY max(seq) DESC LIMIT ?
-    )"""
     with harness.ledger.reading() as book:
         pipeline = book.pipeline()
-        worked_on = book.standings(f"state = ? OR {lately}", State.AWAITING_APPROVAL.value, MOST_LINES // 2)
-        ideas = {idea.id: idea for idea in (*worked_on, *book.standings("true", limit=MOST_LINES // 2))}
-    worked_on.sort(key=lambda idea: (idea.state is not State.AWAITING_APPROVAL, -idea.updated_at))
+        offered = _latest_first(book.in_state(State.AWAITING_APPROVAL))
+        landed = _latest_first(book.standings(_lately("kind = ?"), Promoted.kind, _MOST_LANDED))
+        worked_on = _latest_first(book.standings(_lately("kind != ?"), Submitted.kind, MOST_LINES // 2))
+        waiting = book.standings("state = ?", State.WAITING.value, limit=MOST_LINES // 2)
+    told = {idea.id: idea for idea in (*offered[: MOST_STORIES - len(landed)], *landed, *worked_on)}
+    ideas = {idea.id: idea for idea in (*offered, *told.values(), *waiting)}
     return Overview(
         made_at=datetime.fromtimestamp(harness.clock(), UTC),
         status=status_of(harness),
         lines=tuple(line_of(idea, pipeline) for idea in sorted(ideas.values(), key=lambda idea: idea.rank)),
-        stories={idea.id: story_of(harness, idea.id) for idea in worked_on[:MOST_STORIES]},
+        stories={idea_id: story_of(harness, idea_id) for idea_id in list(told)[:MOST_STORIES]},
     )
+
+
+def _lately(events: str) -> str:
+    return f"id IN (SELECT idea_id FROM events WHERE {events} GROUP BY 1 ORDER BY max(seq) DESC LIMIT ?)"
+
+
+def _latest_first(ideas: list[Standing]) -> list[Standing]:
+    return sorted(ideas, key=lambda idea: -idea.updated_at)

@@ -24,6 +24,12 @@ def test_a_removed_line_that_looks_like_a_header_is_still_shown():
     ]
 
 
+def test_what_landed_is_told_however_many_ideas_came_after_it(night, monkeypatch):
+    monkeypatch.setattr("hiro_pipeline.reporting.overview.MOST_STORIES", 2)
+
+    assert list(overview_of(night.harness).stories) == ["cents", "fee"]
+
+
 def test_a_page_with_no_ideas_says_how_to_add_one(target):
     assert "There are no ideas yet" in render_page(overview_of(target.harness))
 
