@@ -1,5 +1,6 @@
 """Running pytest on a tree, and believing only a whole, consistent receipt."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 
@@ -10,6 +11,7 @@ from hiro_pipeline.execution.receipts import Receipt, run_job
 from hiro_pipeline.execution.sandbox import Room, Sandbox
 
 _PASSED, _FAILED, _INTERNAL_ERROR, _BAD_USAGE, _NOTHING_COLLECTED = 0, 1, 3, 4, 5
+_USAGE_ERROR = re.compile(r"ERROR: (?!usage:)|.*: error: ")
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,9 @@ def _fault(receipt: Receipt, tests: Sequence[TestResult]) -> str | None:
     child = receipt.child
     collected = next((line.collected for line in receipt.lines if line.collected is not None), None)
     if collected is None or child.exit_code in (_INTERNAL_ERROR, _BAD_USAGE):
-        said = clip(one_line("\n".join(child.output.strip().splitlines()[-4:])), 300)
+        lines = child.output.strip().splitlines()
+        errors = [line for line in lines if _USAGE_ERROR.match(line)]
+        said = clip(one_line("\n".join(errors or lines[-4:])), 300)
         return f"pytest {child.ending} before it could run the tests: {said}"
     if not receipt.is_whole:
         last = next((line.started for line in reversed(receipt.lines) if line.started), "collection")

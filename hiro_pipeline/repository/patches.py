@@ -17,6 +17,7 @@ from hiro_pipeline.repository.diffs import FileDiff, Piece, split, with_line_end
 _NEXT_MAIL = re.compile(rb"^(?=From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001$)", re.MULTILINE)
 _SAVED_WITH_CRLF = re.compile(rb"^(diff --git |@@ -).*\r\n", re.MULTILINE)
 _GIT_HEADER = re.compile(rb"^diff --git ", re.MULTILINE)
+_PADDED_HEADER = re.compile(rb"^((?:index|(?:old|new|new file|deleted file) mode) .*?)[ \t]+$", re.MULTILINE)
 _NO_PREFIXES = re.compile(
     rb"^diff --git (.+) \1$|^diff --git (.+)\n(?:.*\n){1,3}?(?:rename|copy) from (?=(.+)\n)", re.MULTILINE
 )
@@ -54,7 +55,7 @@ class _Index:
     patch_file: Path
 
     def apply(self, diff: bytes) -> str | None:
-        pieces = list(split(diff))
+        pieces = list(split(_PADDED_HEADER.sub(rb"\1", diff)))
         depth = 0 if _lacks_prefixes(diff) else 1
         if not _GIT_HEADER.search(diff):
             pieces = with_tracked_paths(pieces, set(self._run("ls-files", "-z")[1].split(b"\0")))
@@ -69,6 +70,8 @@ class _Index:
         if not any(isinstance(piece, FileDiff) and piece.has_context for piece in pieces):
             options.append("--unidiff-zero")
         status, _, complaint = self._run("apply", *options, str(self.patch_file))
+        # Some damaged headers make git abort, and its lock would be blamed on the next try.
+        Path(f"{self.environment['GIT_INDEX_FILE']}.lock").unlink(missing_ok=True)
         return _cause(complaint) if status else None
 
     def _source(self, file: FileDiff, depth: int) -> bytes:

@@ -84,6 +84,7 @@ def test_every_usual_kind_of_diff_gives_the_same_tree(bench, command):
         pytest.param(lambda patch: patch.replace(b"\r\n", b"\n"), id="lf"),
         pytest.param(lambda patch: b"\xef\xbb\xbf" + patch, id="byte order mark"),
         pytest.param(lambda patch: patch.replace(b"\n \n", b"\n\n").rstrip(), id="trimmed"),
+        pytest.param(lambda patch: patch.replace(b"100644\n", b"100644 \n"), id="padded headers"),
         pytest.param(lambda patch: b"Try this:\n```diff\n" + patch + b"```\n", id="from a chat"),
     ],
 )
@@ -126,3 +127,9 @@ def test_a_series_applies_whole_or_not_at_all(bench):
 def test_a_patch_that_cannot_apply_says_why(bench, patch, cause):
     assert cause in bench.apply(patch)
     assert bench.differs_from("base") == []
+
+
+def test_a_header_that_makes_git_abort_is_not_blamed_on_a_lock(bench):
+    patch = bench.output("git diff base").replace(b"new file mode ", "new file mode\u00a0".encode())
+
+    assert "index.lock" not in bench.apply(patch)
