@@ -168,4 +168,5 @@ class Policy(Record):
 
     def canary_tests(self, mechanism: str | None) -> tuple[str, ...]:
         default = self.regression if self.canary.tests is None else self.canary.tests
-        return self.canary.mechanisms.get(mechanism or "", default)
+        by_mechanism = {name.casefold(): tests for name, tests in self.canary.mechanisms.items()}
+        return by_mechanism.get((mechanism or "").casefold(), default)
