@@ -3,18 +3,31 @@
 python -m benchmarks.overhead
 """
 
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from unittest.mock import patch
 
 from hiro_pipeline.domain.states import State
-from hiro_pipeline.execution import sandbox
 from hiro_pipeline.qualification.qualify import qualify
-from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline_tests.targets import FEE, FIX, Target
+
+_REPEATS = 3
+_COUNTING_HIRO = """
+import sys
+from hiro_pipeline.cli.main import main
+from hiro_pipeline.execution import sandbox
+
+def counted(*arguments, run_child=sandbox.run_child):
+    child = run_child(*arguments)
+    sys.stderr.write(f"child took {child.seconds}\\n")
+    return child
+
+sandbox.run_child = counted
+main()
+"""
 
 
 def empty_pytest_seconds(folder: Path) -> float:
@@ -28,35 +41,30 @@ def empty_pytest_seconds(folder: Path) -> float:
 
 
 def idea_to_promotion(target: Target) -> tuple[float, float]:
-    """The seconds of the whole run, importing Dagster included, and the sum of its children's."""
-    children, run_child = [], sandbox.run_child
-
-    def counted(*arguments):
-        children.append(run_child(*arguments))
-        return children[-1]
-
+    """The seconds of one whole `hiro run` process, and the sum of its test and case children's."""
     target.submit(FIX, **FEE)
-    started = time.perf_counter()
-    from hiro_pipeline.orchestration.runner import Runner
-
-    with patch.object(sandbox, "run_child", counted):
-        Runner(Harness(target.harness.repository, target.harness.home)).run()
+    started, command = time.perf_counter(), [sys.executable, "-c", _COUNTING_HIRO, "-C", target.root, "run"]
+    run = subprocess.run(command, env=target.environment, capture_output=True, text=True, check=True)
+    whole = time.perf_counter() - started
     assert target.idea().state is State.IMPLEMENTED
-    return time.perf_counter() - started, sum(child.seconds for child in children)
+    return whole, sum(map(float, re.findall(r"child took (\S+)", run.stderr)))
+
+
+def drill_cycle(target: Target) -> float:
+    packet = qualify(target.harness)
+    assert packet.qualified and packet.drill
+    return packet.drill.seconds
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        floor, target = empty_pytest_seconds(Path(folder)), Target.create(Path(folder, "shop"))
-        packet = qualify(target.harness)
-        assert packet.qualified and packet.drill
-        drill = packet.drill.seconds
-        print(
-            f"One drill cycle: {drill:.1f} s, against {floor:.2f} s for one empty test ({drill / floor:.0f}x)"
-        )
-        whole, children = idea_to_promotion(target)
-        ratio = f"{whole / children:.2f}x, {whole - children:.1f} s more"
-        print(f"Idea to promotion: {whole:.1f} s, against {children:.1f} s in children ({ratio})")
+    print("| Empty test | Drill cycle | Children | Idea to promotion |\n|---|---|---|---|")
+    for _ in range(_REPEATS):
+        with tempfile.TemporaryDirectory() as folder:
+            floor, target = empty_pytest_seconds(Path(folder)), Target.create(Path(folder, "shop"))
+            drill, (whole, children) = drill_cycle(target), idea_to_promotion(target)
+        more = f"{whole / children:.2f}x, {whole - children:.1f} s more"
+        cells = f"{floor:.2f} s | {drill:.1f} s ({drill / floor:.0f}x) | {children:.1f} s | {whole:.1f} s"
+        print(f"| {cells} ({more}) |", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,23 +16,31 @@ from hiro_pipeline.gates.paired.versions import Versions
 
 
 @dataclass(frozen=True)
+class EarlyRun:
+    tree: Tree
+    selection: Selection
+    result: Future[TestRun]
+
+
+@dataclass(frozen=True)
 class EagerLab(Lab):
-    _started: list[tuple[Tree, Selection, Future[TestRun]]] = field(default_factory=list, init=False)
+    started: list[EarlyRun] = field(default_factory=list, init=False)
 
     def start(self, tree: Tree, selection: Selection) -> None:
-        self._started.append((tree, selection, in_the_background(partial(super().tests, tree, selection))))
+        result = in_the_background(partial(super().tests, tree, selection))
+        self.started.append(EarlyRun(tree, selection, result))
 
     def tests(self, tree: Tree, selection: Selection) -> TestRun:
         """A run that was started early answers once, so a repeat is a real one."""
-        for started in tuple(self._started):
-            if started[:2] == (tree, selection):
-                self._started.remove(started)
-                return started[2].result()
+        for run in tuple(self.started):
+            if (run.tree, run.selection) == (tree, selection):
+                self.started.remove(run)
+                return run.result.result()
         return super().tests(tree, selection)
 
     def observe(self, trees: Sequence[Tree], requests: Sequence[Request]) -> list[Observations]:
         """Calls are timed, so nothing else may still be running."""
-        wait([future for _, _, future in self._started])
+        wait([run.result for run in self.started])
         return super().observe(trees, requests)
 
 
