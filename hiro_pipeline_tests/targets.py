@@ -11,12 +11,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from hiro_pipeline.domain.events import QualificationRecorded
 from hiro_pipeline.domain.ideas import Idea, Submission
-from hiro_pipeline.domain.packets import DRILL_CHECKS, Drill, Finding, Qualification
 from hiro_pipeline.domain.steps import Stage
 from hiro_pipeline.qualification.qualify import exercised_by, qualify
-from hiro_pipeline.qualification.rig import ScriptedClock
+from hiro_pipeline.qualification.rig import ScriptedClock, vouch_for
 from hiro_pipeline.repository.creation import commit_as_new_repository
 from hiro_pipeline.repository.repository import Repository
 from hiro_pipeline.stages.bench import bench_at
@@ -119,13 +117,8 @@ class Target:
 
     def lend_a_drill(self):
         """The drill is slow and has its own tests. With this on record, qualifying only checks the target."""
-        site = Site.of(self.harness)
-        with bench_at(site) as bench:
-            cycle = tuple(Finding(name=name, passed=True, detail="lent") for name in DRILL_CHECKS)
-            drill = Drill(exercised=exercised_by(bench), cycles=(cycle,), seconds=0)
-        packet = Qualification(basis=site.basis, checks=(), drill=drill, finished_at=0, isolation="process")
-        digest = self.harness.packets.freeze(packet)
-        self.harness.ledger.append(QualificationRecorded(packet=digest, basis=site.basis, qualified=True))
+        with bench_at(Site.of(self.harness)) as bench:
+            vouch_for(bench.site, exercised_by(bench))
 
     def step(self):
         """Take the next step, moving the clock on to when it is due."""

@@ -18,8 +18,8 @@ from hiro_pipeline.domain.errors import InputError, Outage
 
 if TYPE_CHECKING:
     from hiro_pipeline.domain.ideas import Idea
-    from hiro_pipeline.stages.check import Ruling
     from hiro_pipeline.stages.site import Site
+    from hiro_pipeline.supervision.rulings import Ruling
 
 _EXITS = {
     "eligible": Exit.DONE,
@@ -47,6 +47,7 @@ def check(
     from hiro_pipeline.stages import check as gates
     from hiro_pipeline.stages.interruptions import as_outages
     from hiro_pipeline.stages.site import Site
+    from hiro_pipeline.supervision.rulings import Ruling, Verdict
 
     subject = read_patch(patch) if patch else ref
     if subject is None or (patch and ref):
@@ -61,9 +62,7 @@ def check(
         with as_outages(), site.harness.work_lock.held():
             ruling = gates.check(site, idea, subject)
     except Outage as outage:
-        ruling = gates.Ruling(
-            verdict=gates.Verdict.INFRASTRUCTURE_BLOCKED, reason=str(outage), base_commit=site.head
-        )
+        ruling = Ruling(verdict=Verdict.INFRASTRUCTURE_BLOCKED, reason=str(outage), base_commit=site.head)
     tell_json(ruling) if as_json else _show(ruling, markdown)
     raise typer.Exit(_EXITS[ruling.verdict])
 

@@ -36,11 +36,9 @@ def make_idea(**fields: object) -> Idea:
 
 def read_ideas(path: Path) -> list[Submission]:
     beside_it = cache(lambda name: read_patch(path.absolute().parent / name.replace("\\", "/")))
-    return _submissions(read_bytes(path, _LIMIT_MB), name_of(path), beside_it)
-
-
-def parse_ideas(content: bytes, name: str) -> list[Submission]:
-    return _submissions(content, name, _no_patch_files)
+    name = name_of(path)
+    records = _records(decode(read_bytes(path, _LIMIT_MB), name, _LIMIT_MB), name)
+    return [submission_from(*placed, beside_it) for placed in told_apart(records, name)]
 
 
 def _no_patch_files(name: str) -> bytes:
@@ -61,11 +59,6 @@ def submission_from(
         return Submission(idea=idea, patch=_patch(written, read_patch_file))
     except (InputError, ValueError) as error:
         raise fault(name, line, str(error)) from None
-
-
-def _submissions(content: bytes, name: str, read_patch_file: PatchReader) -> list[Submission]:
-    records = _records(decode(content, name, _LIMIT_MB), name)
-    return [submission_from(*placed, read_patch_file) for placed in told_apart(records, name)]
 
 
 def _records(text: str, name: str) -> list[Numbered]:

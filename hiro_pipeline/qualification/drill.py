@@ -17,7 +17,7 @@ from hiro_pipeline.execution.sandbox import Sandbox
 from hiro_pipeline.ledger.audit import audit
 from hiro_pipeline.qualification import drill_target as shop
 from hiro_pipeline.qualification.drill_target import INCIDENT
-from hiro_pipeline.qualification.rig import Rig, rig_like
+from hiro_pipeline.qualification.rig import Rig, rig_like, vouch_for
 from hiro_pipeline.repository import refs
 from hiro_pipeline.stages import actions
 from hiro_pipeline.stages.bench import bench_at
@@ -169,7 +169,7 @@ class _Story:
 
     def escalates_a_shared_failure(self) -> str:
         rig = self._rig
-        rig.vouch()
+        vouch_for(Site.of(rig.harness))
         rig.submit(*shop.REPORTS)
         for report in shop.REPORTS[:-1]:
             rig.take_steps(2)

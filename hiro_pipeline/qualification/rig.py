@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from hiro_pipeline.domain.errors import Refusal
 from hiro_pipeline.domain.events import QualificationRecorded
 from hiro_pipeline.domain.ideas import Idea, Submission
-from hiro_pipeline.domain.packets import Drill, Finding, Qualification
+from hiro_pipeline.domain.packets import DRILL_CHECKS, Drill, Finding, Qualification
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.steps import Step
 from hiro_pipeline.execution.sandbox import Sandbox
@@ -71,13 +71,14 @@ class Rig:
     def restart(self) -> None:
         self.harness = replace(self.harness)
 
-    def vouch(self) -> None:
-        """The drill cannot wait for a drill, so the disposable target is qualified on our word."""
-        basis, word = Site.of(self.harness).basis, Finding(name="drill", passed=True, detail="under way")
-        drill = Drill(exercised="", cycles=((word,),), seconds=0)
-        packet = Qualification(basis=basis, checks=(), drill=drill, finished_at=0, isolation="process")
-        digest = self.harness.packets.freeze(packet)
-        self.harness.ledger.append(QualificationRecorded(packet=digest, basis=basis, qualified=True))
+
+def vouch_for(site: Site, exercised: str = "") -> None:
+    """The drill cannot wait for a drill, so its disposable target is qualified on our word."""
+    cycle = tuple(Finding(name=name, passed=True, detail="vouched for") for name in DRILL_CHECKS)
+    drill = Drill(exercised=exercised, cycles=(cycle,), seconds=0)
+    packet = Qualification(basis=site.basis, checks=(), drill=drill, finished_at=0, isolation="process")
+    digest = site.harness.packets.freeze(packet)
+    site.harness.ledger.append(QualificationRecorded(packet=digest, basis=site.basis, qualified=True))
 
 
 @contextmanager
@@ -92,5 +93,5 @@ def rig_like(sandbox: Sandbox) -> Iterator[Rig]:
         commit_as_new_repository(folder / "repo", "Open the shop")
         clock = ScriptedClock()
         rig = Rig(Harness(Repository(folder / "repo"), folder / "state", clock=clock), clock, answers)
-        rig.vouch()
+        vouch_for(Site.of(rig.harness))
         yield rig

@@ -33,10 +33,6 @@ def completion(content: str | None, finish_reason: str = "stop", **fields: JsonV
     return Reply(200, {"choices": [{"message": message, "finish_reason": finish_reason}], **fields})
 
 
-def prompt_of(request: Request) -> str:
-    return "\n\n".join(message["content"] for message in request["messages"])
-
-
 @contextmanager
 def scripted_server(
     reply: Callable[[Request], str | Reply], pages: Mapping[str, JsonValue | Reply] | None = None

@@ -1,18 +1,14 @@
 """Every gate and checkpoint zero on one patch. It promotes nothing and writes nothing to the ledger."""
 
-from enum import StrEnum, auto
 from functools import partial
 
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.domain.measurements import Evaluation, Measurement
+from hiro_pipeline.domain.measurements import Evaluation
 from hiro_pipeline.domain.packets import Construction, Origin
 from hiro_pipeline.domain.privacy import discreet
-from hiro_pipeline.domain.proofs import Contrast
-from hiro_pipeline.domain.record import Record
-from hiro_pipeline.domain.runs import Isolation
 from hiro_pipeline.domain.text import clip, printable
-from hiro_pipeline.domain.verdicts import Category, Gate, GateResult, Obstacle, all_clear, changes_a_promise
+from hiro_pipeline.domain.verdicts import Gate, all_clear
 from hiro_pipeline.evidence.head_start import EagerLab, start_early
 from hiro_pipeline.evidence.incident import reproduce
 from hiro_pipeline.evidence.paired import evaluate_and_checkpoint
@@ -21,46 +17,8 @@ from hiro_pipeline.repository.drafts import merged
 from hiro_pipeline.stages.bench import bench_at, ensure_ready
 from hiro_pipeline.stages.proving import Prover
 from hiro_pipeline.stages.site import Site
-from hiro_pipeline.supervision.failures import describe, failure_of
-
-
-class Verdict(StrEnum):
-    ELIGIBLE = auto()
-    REJECTED = auto()
-    ARTIFACT_BLOCKED = auto()
-    NEEDS_APPROVAL = auto()
-    INFRASTRUCTURE_BLOCKED = auto()
-
-
-class Ruling(Record):
-    verdict: Verdict
-    reason: str
-    base_commit: str
-    obstacle: Obstacle | None = None
-    gates: tuple[GateResult, ...] = ()
-    contrast: Contrast | None = None
-    contract: tuple[str, ...] = ()
-    changed_files: tuple[str, ...] = ()
-    excused_tests: tuple[str, ...] = ()
-    flaky_tests: tuple[str, ...] = ()
-    measurements: tuple[Measurement, ...] = ()
-    isolation: Isolation | None = None
-
-
-def verdict_on(gates: tuple[GateResult, ...]) -> Verdict:
-    if failure := failure_of(gates):
-        return (
-            Verdict.ARTIFACT_BLOCKED
-            if failure.category is Category.CONSTRUCTION_FAILURE
-            else Verdict.REJECTED
-        )
-    return Verdict.NEEDS_APPROVAL if changes_a_promise(gates) else Verdict.ELIGIBLE
-
-
-def reason_for(gates: tuple[GateResult, ...]) -> str:
-    if failure := failure_of(gates):
-        return describe(failure, private=False)
-    return next((gate.reason for gate in gates if not gate.clear), "it cleared every gate")
+from hiro_pipeline.supervision.failures import failure_of
+from hiro_pipeline.supervision.rulings import Ruling, reason_for, verdict_on
 
 
 def check(site: Site, idea: Idea, subject: bytes | str) -> Ruling:

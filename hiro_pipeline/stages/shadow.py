@@ -16,8 +16,8 @@ from hiro_pipeline.gates.hindsight import under_todays_limits
 from hiro_pipeline.gates.safety import judge_safety
 from hiro_pipeline.gates.scope import judge_scope
 from hiro_pipeline.stages.bench import bench_at
-from hiro_pipeline.stages.check import Verdict, reason_for, verdict_on
 from hiro_pipeline.stages.site import Site
+from hiro_pipeline.supervision.rulings import Verdict, reason_for, verdict_on
 
 
 class Rejudged(Record):

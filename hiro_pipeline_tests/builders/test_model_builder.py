@@ -5,7 +5,7 @@ from hiro_pipeline.builders.model.answers import write_answer
 from hiro_pipeline.domain.building import Brief, Failure, Proposal, Reflection, Strategy, Try
 from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.verdicts import Category, Gate, Obstacle
-from hiro_pipeline.qualification.scripted_server import Reply, completion, prompt_of, scripted_server
+from hiro_pipeline.qualification.scripted_server import Reply, completion, scripted_server
 from hiro_pipeline_tests.builders.workshops import (
     FIX,
     GOOD_ANSWER,
@@ -16,6 +16,7 @@ from hiro_pipeline_tests.builders.workshops import (
     Attempt,
     in_turn,
     model_at,
+    prompt_of,
     prompts,
 )
 

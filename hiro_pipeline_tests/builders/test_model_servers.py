@@ -14,8 +14,8 @@ from hiro_pipeline.builders.unusable import Unusable
 from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.policy import BuilderPolicy
 from hiro_pipeline.domain.verdicts import Obstacle
-from hiro_pipeline.qualification.scripted_server import Reply, completion, prompt_of, scripted_server
-from hiro_pipeline_tests.builders.workshops import FIX, GOOD_ANSWER, TEST, in_turn, model_at
+from hiro_pipeline.qualification.scripted_server import Reply, completion, scripted_server
+from hiro_pipeline_tests.builders.workshops import FIX, GOOD_ANSWER, TEST, in_turn, model_at, prompt_of
 
 LONG_PROMPT = "word " * 3400
 

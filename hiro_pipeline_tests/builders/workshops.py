@@ -9,7 +9,6 @@ from hiro_pipeline.builders.model.answers import write_answer
 from hiro_pipeline.builders.model.client import GREETING
 from hiro_pipeline.domain.building import Brief, Try
 from hiro_pipeline.execution.trees import files_in
-from hiro_pipeline.qualification.scripted_server import prompt_of
 from hiro_pipeline_tests.labs import make_lab, make_tree
 
 SHOP = {
@@ -76,3 +75,7 @@ def in_turn(*replies):
 
 def prompts(server):
     return [prompt for prompt in map(prompt_of, server.requests) if prompt != GREETING]
+
+
+def prompt_of(request):
+    return "\n\n".join(message["content"] for message in request["messages"])

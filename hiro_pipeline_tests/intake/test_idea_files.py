@@ -3,13 +3,16 @@ import io
 import json
 import subprocess
 import sys
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.intake.idea_files import make_idea, parse_ideas, read_ideas
+from hiro_pipeline.intake.idea_files import make_idea, read_ideas, submission_from
 
 TABLE = 'id,title,body,severity\nfee,Day 30 is late,"It costs 5, or\nmore",high\ncafe,Café names,,low\n'
 IDEAS = [
@@ -21,7 +24,9 @@ DIFF = "--- a/shop.py\n+++ b/shop.py\n@@ -1 +1 @@\n-old\n+new\n"
 
 
 def ideas_in(text, name="ideas"):
-    return [submission.idea for submission in parse_ideas(text.encode(), name)]
+    with TemporaryDirectory() as folder, chdir(folder):
+        Path(name).write_bytes(text.encode())
+        return [submission.idea for submission in read_ideas(Path(name))]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +82,7 @@ def test_files_as_people_save_them_give_the_same_ideas(text):
         ('[{"title": "a"}', "lacks a comma or its closing ]"),
         ('{"title": "a", "replay": [{"call": "f", "expect": {"equals": 1}}]}', "replay[0].call is not valid"),
         ('{"title": "a", "patch": "please fix"}', "holds no unified diff"),
-        ('{"title": "a", "patch_file": "fix.patch"}', "works only in a file that is imported"),
+        ('{"title": "a", "patch_file": "fix.patch"}', "fix.patch: cannot be read"),
         pytest.param(json.dumps({"title": "x" * 501}), "longer than the limit of 500", id="long"),
         pytest.param("[" * 100_000, "nested deeper than the limit of 64", id="deep"),
         pytest.param("title\n" + "a\n" * 250_001, "more than the limit of 250,000 ideas", id="many"),
@@ -147,3 +152,8 @@ def test_ideas_are_piped_in_and_an_id_that_cannot_be_kept_is_named(target):
 
     assert answer.stdout.split() == ["fee", "fee-2"]
     assert "fee is fee-2" in answer.stderr
+
+
+def test_an_idea_that_comes_from_no_file_cannot_name_a_patch_file():
+    with pytest.raises(InputError, match="works only in a file that is imported"):
+        submission_from({"title": "a", "patch_file": "fix.patch"}, "the idea", 1)

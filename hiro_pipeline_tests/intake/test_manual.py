@@ -8,7 +8,7 @@ from hiro_pipeline.domain.cases import Case, Expectation
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.policy import Policy
 from hiro_pipeline.intake.case_files import parse_cases
-from hiro_pipeline.intake.idea_files import parse_ideas
+from hiro_pipeline.intake.idea_files import read_ideas
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -43,8 +43,9 @@ def test_every_key_of_a_case_is_documented_and_the_examples_are_valid():
     assert all(parse_cases(example.encode(), "cases.md") for example in examples("cases.md", "json"))
 
 
-def test_every_key_of_an_idea_is_documented_and_the_examples_are_valid():
+def test_every_key_of_an_idea_is_documented_and_the_examples_are_valid(tmp_path):
     assert table("ideas.md", "Keys").keys() == {*Idea.model_fields, "patch", "patch_file"}
     for example in examples("ideas.md", "json") + examples("ideas.md", "csv"):
-        [submission] = parse_ideas(example.encode(), "ideas.md")
+        (tmp_path / "ideas").write_text(example)
+        [submission] = read_ideas(tmp_path / "ideas")
         assert (submission.idea.id, submission.idea.severity) == ("late-fee", "high")

@@ -4,9 +4,10 @@ from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.model.answers import write_answer
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.steps import Stage
-from hiro_pipeline.qualification.scripted_server import prompt_of, scripted_server
+from hiro_pipeline.qualification.scripted_server import scripted_server
 from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline.stages import actions
+from hiro_pipeline_tests.builders.workshops import prompt_of
 from hiro_pipeline_tests.targets import FEE, FIX
 
 pytestmark = pytest.mark.slow
