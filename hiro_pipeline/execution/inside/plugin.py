@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 from _pytest.assertion import rewrite
+from _pytest.unittest import UnitTestCase
 
 from .errors import describe, time_limit
 from .identity import defined_at, row_of, steady_text
@@ -38,9 +39,8 @@ class Recorder:
         self._job = job
         self._contract: list[str] | None = job.request["contract"]
         self._tracer = None if self._contract is None else Tracer(job, job.request["changed_lines"])
-        # Tracing pytest while it rewrites a module's assertions would double the time of a run.
         if self._tracer:
-            rewrite.rewrite_asserts = untraced(rewrite.rewrite_asserts)
+            rewrite.rewrite_asserts = untraced()(rewrite.rewrite_asserts)
         self._tests: dict[pytest.Item, dict[str, Any]] = {}
         self._reported: set[pytest.Item] = set()
         self._shared: dict[str, tuple[bool, bool]] = {}
@@ -68,7 +68,8 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Any:
-        report = (yield).get_result()
+        with untraced() if self._tracer and isinstance(collector, UnitTestCase) else nullcontext():
+            report = (yield).get_result()
         if report.failed:
             error = {"lineage": ["CollectionError"], "message": _last_lines(report)}
             self._job.report(

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
@@ -134,16 +134,15 @@ class Tracer:
         return (is_own or "python" in line) and not _INSPECTS.search(line)
 
 
-def untraced(function: Callable[..., None]) -> Callable[..., None]:
-    def call(*arguments: Any, **keywords: Any) -> None:
-        tracer = sys.gettrace()
-        sys.settrace(None)
-        try:
-            function(*arguments, **keywords)
-        finally:
-            sys.settrace(tracer)
-
-    return call
+@contextmanager
+def untraced() -> Iterator[None]:
+    """For pytest's own heavy work, which runs none of the target's code and would take twice as long."""
+    tracer = sys.gettrace()
+    sys.settrace(None)
+    try:
+        yield
+    finally:
+        sys.settrace(tracer)
 
 
 def _stack(frame: FrameType | None) -> Iterator[str]:
