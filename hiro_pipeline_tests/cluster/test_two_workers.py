@@ -41,6 +41,7 @@ def test_two_workers(workers, target, tmp_path, monkeypatch):
     verdicts_equal_the_local_ones(shop)
     each_case_is_timed_on_one_worker_and_both_get_a_share(shop)
     a_worker_unlike_the_coordinator_is_an_outage(shop, monkeypatch)
+    a_step_that_crashes_is_no_outage(shop)
     a_worker_killed_midway_costs_no_attempt(target, workers)
     with_no_worker_left_there_is_an_outage(shop, workers)
 
@@ -75,6 +76,13 @@ def a_worker_unlike_the_coordinator_is_an_outage(shop, monkeypatch):
 
     with pytest.raises(Outage, match=r"worker on (north|south) .* differ in the value of SHOP_KEY"):
         lab.tool(shop.base, ["true"])
+
+
+def a_step_that_crashes_is_no_outage(shop):
+    from hiro_pipeline.orchestration.cluster.delivery import WorkerCrash
+
+    with pytest.raises(WorkerCrash, match="null byte"):
+        remote(shop.lab).tool(shop.base, ["true", "\0"])
 
 
 def a_worker_killed_midway_costs_no_attempt(target, workers):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from celery import Celery
+from celery.exceptions import WorkerLostError
 from celery.result import AsyncResult
 
 from hiro_pipeline.domain.errors import Outage
@@ -16,6 +17,10 @@ _SENDINGS = 3
 _REPLY_SECONDS = 2
 _SECONDS_BETWEEN_LOOKS = 3
 _LOOKS_BEFORE_LOST = 3
+
+
+class WorkerCrash(Exception):
+    """No outage, since one candidate may be the cause: an idea that keeps causing these is set aside."""
 
 
 def workers(app: Celery) -> dict[str, list[str]]:
@@ -61,9 +66,11 @@ class Delivery:
 
     def _send_again(self) -> None:
         cause = repr(self._result.result) if self._result.failed() else "its worker stopped answering"
+        kills_workers = not self._result.failed() or isinstance(self._result.result, WorkerLostError)
         self._result.revoke(terminate=True)
         if not workers(self._app):
             raise Outage("every worker has stopped answering")
         if self._sendings == _SENDINGS:
-            raise Outage(f"a run was sent to workers {_SENDINGS} times and never came back: {cause}")
+            fault = WorkerCrash if kills_workers else Outage
+            raise fault(f"a run was sent to workers {_SENDINGS} times and never came back: {cause}")
         self._result, self._sendings, self._misses = self._send(), self._sendings + 1, 0

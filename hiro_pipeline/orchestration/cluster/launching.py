@@ -6,20 +6,23 @@ import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+from threading import Event
 
 import dagster as dg
 
 from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.text import one_line
+from hiro_pipeline.orchestration.cluster.delivery import WorkerCrash
 from hiro_pipeline.orchestration.cluster.job import SHELF_TAG, lab_work
 from hiro_pipeline.orchestration.cluster.services import as_outage, shared_instance
 from hiro_pipeline.orchestration.cluster.shelf import Shelf
 
+_GLANCE_SECONDS = 0.5
 _HERE = str(Path(__file__).parent)
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def run_orders(shelf: Shelf, orders: int) -> None:
+def run_orders(shelf: Shelf, orders: int, called_off: Event) -> None:
     """In a process of its own, since two Dagster runs in the threads of one can deadlock in their logging."""
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload([__name__])
@@ -29,16 +32,19 @@ def run_orders(shelf: Shelf, orders: int) -> None:
         run.start()
         reporter.close()
         try:
-            cause = report.recv()
+            while not report.poll(_GLANCE_SECONDS):
+                if called_off.is_set():
+                    raise Outage("the run was called off")
+            fault = report.recv()
         except EOFError:
-            cause = "the process that waited for the workers has died"
+            fault = Outage("the process that waited for the workers has died")
         except BaseException:
             run.terminate()
             raise
         finally:
             run.join()
-    if cause:
-        raise Outage(cause)
+    if fault:
+        raise fault
 
 
 def _run_and_report(key: str, orders: int, reporter: Connection) -> None:
@@ -50,8 +56,8 @@ def _run_and_report(key: str, orders: int, reporter: Connection) -> None:
         try:
             with as_outage():
                 _run(key, orders)
-        except Outage as outage:
-            reporter.send(str(outage))
+        except (Outage, WorkerCrash) as fault:
+            reporter.send(fault)
         else:
             reporter.send(None)
 
@@ -64,7 +70,7 @@ def _run(key: str, orders: int) -> None:
         result = dg.execute_job(job, instance, _QUIET, tags={SHELF_TAG: key}, raise_on_error=True)
         # A run that failed stays, for whoever looks into it.
         if not result.success:
-            raise Outage(f"a worker failed in the Dagster run {result.run_id}: {_cause(result)}")
+            raise WorkerCrash(f"a worker failed in the Dagster run {result.run_id}: {_cause(result)}")
         instance.delete_run(result.run_id)
 
 

@@ -1,5 +1,6 @@
 """What the coordinator asks of a worker, and what it gets back."""
 
+from functools import cache
 from typing import Self
 
 from hiro_pipeline.domain.policy import Policy
@@ -11,6 +12,12 @@ from hiro_pipeline.execution.children import Child
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.sandbox import Sandbox
 from hiro_pipeline.stages.own_code import OwnCode
+
+
+@cache
+def running_code() -> str:
+    """Read once, so that a worker that was upgraded but not restarted does not pass for the new version."""
+    return OwnCode.read().whole
 
 
 class Outfit(Record):
@@ -25,7 +32,7 @@ class Outfit(Record):
     @classmethod
     def of(cls, sandbox: Sandbox) -> Self:
         return cls(
-            pipeline_code=OwnCode.read().whole,
+            pipeline_code=running_code(),
             python=".".join(map(str, sandbox.interpreter.version[:2])),
             packages=frozenset(name.rpartition(".")[0].lower() for name in sandbox.interpreter.packages),
             variables={name: sha256(value) for name, value in sandbox.passed_environment().items()},

@@ -65,7 +65,7 @@ class RemoteLab(Lab):
                 for number, work in enumerate(works):
                     order = self._order(work, tuple(digests[tree] for tree in trees))
                     shelf.put(f"order-{number}", order.model_dump_json())
-                run_orders(shelf, len(works))
+                run_orders(shelf, len(works), self.sandbox.closed)
                 answers = [Answer.model_validate_json(shelf.take(f"answer-{n}")) for n in range(len(works))]
             finally:
                 shelf.clear()

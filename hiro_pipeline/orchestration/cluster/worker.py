@@ -8,6 +8,7 @@ from pathlib import Path
 from dagster_celery.tasks import create_task
 
 from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.orchestration.cluster.orders import running_code
 from hiro_pipeline.orchestration.cluster.services import as_outage, celery_app, redis_client, shared_instance
 
 
@@ -23,6 +24,7 @@ def work_in(folder: Path) -> None:
         redis.ping()
     # Loaded now, so that the first order does not wait for it.
     import_module("hiro_pipeline.orchestration.cluster.job")
+    running_code()
     os.chdir(folder)
     create_task(app := celery_app())
     # One order at a time, since a second would spoil the timings of the first.
