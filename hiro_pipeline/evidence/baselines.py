@@ -17,8 +17,7 @@ from hiro_pipeline.execution.trees import Tree
 
 @dataclass(frozen=True)
 class Baselines:
-    folder: Path | None
-    """None keeps them only as long as this object lives."""
+    folder: Path
     key: str
     """Changes with whatever can change an outcome: the tree, the policy, the interpreter, its packages."""
     _known: dict[str, TestRun] = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -44,15 +43,13 @@ class Baselines:
         return sha256(json.dumps([self.key, arguments]))
 
     def _read(self, name: str) -> TestRun | None:
-        if self.folder:
-            with suppress(OSError, ValidationError):
-                run = TestRun.model_validate_json((self.folder / f"{name}.json").read_bytes())
-                return run if run.having("passed") else None
+        with suppress(OSError, ValidationError):
+            run = TestRun.model_validate_json((self.folder / f"{name}.json").read_bytes())
+            return run if run.having("passed") else None
         return None
 
     def _write(self, name: str) -> None:
-        if self.folder:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with NamedTemporaryFile(dir=self.folder, delete=False) as draft:
-                draft.write(self._known[name].model_dump_json(exclude_defaults=True).encode())
-            Path(draft.name).replace(self.folder / f"{name}.json")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with NamedTemporaryFile(dir=self.folder, delete=False) as draft:
+            draft.write(self._known[name].model_dump_json(exclude_defaults=True).encode())
+        Path(draft.name).replace(self.folder / f"{name}.json")

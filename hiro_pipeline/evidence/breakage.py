@@ -94,7 +94,9 @@ class Breakage:
         first, ran = self.lab.side_by_side(lambda: old.run(self.baselines), lambda: self._run_own(own, files))
         own_run, files = ran
         comparison = self.compared[arguments] = old.compare(first, lambda pair: pair.worsens)
-        baseline = first[0] if files is None else _within(first[0], files)
+        if first[0].broke_off and own_run.broke_off:
+            own_run, files = self._run_own(own, files)
+        baseline = comparison.baseline if files is None else _within(comparison.baseline, files)
         excusable = rewritten(comparison.blamed, self.versions, baseline, own_run)
         # Once a gate before it is lost, the patch's own version is not worth any repeats.
         is_moot = len(excusable) < len(comparison.blamed)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.runs import TestResult, TestRun
@@ -23,18 +22,14 @@ class Matchup:
     arguments: tuple[str, ...]
 
     def run(self, baselines: Baselines) -> Sides:
-        on_base = partial(baselines.outcomes, self.lab, self.base, self.arguments)
-        baseline, candidate = self.lab.side_by_side(
-            on_base, lambda: self.lab.tests(self.candidate, Selection(self.arguments))
+        return self.lab.side_by_side(
+            lambda: baselines.outcomes(self.lab, self.base, self.arguments),
+            lambda: self.lab.tests(self.candidate, Selection(self.arguments)),
         )
-        # Asked again by itself: the candidate's run beside it may have starved it.
-        if baseline.broke_off and (baseline := on_base()).broke_off:
-            raise Outage(f"no patch can be judged while the base's own tests break off: {baseline.fault}")
-        return baseline, candidate
 
     def compare(self, first: Sides, counts: Callable[[Pair], bool]) -> Comparison:
         """`counts` picks the tests that the patch may be blamed for."""
-        baseline, candidate = first
+        baseline, candidate = first = self._undisturbed(first[1]) if first[0].broke_off else first
         if baseline.fault or candidate.fault:
             return Comparison(baseline, candidate)
         suspects = [Suspect(pair) for pair in pair_up(baseline.tests, candidate.tests) if counts(pair)]
@@ -44,6 +39,13 @@ class Matchup:
                 suspects = after_repeat(suspects, kind, first, again)
         flaky = tuple(pair.test.id for pair in _standing(suspects, Standing.FLAKY))
         return Comparison(baseline, candidate, _standing(suspects, Standing.BLAMED), flaky)
+
+    def _undisturbed(self, candidate: TestRun) -> Sides:
+        """The runs beside the base's may have starved it, and then each other too."""
+        self.lab.wait_for_early_runs()
+        if (baseline := self._run(self.base, None)).broke_off:
+            raise Outage(f"no patch can be judged while the base's own tests break off: {baseline.fault}")
+        return baseline, self._run(self.candidate, None) if candidate.broke_off else candidate
 
     def _repeat(self, only: tuple[Pair, ...] | None) -> Sides:
         on_base = None if only is None else [pair.before for pair in only if pair.before]

@@ -153,10 +153,14 @@ class ContrastRuns:
         baseline = self.base.changed([*self._tests, *self.doctests])
         removed = {path: lines_to_watch(edit.removed, edit.added) for path, edit in edits.items()}
         added = {path: lines_to_watch(edit.added, edit.removed) for path, edit in edits.items()}
-        return self.lab.side_by_side(
+        runs = self.lab.side_by_side(
             lambda: self.lab.tests(baseline, replace(selection, changed_lines=removed)),
             lambda: self.lab.tests(self.base.changed(self.changes), replace(selection, changed_lines=added)),
         )
+        errors = [error for run in runs for test in run.tests for error in test.errors]
+        # Running out of time means nothing while a whole suite shares the machine.
+        is_late = any(map(is_hang, errors)) or any(run.broke_off for run in runs)
+        return self._both(selection) if is_late and self.lab.wait_for_early_runs() else runs
 
     def _keywords(self) -> frozenset[str]:
         modules = filter(None, (parse(change.after) for change in self._tests if change.is_python))

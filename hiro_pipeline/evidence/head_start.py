@@ -1,6 +1,5 @@
 """Starting the whole suite, the longest part of a check, while the contrast is still being shown."""
 
-from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,7 +7,6 @@ from functools import partial
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.runs import TestRun
 from hiro_pipeline.evidence.baselines import Baselines
-from hiro_pipeline.execution.case_runs import Observations, Request
 from hiro_pipeline.execution.lab import Lab, in_the_background
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.trees import Tree
@@ -25,10 +23,12 @@ class EarlyRun:
 @dataclass(frozen=True)
 class EagerLab(Lab):
     started: list[EarlyRun] = field(default_factory=list, init=False)
+    _unawaited: list[Future[TestRun]] = field(default_factory=list, init=False)
 
     def start(self, tree: Tree, selection: Selection) -> None:
         result = in_the_background(partial(super().tests, tree, selection))
         self.started.append(EarlyRun(tree, selection, result))
+        self._unawaited.append(result)
 
     def tests(self, tree: Tree, selection: Selection) -> TestRun:
         """A run that was started early answers once, so a repeat is a real one."""
@@ -38,10 +38,11 @@ class EagerLab(Lab):
                 return run.result.result()
         return super().tests(tree, selection)
 
-    def observe(self, trees: Sequence[Tree], requests: Sequence[Request]) -> list[Observations]:
-        """Calls are timed, so nothing else may still be running."""
-        wait([run.result for run in self.started])
-        return super().observe(trees, requests)
+    def wait_for_early_runs(self) -> bool:
+        any_started = bool(self._unawaited)
+        wait(self._unawaited)
+        self._unawaited.clear()
+        return any_started
 
 
 def start_early(lab: EagerLab, base: Tree, baselines: Baselines, changes: tuple[FileChange, ...]) -> None:

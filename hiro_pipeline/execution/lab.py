@@ -65,6 +65,7 @@ class Lab:
 
     def observe(self, trees: Sequence[Tree], requests: Sequence[Request]) -> list[Observations]:
         """Make the calls on each tree in turn. Nothing here knows what is expected of them."""
+        self.wait_for_early_runs()
         each, total = self.policy.hang_seconds, self.policy.suites.timeout_seconds
         return [observe(self.sandbox, self.layout, tree, requests, each=each, total=total) for tree in trees]
 
@@ -84,6 +85,10 @@ class Lab:
             return first(), second()
         other = in_the_background(second)
         return first(), other.result()
+
+    def wait_for_early_runs(self) -> bool:
+        """Before anything is timed. True if some were started since it was last asked."""
+        return False
 
     def _judged(self, tree: Tree, cases: Sequence[Case], seen: Observations) -> CaseRun:
         complaints, judge_fault = self.complaints(tree, cases, seen.by_request)

@@ -25,9 +25,9 @@ IDEA = Idea(title="Day 30 is charged")
 
 class Shop:
     def __init__(self, folder, files=(), **sections):
-        self.base = make_tree(folder, FILES | dict(files))
-        self.lab = make_lab(folder, **sections)
-        self.baselines = Baselines(None, "base")
+        self.base = make_tree(folder / "base", FILES | dict(files))
+        self.lab = make_lab(folder / "base", **sections)
+        self.baselines = Baselines(folder / "baselines", "base")
 
     def patch(self, files):
         return tuple(

@@ -43,6 +43,24 @@ def test_an_edit_of_the_same_size_shown_by_a_subtest_through_a_linked_helper_cou
     assert not refusal(attempt(tmp_path, patch, base))
 
 
+def test_changed_code_that_runs_in_a_test_cases_constructor_counts(tmp_path):
+    test = """
+        import unittest
+        import shop
+
+        class Fees(unittest.TestCase):
+            def __init__(self, *arguments, **keywords):
+                super().__init__(*arguments, **keywords)
+                self.fee = shop.fee(30)
+
+            def test_free(self):
+                self.assertEqual(shop.same(self.fee), 0)
+    """
+    same = "\ndef same(fee):\n    return fee\n"
+    patch = {"shop.py": FIXED + same, "tests/test_free.py": test}
+    assert not refusal(attempt(tmp_path, patch, {"shop.py": BUGGY + same}))
+
+
 def test_a_new_row_counts_beside_one_that_was_already_red(tmp_path):
     rows = "import pytest, shop\n@pytest.mark.parametrize('row', [{}[9, 9]])\n"
     rows += "def test_fee(row): assert shop.fee(row[0]) == row[1]\n"

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from time import monotonic
+from time import monotonic, process_time
 from typing import Any
+from unittest import TestCase
 
 import pytest
 from _pytest.assertion import rewrite
@@ -18,7 +19,8 @@ from .job import ROOM, Job
 from .tracer import Tracer, untraced
 
 MARKER = "hiro_contract"
-_SECONDS_FOR_ROUNDS = 0.5
+# Time on the processor does not grow with the machine's load. The clock limits tests that sleep.
+_PROCESSOR_SECONDS_FOR_ROUNDS, _SECONDS_FOR_ROUNDS = 0.5, 2
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -68,7 +70,7 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Any:
-        with untraced() if self._tracer and isinstance(collector, UnitTestCase) else nullcontext():
+        with untraced() if self._tracer and _is_a_plain_test_case(collector) else nullcontext():
             report = (yield).get_result()
         if report.failed:
             error = {"lineage": ["CollectionError"], "message": _last_lines(report)}
@@ -101,7 +103,7 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Any:
-        started = monotonic()
+        worked, started = process_time(), monotonic()
         # A doctest empties its namespace when it ends, and could not run again.
         namespaces = [
             (item.dtest, dict(item.dtest.globs)) for item in session.items if hasattr(item, "dtest")
@@ -110,7 +112,8 @@ class Recorder:
             return
         self._tracer = None
         for _ in range(self._job.request["rounds"] - 1):
-            if monotonic() - started > _SECONDS_FOR_ROUNDS:
+            is_costly = process_time() - worked > _PROCESSOR_SECONDS_FOR_ROUNDS
+            if is_costly or monotonic() - started > _SECONDS_FOR_ROUNDS:
                 break
             for doctest, names in namespaces:
                 doctest.globs = dict(names)
@@ -194,6 +197,11 @@ class Recorder:
             "subtest": "",
             "errors": [],
         }
+
+
+def _is_a_plain_test_case(collector: pytest.Collector) -> bool:
+    """Collecting makes an instance for each test, so one with a constructor may run the target's code."""
+    return isinstance(collector, UnitTestCase) and collector.obj.__init__ is TestCase.__init__
 
 
 def _last_lines(report: Any) -> str:
