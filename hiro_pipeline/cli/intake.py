@@ -83,7 +83,7 @@ def discover(context: typer.Context, as_json: AsJson = False) -> None:
 
 def _warn_of_other_ids(submissions: Sequence["Submission"], arrivals: Sequence["Arrival"]) -> None:
     changed = [
-        f"{clip(submission.idea.id, 100)} is {arrival.id}"
+        f"{clip(submission.idea.id, 100)} becomes {arrival.id}"
         for submission, arrival in zip(submissions, arrivals, strict=True)
         if arrival.is_new and submission.idea.id not in ("", arrival.id)
     ]

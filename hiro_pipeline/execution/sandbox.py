@@ -12,6 +12,7 @@ from pathlib import Path
 from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.policy import SandboxPolicy
 from hiro_pipeline.domain.runs import Isolation
+from hiro_pipeline.domain.text import redact
 from hiro_pipeline.execution import bubblewrap
 from hiro_pipeline.execution.children import Child, Limits, run_child
 from hiro_pipeline.execution.disk import why_no_room
@@ -21,7 +22,6 @@ from hiro_pipeline.execution.trees import Tree
 
 _INSIDE = Path(__file__).with_name("inside")
 _HALF_WRITTEN = shutil.ignore_patterns("*.pyc.*")
-_SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,7 @@ class Sandbox:
         return {name: os.environ[name] for name in self.policy.pass_env if name in os.environ}
 
     def redact(self, text: str) -> str:
-        for name, value in self.passed_environment().items():
-            if len(value) >= _SHORTEST_SECRET:
-                text = text.replace(value, f"[{name}]")
-        return text
+        return redact(text, self.passed_environment())
 
     def readable_folders(self) -> list[Path]:
         """The interpreter's folders, without the way back into the checkout that an editable install adds."""

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _PREFIX = "hiro-scratch-"
-_GRACE_SECONDS = 60
+# A folder that was made this instant is not locked yet, and the draft of a git index never is.
+_GRACE_SECONDS = {_PREFIX: 60, "hiro-draft-": 86_400}
 
 
 @contextmanager
@@ -22,12 +23,12 @@ def scratch() -> Iterator[Path]:
 
 def sweep() -> None:
     """Remove the folders of processes that were killed."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with suppress(OSError):
-            # A folder that was made this instant is not locked yet.
-            if time.time() - folder.stat().st_mtime > _GRACE_SECONDS:
-                with _locked(folder):
-                    shutil.rmtree(folder)
+    for prefix, seconds in _GRACE_SECONDS.items():
+        for folder in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
+            with suppress(OSError):
+                if time.time() - folder.stat().st_mtime > seconds:
+                    with _locked(folder):
+                        shutil.rmtree(folder)
 
 
 @contextmanager

@@ -47,13 +47,12 @@ def _particulars(stage: Stage, trail: Trail, dossier: Dossier) -> Metadata:
     work, candidate = trail.idea.work, dossier.candidate
     assert candidate
     if stage is Stage.FROZEN_CANDIDATE:
-        exchanges = [exchange for made in candidate.tries for exchange in made.proposal.exchanges]
         return {
             "strategy": candidate.strategy.value,
             "origin": candidate.origin.value,
             "base_commit": candidate.base_commit,
             "tries": len(candidate.tries),
-            "tokens": sum(exchange.prompt_tokens + exchange.answer_tokens for exchange in exchanges),
+            "tokens": sum(made.proposal.tokens for made in candidate.tries),
             "packet": str(work.candidate),
         }
     if stage is Stage.PAIRED_REPORT and dossier.report:

@@ -22,9 +22,9 @@ class News:
         """Say what has happened since the last time. What cannot be read now is told later."""
         with suppress(HiroError, OSError):
             if (written_at := self._harness.ledger.path.stat().st_mtime_ns) != self._written_at:
-                self._written_at = written_at
                 for line in self._lines():
                     self._harness.say(one_line(line))
+                self._written_at = written_at
 
     def _lines(self) -> list[str]:
         with self._harness.ledger.reading() as book:

@@ -62,7 +62,7 @@ class Draft:
 
 @contextmanager
 def draft(repository: Repository, commit: str) -> Iterator[Draft]:
-    with tempfile.TemporaryDirectory(prefix="hiro-scratch-") as folder:
+    with tempfile.TemporaryDirectory(prefix="hiro-draft-") as folder:
         index = Draft(repository, Path(folder))
         index.run("read-tree", commit)
         yield index

@@ -111,4 +111,4 @@ def test_a_private_replay_is_shown_only_on_request(hiro, target):
 def test_naming_the_crash_makes_a_new_idea_and_says_so(hiro):
     assert "[builder]" in hiro("submit", "It crashes", "--id", "crash").err
     again = hiro("submit", "It crashes", "--id", "crash", "--raises", "KeyError")
-    assert (again.out, "this idea is crash-2" in again.err) == ("crash-2\n", True)
+    assert (again.out, "crash becomes crash-2" in again.err) == ("crash-2\n", True)
