@@ -29,7 +29,7 @@ class Matchup:
 
     def compare(self, first: Sides, counts: Callable[[Pair], bool]) -> Comparison:
         """`counts` picks the tests that the patch may be blamed for."""
-        baseline, candidate = first = self._undisturbed(first[1]) if first[0].broke_off else first
+        baseline, candidate = first = self._undisturbed(*first)
         if baseline.fault or candidate.fault:
             return Comparison(baseline, candidate)
         suspects = [Suspect(pair) for pair in pair_up(baseline.tests, candidate.tests) if counts(pair)]
@@ -40,8 +40,10 @@ class Matchup:
         flaky = tuple(pair.test.id for pair in _standing(suspects, Standing.FLAKY))
         return Comparison(baseline, candidate, _standing(suspects, Standing.BLAMED), flaky)
 
-    def _undisturbed(self, candidate: TestRun) -> Sides:
-        """The runs beside the base's may have starved it, and then each other too."""
+    def _undisturbed(self, baseline: TestRun, candidate: TestRun) -> Sides:
+        """If the base's run broke off, those beside it may have starved it, and each other too."""
+        if not baseline.broke_off:
+            return baseline, candidate
         self.lab.wait_for_early_runs()
         if (baseline := self._run(self.base, None)).broke_off:
             raise Outage(f"no patch can be judged while the base's own tests break off: {baseline.fault}")
