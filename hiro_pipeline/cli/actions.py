@@ -109,4 +109,4 @@ def _carry_out(harness: "Harness", ids: Collection[str]) -> None:
 def _tell_of(harness: "Harness", idea_id: str) -> None:
     with harness.ledger.reading() as book:
         idea = book.standing(idea_id)
-    tell(f"{idea.id} is {idea.state}. {idea.reason}")
+    tell(f"{idea.id} is {idea.state}" + (" for now." if idea.awaits_the_governor else f". {idea.reason}"))

@@ -44,13 +44,12 @@ def verify(
     ] = False,
 ) -> None:
     """Check the ledger's chain and every packet."""
-    from hiro_pipeline.ledger.audit import audit
-    from hiro_pipeline.stages.damage import accept_damage
+    from hiro_pipeline.stages.damage import accept_damage, look_for_damage
 
     harness = open_harness(context)
     if accept:
         accept_damage(harness)
-    found = audit(harness.ledger, harness.packets)
+    found = look_for_damage(harness)
     if as_json:
         tell_json(
             {

@@ -69,6 +69,7 @@ def show_status(status: "Status") -> None:
         "Step" if supervisor.working else "Next": _next(supervisor),
         "Health watch": ", ".join(supervisor.watching),
         "Held up": supervisor.interruption.cause if supervisor.interruption else "",
+        "Damaged": f"{status.damage}; mend it, and run `hiro verify` again" if status.damage else "",
         "Ideas": _tally(status.counts) or "none yet; add one with `hiro submit` or `hiro import`",
         "For you": "\n".join(advice for state, advice in _ADVICE.items() if state in status.counts),
         "Outcomes": _tally(status.outcome_counts),

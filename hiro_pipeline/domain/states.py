@@ -43,5 +43,6 @@ MOVES: dict[State, set[State]] = {
 
 def move(current: State, wanted: State) -> State:
     if wanted not in MOVES[current]:
-        raise Refusal(f"an idea that is {current} cannot become {wanted}")
+        remedy = "; `hiro rollback` undoes its promotion" if current is State.IMPLEMENTED else ""
+        raise Refusal(f"an idea that is {current} cannot become {wanted}{remedy}")
     return wanted

@@ -1,5 +1,7 @@
 """Opening the ledger. DuckDB allows one process at a time, so it is attached only for a moment."""
 
+import errno
+import os
 import re
 import tempfile
 import time
@@ -74,6 +76,8 @@ class Ledger:
         except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
             # A failed write can leave the connection unusable.
             vars(self).pop("_connection").close()
+            if os.strerror(errno.ENOSPC) in str(error):
+                raise Outage(f"the disk that holds {self.path} is full; free some space") from None
             raise Outage(
                 f"the ledger {self.path} cannot be used: {clip(one_line(str(error)), 300)}"
             ) from None

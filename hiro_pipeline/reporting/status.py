@@ -68,6 +68,8 @@ class Status(Record):
     qualification: QualificationStatus
     supervisor: SupervisorStatus
     funnel: Funnel
+    damage: str | None
+    """What the latest `hiro verify` found."""
 
 
 def status_of(harness: Harness) -> Status:
@@ -91,6 +93,7 @@ def status_of(harness: Harness) -> Status:
         ),
         supervisor=_supervisor(harness, facts),
         funnel=funnel_of(facts.pipeline),
+        damage=harness.damage_note.read_text() if harness.damage_note.exists() else None,
     )
 
 

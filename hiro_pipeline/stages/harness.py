@@ -60,6 +60,11 @@ class Harness:
         return self.home / "inbox"
 
     @property
+    def damage_note(self) -> Path:
+        """What `hiro verify` last found. Not in the ledger, which may be what is damaged."""
+        return self.home / "damage"
+
+    @property
     def up_lock(self) -> Path:
         return self.home / "up.lock"
 

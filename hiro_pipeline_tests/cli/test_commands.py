@@ -80,7 +80,10 @@ def test_run_approve_verify_shadow_and_rollback(hiro, target):
     verified = hiro("verify")
     assert (verified.code, packet.name in verified.out) == (1, True)
     assert "Damaged" in hiro("show", "fee").out
-    assert hiro("verify", "--accept").code == 0
+    assert packet.name in hiro("status").out
+    accepted = hiro("verify", "--accept")
+    assert (accepted.code, packet.name in accepted.err) == (0, True)
+    assert packet.name not in hiro("status").out
 
 
 @pytest.mark.slow
