@@ -151,7 +151,7 @@ def test_ideas_are_piped_in_and_an_id_that_cannot_be_kept_is_named(target):
     )
 
     assert answer.stdout.split() == ["fee", "fee-2"]
-    assert "fee is fee-2" in answer.stderr
+    assert "fee becomes fee-2" in answer.stderr
 
 
 def test_an_idea_that_comes_from_no_file_cannot_name_a_patch_file():
