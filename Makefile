@@ -8,7 +8,9 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml pins.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt --editable '.[dev,cluster]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint pins.txt --editable '.[dev,cluster]'
+	@# pip would compile on one core. A few packages ship files that are not Python, which is no fault.
+	@$(BIN)/python -m compileall -qq -j0 $(BIN)/../lib || true
 	touch $@
 
 demo: install
