@@ -50,20 +50,26 @@ def servers():
     """Gives the environment variables that name them."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hiro-servers-", dir="/tmp")))
-        redis, postgres, programs = _free_port(), _free_port(), postgres_programs()
+        redis, postgres, programs = _reserved_port(stack), _reserved_port(stack), postgres_programs()
         # Postgres refuses to run as root.
         user = "nobody" if os.geteuid() == 0 else None
         if user:
             shutil.chown(folder, user)
         options = {"cwd": folder, "user": user, "stdout": subprocess.DEVNULL}
         subprocess.run([programs / "initdb", "-N", "-Atrust", "-Uhiro", "data"], check=True, **options)
+        started = []
         for command in (
             ["redis-server", "--bind", "127.0.0.1", "--port", str(redis), "--save", ""],
             [programs / "postgres", "-F", "-Ddata", "-h127.0.0.1", f"-p{postgres}", f"-k{folder}"],
         ):
-            server = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL, **options))
-            stack.callback(server.send_signal, signal.SIGINT)
-        wait_until(lambda: not subprocess.call([programs / "pg_isready", "-qh127.0.0.1", f"-p{postgres}"]))
+            started.append(stack.enter_context(subprocess.Popen(command, **options)))
+            stack.callback(started[-1].send_signal, signal.SIGINT)
+
+        def answers():
+            assert [server.args for server in started if server.poll() is not None] == [], "a server stopped"
+            return not subprocess.call([programs / "pg_isready", "-h127.0.0.1", f"-p{postgres}", "-Uhiro"])
+
+        wait_until(answers)
         yield {
             REDIS: f"redis://127.0.0.1:{redis}/0",
             POSTGRES: f"postgresql://hiro@127.0.0.1:{postgres}/postgres",
@@ -118,6 +124,9 @@ def worker(host, hidden):
         started.kill()
 
 
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+def _reserved_port(stack):
+    """Bound but not listening: a server may take it by name, and the kernel gives it to no one else."""
+    placeholder = stack.enter_context(socket.socket())
+    placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    placeholder.bind(("127.0.0.1", 0))
+    return placeholder.getsockname()[1]
