@@ -17,6 +17,10 @@ class Obstruction(Outage):
     """An outage that only a person can clear, such as their uncommitted work in a file that is to change."""
 
 
+class Snag(Outage):
+    """An outage that one idea may be causing. If it keeps recurring, that idea is set aside."""
+
+
 class Tampering(HiroError):
     """A stored packet or event is not what was written."""
 

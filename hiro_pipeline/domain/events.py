@@ -253,3 +253,4 @@ class StepInterrupted(Event):
     retry_seconds: float
     needs_person: bool = False
     crashed: bool = False
+    """The idea may be the cause, so this counts towards setting it aside."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.domain.errors import Outage, Snag
 from hiro_pipeline.domain.runs import TestResult, TestRun
 from hiro_pipeline.evidence.baselines import Baselines
 from hiro_pipeline.execution.lab import Lab
@@ -46,8 +46,14 @@ class Matchup:
             return baseline, candidate
         self.lab.wait_for_early_runs()
         if (baseline := self._run(self.base, None)).broke_off:
-            raise Outage(f"no patch can be judged while the base's own tests break off: {baseline.fault}")
+            raise self._base_breaks_off(baseline)
         return baseline, self._run(self.candidate, None) if candidate.broke_off else candidate
+
+    def _base_breaks_off(self, baseline: TestRun) -> Outage:
+        policy = self.lab.policy
+        if self.arguments in (policy.regression, policy.suites.security, policy.canary_tests(None)):
+            return Outage(f"no patch can be judged while the base's own tests break off: {baseline.fault}")
+        return Snag(f"its tests under canary.mechanisms break off on the base: {baseline.fault}")
 
     def _repeat(self, only: tuple[Pair, ...] | None) -> Sides:
         on_base = None if only is None else [pair.before for pair in only if pair.before]

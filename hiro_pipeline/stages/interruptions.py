@@ -4,7 +4,7 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage, Refusal
+from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage, Refusal, Snag
 from hiro_pipeline.domain.events import StepInterrupted
 from hiro_pipeline.domain.policy import SupervisorPolicy
 from hiro_pipeline.domain.steps import Step
@@ -74,7 +74,7 @@ def _record(harness: Harness, step: Step, error: Exception) -> None:
                     harness, earlier.times if earlier and earlier.latest.step == str(step) else 0
                 ),
                 needs_person=isinstance(error, Obstruction) or not (crashed or isinstance(error, Outage)),
-                crashed=crashed,
+                crashed=crashed or isinstance(error, Snag),
             )
         )
         book.append(

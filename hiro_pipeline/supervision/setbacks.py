@@ -55,7 +55,7 @@ def after_crash(facts: Facts, idea_id: str) -> list[ev.Event]:
     if not (halt and idea) or halt.crashes < CRASHES_IN_A_ROW or idea.landing or idea.duties:
         return []
     reason = (
-        f"Not judged: the harness itself failed on it {halt.crashes} times in a row ({halt.latest.cause})."
+        f"Not judged: the harness could not test it, {halt.crashes} times in a row ({halt.latest.cause})."
     )
     return [blocked(idea_id, Category.INFRASTRUCTURE_BLOCKED, reason)]
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.domain.errors import Outage, Snag
 from hiro_pipeline.domain.steps import Stage
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.orchestration.cluster.switch import with_any_cluster
@@ -41,7 +41,7 @@ def test_two_workers(workers, target, tmp_path, monkeypatch):
     verdicts_equal_the_local_ones(shop)
     each_case_is_timed_on_one_worker_and_both_get_a_share(shop)
     a_worker_unlike_the_coordinator_is_an_outage(shop, monkeypatch)
-    a_step_that_crashes_is_no_outage(shop)
+    a_step_that_crashes_counts_against_its_idea(shop)
     a_worker_killed_midway_costs_no_attempt(target, workers)
     with_no_worker_left_there_is_an_outage(shop, workers)
 
@@ -78,10 +78,8 @@ def a_worker_unlike_the_coordinator_is_an_outage(shop, monkeypatch):
         lab.tool(shop.base, ["true"])
 
 
-def a_step_that_crashes_is_no_outage(shop):
-    from hiro_pipeline.orchestration.cluster.delivery import WorkerCrash
-
-    with pytest.raises(WorkerCrash, match="null byte"):
+def a_step_that_crashes_counts_against_its_idea(shop):
+    with pytest.raises(Snag, match="null byte"):
         remote(shop.lab).tool(shop.base, ["true", "\0"])
 
 

@@ -5,7 +5,7 @@ from hiro_pipeline.domain.states import State
 from hiro_pipeline.orchestration.runner import Runner
 from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline.reporting.status import status_of
-from hiro_pipeline_tests.targets import FEE, FIX
+from hiro_pipeline_tests.targets import FEE, FIX, case, patch_of
 
 pytestmark = pytest.mark.slow
 
@@ -42,3 +42,17 @@ def test_an_idea_that_keeps_breaking_the_harness_is_set_aside(target, monkeypatc
 
     assert (target.idea().state, target.idea().category) == (State.ARTIFACT_BLOCKED, "infrastructure_blocked")
     assert "ZeroDivisionError" in target.idea().reason
+
+
+def test_an_idea_whose_mechanism_cannot_be_tested_makes_way_for_the_next(make_target):
+    dying = {"slow/test_billing.py": "import os\n\n\ndef test_billing():\n    os._exit(1)\n"}
+    target = make_target(dying, canary={"mechanisms.billing": ["slow"]})
+    target.submit(FIX, **FEE, mechanism="billing", severity="high")
+    rounding = patch_of("sum(prices)", "round(sum(prices), 2)")
+    target.submit(rounding, id="cents", title="Cents", replay=[case("total", [0.1, 0.2], 0.3)])
+
+    runner_for(target).run()
+
+    assert (target.idea().category, target.idea().setbacks) == ("infrastructure_blocked", ())
+    assert "canary.mechanisms" in target.idea().reason
+    assert target.idea("cents").state is State.IMPLEMENTED

@@ -11,16 +11,12 @@ from celery import Celery
 from celery.exceptions import WorkerLostError
 from celery.result import AsyncResult
 
-from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.domain.errors import Outage, Snag
 
 _SENDINGS = 3
 _REPLY_SECONDS = 2
 _SECONDS_BETWEEN_LOOKS = 3
 _LOOKS_BEFORE_LOST = 3
-
-
-class WorkerCrash(Exception):
-    """No outage, since one candidate may be the cause: an idea that keeps causing these is set aside."""
 
 
 def workers(app: Celery) -> dict[str, list[str]]:
@@ -71,6 +67,6 @@ class Delivery:
         if not workers(self._app):
             raise Outage("every worker has stopped answering")
         if self._sendings == _SENDINGS:
-            fault = WorkerCrash if kills_workers else Outage
+            fault = Snag if kills_workers else Outage
             raise fault(f"a run was sent to workers {_SENDINGS} times and never came back: {cause}")
         self._result, self._sendings, self._misses = self._send(), self._sendings + 1, 0

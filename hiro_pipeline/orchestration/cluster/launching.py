@@ -10,9 +10,8 @@ from threading import Event
 
 import dagster as dg
 
-from hiro_pipeline.domain.errors import Outage
+from hiro_pipeline.domain.errors import Outage, Snag
 from hiro_pipeline.domain.text import one_line
-from hiro_pipeline.orchestration.cluster.delivery import WorkerCrash
 from hiro_pipeline.orchestration.cluster.job import SHELF_TAG, lab_work
 from hiro_pipeline.orchestration.cluster.services import as_outage, shared_instance
 from hiro_pipeline.orchestration.cluster.shelf import Shelf
@@ -56,7 +55,7 @@ def _run_and_report(key: str, orders: int, reporter: Connection) -> None:
         try:
             with as_outage():
                 _run(key, orders)
-        except (Outage, WorkerCrash) as fault:
+        except Outage as fault:
             reporter.send(fault)
         else:
             reporter.send(None)
@@ -70,7 +69,7 @@ def _run(key: str, orders: int) -> None:
         result = dg.execute_job(job, instance, _QUIET, tags={SHELF_TAG: key}, raise_on_error=True)
         # A run that failed stays, for whoever looks into it.
         if not result.success:
-            raise WorkerCrash(f"a worker failed in the Dagster run {result.run_id}: {_cause(result)}")
+            raise Snag(f"a worker failed in the Dagster run {result.run_id}: {_cause(result)}")
         instance.delete_run(result.run_id)
 
 
