@@ -65,9 +65,8 @@ def _broken_events(book: Book) -> Iterator[str]:
             else f"{seq} does not follow the one before it"
         )
         yield f"the ledger's event {fault}"
-    last = next(iter(book.query("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")), (0, ""))
     for head in book.query(f"SELECT seq, hash FROM pipeline WHERE seal = {PIPELINE_SEAL}"):
-        if head != last:
+        if head != book.last_link():
             yield f"the ledger's last event, {head[0]}, is missing or was replaced"
 
 

@@ -65,8 +65,9 @@ class Book:
             iter(self.standings("in_line OR NOT list_contains(tried_under, ?)", builder, limit=1)), None
         )
 
-    def last_seq(self) -> int:
-        return int(self.query("SELECT coalesce(max(seq), 0) FROM events")[0][0])
+    def last_link(self) -> tuple[int, str]:
+        """The number and the hash of the last event."""
+        return next(iter(self.query("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")), (0, ""))
 
     def counts(self, column: str) -> dict[str, int]:
         return dict(

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import duckdb
@@ -21,7 +22,7 @@ from hiro_pipeline.ledger.locks import locked
 from hiro_pipeline.ledger.schema import FORMAT_VERSION, TABLES
 from hiro_pipeline.ledger.writing import WritableBook
 
-_PATIENCE_SECONDS = {"READ_ONLY": 3, "READ_WRITE": 20}
+_READERS_PATIENCE_SECONDS, _WRITERS_PATIENCE_SECONDS = 3, 20
 _HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\)|PID \d+)")
 _SETTINGS = {"threads": "1", "autoinstall_known_extensions": "false", "python_enable_replacements": "false"}
 # Closing rewrites the last row group of each table that changed, so small groups keep writes cheap.
@@ -36,13 +37,13 @@ class Ledger:
 
     @contextmanager
     def reading(self) -> Iterator[Book]:
-        with self._open("READ_ONLY"):
+        with self._open("READ_ONLY", _READERS_PATIENCE_SECONDS):
             yield Book(self._connection)
 
     @contextmanager
     def writing(self) -> Iterator[WritableBook]:
         """One transaction. Never hold it across a test or a model call."""
-        with self._open("READ_WRITE"):
+        with self._open("READ_WRITE", _WRITERS_PATIENCE_SECONDS):
             self._connection.begin()
             try:
                 yield WritableBook(self._connection, self.clock)
@@ -56,17 +57,25 @@ class Ledger:
         with self.writing() as book:
             book.append(*events)
 
+    def why_unwritable(self) -> str | None:
+        """A notebook that only reads lets others read too, and shuts out every writer."""
+        try:
+            with self._open("READ_WRITE", patience=0):
+                return None
+        except Outage as outage:
+            return str(outage)
+
     @cached_property
     def _connection(self) -> duckdb.DuckDBPyConnection:
         return duckdb.connect(config={**_SETTINGS})
 
     @contextmanager
-    def _open(self, access: str) -> Iterator[None]:
+    def _open(self, access: str, patience: int) -> Iterator[None]:
         try:
             with locked(self.path.with_suffix(".lock")):
                 if not self.path.exists():
                     self._create()
-                with self._attached(self.path, access):
+                with self._attached(self.path, access, patience):
                     [(version,)] = Book(self._connection).query("SELECT format_version FROM meta")
                     if version > FORMAT_VERSION:
                         raise InputError(
@@ -85,22 +94,22 @@ class Ledger:
     def _create(self) -> None:
         with tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".draft-") as folder:
             draft = Path(folder, self.path.name)
-            with self._attached(draft, "READ_WRITE"):
+            with self._attached(draft, "READ_WRITE", patience=0):
                 self._connection.execute(TABLES)
                 WritableBook(self._connection, self.clock).rebuild_summaries()
             draft.replace(self.path)
 
     @contextmanager
-    def _attached(self, path: Path, access: str) -> Iterator[None]:
-        self._wait_to_attach(f"ATTACH {sql_text(str(path))} AS ledger ({access}, {_LAYOUT})", access)
+    def _attached(self, path: Path, access: str, patience: int) -> Iterator[None]:
+        self._wait_to_attach(f"ATTACH {sql_text(str(path))} AS ledger ({access}, {_LAYOUT})", patience)
         try:
             self._connection.execute("USE ledger")
             yield
         finally:
             self._connection.execute("USE memory; DETACH ledger")
 
-    def _wait_to_attach(self, statement: str, access: str) -> None:
-        for second in range(_PATIENCE_SECONDS[access] + 1):
+    def _wait_to_attach(self, statement: str, patience: int) -> None:
+        for second in count():
             try:
                 self._connection.execute(statement)
                 return
@@ -110,10 +119,11 @@ class Ledger:
                 cause = (
                     f"the ledger is held open by {holder[1]}; close it, and give notebooks a `hiro export`"
                 )
+            if second == patience:
+                raise Outage(cause)
             if second == 0:
                 self.say(f"Waiting: {cause}")
             time.sleep(1)
-        raise Outage(cause)
 
 
 def sql_text(text: str) -> str:

@@ -28,9 +28,7 @@ class WritableBook(Book):
     def rebuild_summaries(self) -> None:
         self.query("DELETE FROM ideas")
         pipeline = Pipeline()
-        seq, last_hash = next(
-            iter(self.query("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")), (0, "")
-        )
+        seq, last_hash = self.last_link()
         for start in range(0, seq, _BATCH):
             pipeline = self._summarise(
                 pipeline, list(self.entries("seq > ? AND seq <= ?", start, start + _BATCH))

@@ -42,6 +42,7 @@ def serve(harness: Harness, port: int, on_ready: Callable[[str], None]) -> None:
         _ensure_free(port)
         reap(harness, instance, at_once=True)
         instance.wipe_daemon_heartbeats()
+        news.tell()
         url, address = f"http://{_HOST}:{port}", folder / "code"
         location = {"grpc_server": {"socket": str(address), "location_name": "hiro"}}
         (folder / "workspace.yaml").write_text(json.dumps({"load_from": [location]}))
@@ -53,7 +54,7 @@ def serve(harness: Harness, port: int, on_ready: Callable[[str], None]) -> None:
             parts.start("dagster._daemon", "run", *workspace)
             if parts.wait_for(lambda: _daemon_beats(instance) and _ui_has_our_code(url)):
                 on_ready(url)
-            while parts.are_running():
+            while parts.are_running(pause=2):
                 news.tell()
         finally:
             parts.end()
@@ -111,9 +112,9 @@ class _Parts:
         roll = [(child.pid, child.create_time()) for child in self._children.values()]
         write_whole(self._roll, json.dumps(roll).encode())
 
-    def are_running(self) -> bool:
-        """Asked after a moment's pause. False once a signal has come."""
-        if self.stop.wait(0.3):
+    def are_running(self, pause: float) -> bool:
+        """Asked after the pause. False as soon as a signal comes."""
+        if self.stop.wait(pause):
             return False
         if dead := [module for module, child in self._children.items() if child.poll() is not None]:
             raise Outage(f"{dead[0]} has stopped; its output is in {self._log}")
@@ -122,7 +123,7 @@ class _Parts:
     def wait_for(self, is_true: Callable[[], bool]) -> bool:
         """False where a signal came first."""
         deadline = time.monotonic() + _START_SECONDS
-        while self.are_running():
+        while self.are_running(pause=0.3):
             if is_true():
                 return True
             if time.monotonic() > deadline:

@@ -79,7 +79,7 @@ class Runner:
             return planned
 
     def _materialise(self, step: Step) -> None:
-        if cause := self.harness.why_no_room():
+        if cause := self.harness.why_unwritable():
             raise Outage(cause)
         request = request_for(step)
         try:
@@ -99,7 +99,7 @@ class Runner:
         except Exception as error:
             # The ledger counts these, and sets aside an idea that keeps causing them.
             cause = f"the harness itself failed at {step}: {type(error).__name__}: {one_line(str(error))}"
-            raise Outage(self.harness.why_no_room() or cause) from error
+            raise Outage(self.harness.why_unwritable() or cause) from error
         packet = latest_qualification(self.harness) if step.stage is Stage.QUALIFICATION else None
         if packet and (fault := fault_in(packet)):
             raise fault

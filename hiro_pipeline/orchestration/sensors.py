@@ -24,7 +24,7 @@ def advance(
     context: dg.SensorEvaluationContext, harness: dg.ResourceParam[Harness]
 ) -> dg.SensorResult | dg.SkipReason:
     """Asks for the step that the ledger says is due, and fails runs whose process is gone."""
-    if cause := harness.why_no_room():
+    if cause := harness.why_unwritable():
         return dg.SkipReason(f"Waiting: {cause}")
     reap(harness, context.instance)
     runs = context.instance.get_runs(dg.RunsFilter(statuses=IN_FLIGHT))

@@ -15,23 +15,29 @@ _UNTOLD = (ev.Submitted.kind, ev.SeenAgain.kind)
 class News:
     def __init__(self, harness: Harness) -> None:
         self._harness, self._written_at = harness, 0
-        with harness.ledger.reading() as book:
-            self._told_up_to = book.last_seq()
+        self._told_up_to: int | None = None
+        self._hold_up: str | None = None
 
     def tell(self) -> None:
-        """Say what has happened since the last time. What cannot be read now is told later."""
+        """Say what has happened since the last time. The first time only finds its place."""
         with suppress(HiroError, OSError):
-            if (written_at := self._harness.ledger.path.stat().st_mtime_ns) != self._written_at:
+            earlier, self._hold_up = self._hold_up, self._harness.why_unwritable()
+            if self._hold_up != earlier:
+                self._harness.say(f"Held up: {self._hold_up}" if self._hold_up else "No longer held up")
+            written_at = self._harness.ledger.path.stat().st_mtime_ns
+            if written_at != self._written_at and not self._hold_up:
                 for line in self._lines():
                     self._harness.say(one_line(line))
                 self._written_at = written_at
 
     def _lines(self) -> list[str]:
         with self._harness.ledger.reading() as book:
-            entries = list(book.entries("seq > ? AND kind NOT IN (?, ?)", self._told_up_to, *_UNTOLD))
+            last, _ = book.last_link()
+            since = last if self._told_up_to is None else self._told_up_to
+            entries = list(book.entries("seq > ? AND kind NOT IN (?, ?)", since, *_UNTOLD))
             ids = {entry.event.idea_id for entry in entries if isinstance(entry.event, ev.IdeaEvent)}
             private = {idea.id for idea in book.named(ids) if idea.private}
-            self._told_up_to = book.last_seq()
+        self._told_up_to = last
         return [line for entry in entries if (line := _line(entry, private))]
 
 

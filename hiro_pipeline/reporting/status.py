@@ -119,7 +119,7 @@ def _supervisor(harness: Harness, facts: Facts) -> SupervisorStatus:
 
 
 def _stall(harness: Harness, facts: Facts, planned: Plan) -> Stall | None:
-    if cause := harness.why_no_room():
+    if cause := harness.why_unwritable():
         return Stall(step=str(planned.step or ""), cause=cause, times=0, needs_person=True)
     halt = facts.pipeline.interruption
     if halt is None or Step.named(halt.latest.step) != planned.step:

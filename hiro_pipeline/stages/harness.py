@@ -83,8 +83,9 @@ class Harness:
     def own_code(self) -> OwnCode:
         return OwnCode.read()
 
-    def why_no_room(self) -> str | None:
-        return why_no_room(self.home)
+    def why_unwritable(self) -> str | None:
+        """The two hold-ups that cannot be recorded, and so have to be asked about."""
+        return why_no_room(self.home) or self.ledger.why_unwritable()
 
     def policy(self) -> Policy:
         return read_policy(self.root)

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 
 import duckdb
@@ -14,6 +15,8 @@ from hiro_pipeline.domain.ideas import Idea, Submission
 from hiro_pipeline.domain.states import MOVES, State, move
 from hiro_pipeline.ledger.audit import audit
 from hiro_pipeline.reporting.listing import listing
+from hiro_pipeline.reporting.news import News
+from hiro_pipeline.reporting.status import status_of
 from hiro_pipeline.stages import actions
 from hiro_pipeline.stages.damage import accept_damage
 from hiro_pipeline.stages.harness import Harness
@@ -127,16 +130,36 @@ def test_writers_at_once_lose_nothing(target):
     assert (len(written), faults(target)) == (16, [])
 
 
+@contextmanager
+def notebook_on(target, read_only):
+    script = f"import duckdb, sys; held = duckdb.connect(sys.argv[1], {read_only}); print(); sys.stdin.read()"
+    command = [sys.executable, "-uc", script, target.harness.ledger.path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as notebook:
+        notebook.stdout.readline()
+        yield f"PID {notebook.pid}"
+
+
 @pytest.mark.slow
 def test_a_notebook_that_holds_the_ledger_is_named(target):
     target.submit(**FEE)
-    script = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script, target.harness.ledger.path], **pipes) as notebook:
-        notebook.stdout.readline()
-        with pytest.raises(Outage, match=f"PID {notebook.pid}"):
-            target.idea()
+    with notebook_on(target, read_only=False) as name, pytest.raises(Outage, match=name):
+        target.idea()
     assert target.idea().state is State.WAITING
+
+
+def test_a_notebook_that_only_reads_is_named_in_the_status_and_the_news(target):
+    target.submit(**FEE)
+    said = []
+    news = News(replace(target.harness, say=said.append))
+    with notebook_on(target, read_only=True) as name:
+        assert name in status_of(target.harness).supervisor.interruption.cause
+        news.tell()
+        news.tell()
+    news.tell()
+
+    assert status_of(target.harness).supervisor.interruption is None
+    assert name in said[0]
+    assert said[1:] == ["No longer held up"]
 
 
 def test_two_repositories_never_share_a_ledger(target, tmp_path):
