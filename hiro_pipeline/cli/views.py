@@ -102,9 +102,7 @@ def show_story(story: "Story", *, prompts: bool) -> None:
 
 
 def _show_attempt(attempt: "Attempt", *, prompts: bool) -> None:
-    _heading(
-        f"\nAttempt {attempt.number} ({attempt.strategy}, {attempt.origin}) on {attempt.base_commit:.10}"
-    )
+    _heading(f"\n{attempt.heading}: {attempt.strategy}, {attempt.origin}, on {attempt.base_commit:.10}")
     for number, made in enumerate(attempt.tries, 1):
         _show_try(number, made, prompts=prompts)
     show_gates(attempt.gates)

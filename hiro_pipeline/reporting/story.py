@@ -33,6 +33,8 @@ class Attempt(Record):
     """One frozen candidate. A patch that was reapplied on a newer base keeps its attempt's number."""
 
     number: int
+    """From 1 to 4. It starts again when the idea gets fresh attempts."""
+    overall: int
     strategy: Strategy
     origin: Origin
     summary: str
@@ -50,6 +52,10 @@ class Attempt(Record):
     isolation: Isolation
     candidate_packet: str
     report_packet: str | None
+
+    @property
+    def heading(self) -> str:
+        return f"Attempt {self.number}" + f" (number {self.overall} overall)" * (self.overall != self.number)
 
 
 class Story(Line):
@@ -118,6 +124,7 @@ def _attempt(packets: Packets, trail: Trail, *, private: bool) -> Attempt:
     stops = [_stop(*pair, private=private) for pair in zip(dossier.receipts, work.receipts, strict=True)]
     return Attempt(
         number=candidate.attempt,
+        overall=trail.idea.attempts,
         strategy=candidate.strategy,
         origin=candidate.origin,
         summary=WITHHELD if private else candidate.summary,

@@ -75,7 +75,10 @@ def blames_the_edit(failure: Failure) -> bool:
 
 def describe(failure: Failure, *, private: bool) -> str:
     gate = failure.gate.replace("_", " ")
-    return f"the {gate} gate stopped it" if private else f"{failure.reason.rstrip('.')} ({gate})"
+    if private:
+        return f"the {gate} gate stopped it"
+    # Where there is no patch, the words "patch proposed" would read as their opposite.
+    return failure.reason.rstrip(".") + f" ({gate})" * (failure.gate is not Gate.PATCH_PROPOSED)
 
 
 def _category(gate: GateResult) -> Category:

@@ -175,6 +175,8 @@ def test_a_failed_health_check_reverts_the_promotion_and_restarts_again(make_tar
     target.drive(until=Stage.FROZEN_CANDIDATE)
     target.step()
     assert "quarantined" in target.idea().setbacks[0].failure.reason
+    headings = [attempt.heading for attempt in story_of(target.harness, "fee").candidates]
+    assert headings == ["Attempt 1", "Attempt 1 (number 2 overall)"]
 
 
 def test_what_an_export_adds_or_leaves_out_is_no_part_of_a_builders_patch(make_target):
