@@ -38,13 +38,14 @@ def apply_patch(git: Git, patch: bytes, environment: Mapping[str, str]) -> str |
         patch = patch.replace(b"\r\n", b"\n")
     # One by one, because git would base a later rename on the file as it was before the series.
     series = [mail for mail in _NEXT_MAIL.split(patch) if _GIT_HEADER.search(mail)] or [patch]
-    with tempfile.TemporaryDirectory() as folder:
-        draft = shutil.copyfile(environment["GIT_INDEX_FILE"], Path(folder, "index"))
+    original = Path(environment["GIT_INDEX_FILE"])
+    with tempfile.TemporaryDirectory(dir=original.parent) as folder:
+        draft = shutil.copyfile(original, Path(folder, "index"))
         index = _Index(git, {**environment, "GIT_INDEX_FILE": str(draft)}, Path(folder, "patch"))
         for number, diff in enumerate(series, 1):
             if cause := index.apply(diff):
                 return cause if len(series) == 1 else f"in commit {number} of {len(series)}, {cause}"
-        shutil.copyfile(draft, environment["GIT_INDEX_FILE"])
+        shutil.copyfile(draft, original)
     return None
 
 
