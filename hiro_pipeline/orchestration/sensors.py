@@ -24,16 +24,22 @@ def advance(
     context: dg.SensorEvaluationContext, harness: dg.ResourceParam[Harness]
 ) -> dg.SensorResult | dg.SkipReason:
     """Asks for the step that the ledger says is due, and fails runs whose process is gone."""
+    try:
+        return _request_what_is_due(context, harness)
+    except HiroError as fault:
+        return dg.SkipReason(f"Waiting: {fault}")
+
+
+def _request_what_is_due(
+    context: dg.SensorEvaluationContext, harness: Harness
+) -> dg.SensorResult | dg.SkipReason:
     if cause := harness.why_unwritable():
         return dg.SkipReason(f"Waiting: {cause}")
     reap(harness, context.instance)
     runs = context.instance.get_runs(dg.RunsFilter(statuses=IN_FLIGHT))
     if is_held(harness.work_lock.path) or any(STEP_TAG in run.tags for run in runs):
         return dg.SkipReason("A step is under way.")
-    try:
-        planned = plan(survey(harness), now := harness.clock())
-    except HiroError as fault:
-        return dg.SkipReason(f"Waiting: {fault}")
+    planned = plan(survey(harness), now := harness.clock())
     if planned.step is None:
         return dg.SkipReason(f"Idle: {planned.why}")
     if planned.next_at > now:

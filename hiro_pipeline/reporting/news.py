@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from hiro_pipeline.domain import events as ev
-from hiro_pipeline.domain.errors import HiroError
+from hiro_pipeline.domain.errors import Outage, Tampering
 from hiro_pipeline.domain.text import one_line
 from hiro_pipeline.reporting.timeline import moment_of
 from hiro_pipeline.stages.harness import Harness
@@ -20,7 +20,7 @@ class News:
 
     def tell(self) -> None:
         """Say what has happened since the last time. The first time only finds its place."""
-        with suppress(HiroError, OSError):
+        with suppress(Outage, Tampering, OSError):
             earlier, self._hold_up = self._hold_up, self._harness.why_unwritable()
             if self._hold_up != earlier:
                 self._harness.say(f"Held up: {self._hold_up}" if self._hold_up else "No longer held up")

@@ -116,6 +116,8 @@ def test_a_ledger_from_a_later_release_is_left_alone(target):
     alter(target, "UPDATE meta SET format_version = 99")
     with pytest.raises(InputError, match="upgrade"):
         target.idea()
+    with pytest.raises(InputError, match="upgrade"):
+        News(target.harness).tell()
 
 
 def test_writers_at_once_lose_nothing(target):
