@@ -55,7 +55,7 @@ class Attempt(Record):
 
     @property
     def heading(self) -> str:
-        return f"Attempt {self.number}" + f" (number {self.overall} overall)" * (self.overall != self.number)
+        return f"Attempt {self.number}" + f" (number {self.overall} overall)" * (self.overall > self.number)
 
 
 class Story(Line):

@@ -90,6 +90,7 @@ def test_an_incident_that_does_not_reproduce_is_disproven_and_one_fixed_since_is
 
     assert target.idea().state is State.SUPERSEDED
     assert (target.idea("never").category, target.idea("never").attempts) == ("hypothesis_disproven", 0)
+    assert story_of(target.harness, "never").candidates[0].heading == "Attempt 1"
 
 
 def test_patches_that_cannot_be_judged_are_blocked_and_a_hazard_is_rejected(target):
