@@ -21,6 +21,10 @@ class Snag(Outage):
     """An outage that one idea may be causing. If it keeps recurring, that idea is set aside."""
 
 
+class SetAside(HiroError):
+    """A step failed once too often, and its idea has made way for the next."""
+
+
 class Tampering(HiroError):
     """A stored packet or event is not what was written."""
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import dagster as dg
 
-from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage
+from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage, SetAside
 from hiro_pipeline.domain.steps import Stage, Step
 from hiro_pipeline.domain.text import duration, one_line
 from hiro_pipeline.ledger.locks import attended
@@ -92,6 +92,8 @@ class Runner:
                 asset_selection=request.asset_selection,
                 tags=request.tags,
             )
+        except SetAside as ending:
+            self.harness.say(str(ending))
         except (HiroError, OSError):
             raise
         except dg.DagsterExecutionInterruptedError:

@@ -4,8 +4,8 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage, Refusal, Snag
-from hiro_pipeline.domain.events import StepInterrupted
+from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage, Refusal, SetAside, Snag
+from hiro_pipeline.domain.events import IdeaEnded, StepInterrupted
 from hiro_pipeline.domain.policy import SupervisorPolicy
 from hiro_pipeline.domain.steps import Step
 from hiro_pipeline.domain.text import clip, one_line
@@ -45,14 +45,17 @@ def recording_interruptions(harness: Harness, step: Step) -> Iterator[None]:
     except Refusal:
         raise
     except Exception as error:
-        record_interruption(harness, step, error)
+        if ending := record_interruption(harness, step, error):
+            raise SetAside(f"{ending.idea_id} is set aside. {ending.reason}") from error
         raise
 
 
-def record_interruption(harness: Harness, step: Step, error: Exception) -> None:
+def record_interruption(harness: Harness, step: Step, error: Exception) -> IdeaEnded | None:
+    """Gives the idea's ending, where this was one failure too many."""
     # The ledger itself may be what is unavailable.
     with suppress(HiroError, OSError):
-        _record(harness, step, error)
+        return _record(harness, step, error)
+    return None
 
 
 def retry_seconds(harness: Harness, earlier_interruptions: int) -> float:
@@ -62,7 +65,7 @@ def retry_seconds(harness: Harness, earlier_interruptions: int) -> float:
     return backoff(supervisor.cooldown_minutes, earlier_interruptions)
 
 
-def _record(harness: Harness, step: Step, error: Exception) -> None:
+def _record(harness: Harness, step: Step, error: Exception) -> IdeaEnded | None:
     crashed = not isinstance(error, HiroError)
     with harness.ledger.writing() as book:
         earlier = book.pipeline().interruption
@@ -77,6 +80,6 @@ def _record(harness: Harness, step: Step, error: Exception) -> None:
                 crashed=crashed or isinstance(error, Snag),
             )
         )
-        book.append(
-            *after_crash(Facts(book.pipeline(), tuple(book.active()), None, None, None), step.idea_id)
-        )
+        facts = Facts(book.pipeline(), tuple(book.active()), None, None, None)
+        book.append(*(endings := after_crash(facts, step.idea_id)))
+    return next(iter(endings), None)

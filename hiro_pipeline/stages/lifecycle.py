@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hiro_pipeline.domain.errors import Refusal, Unqualified
+from hiro_pipeline.domain.errors import Refusal, SetAside, Unqualified
 from hiro_pipeline.domain.events import ClockSetBack
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.steps import Stage, Step
@@ -37,12 +37,16 @@ def advance(harness: Harness, step: Step) -> None:
         idea = facts.find(step.idea_id) or facts.next_in_line
         assert idea is not None
         harness.say(why[0].upper() + why[1:])
-        with recording_interruptions(harness, step):
-            site = Site.of(harness)
-            if facts.head not in (None, site.head):
-                raise Unqualified("the branch has just moved")
-            _perform(step, site, idea, now)
+        try:
+            with recording_interruptions(harness, step):
+                site = Site.of(harness)
+                if facts.head not in (None, site.head):
+                    raise Unqualified("the branch has just moved")
+                _perform(step, site, idea, now)
+                undo_ended_integrations(harness)
+        except SetAside:
             undo_ended_integrations(harness)
+            raise
 
 
 def _why_due(step: Step, facts: Facts, now: float) -> str:

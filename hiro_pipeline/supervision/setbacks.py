@@ -49,7 +49,7 @@ def after_failure(
     return [blocked(idea.id, Category.CONSTRUCTION_FAILURE, reason)]
 
 
-def after_crash(facts: Facts, idea_id: str) -> list[ev.Event]:
+def after_crash(facts: Facts, idea_id: str) -> list[ev.IdeaEnded]:
     """An idea that keeps breaking the harness itself is set aside, so that the rest can go on."""
     halt, idea = facts.pipeline.interruption, facts.find(idea_id)
     if not (halt and idea) or halt.crashes < CRASHES_IN_A_ROW or idea.landing or idea.duties:

@@ -5,6 +5,7 @@ from hiro_pipeline.domain.states import State
 from hiro_pipeline.orchestration.runner import Runner
 from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline.reporting.status import status_of
+from hiro_pipeline.repository import refs
 from hiro_pipeline_tests.targets import FEE, FIX, case, patch_of
 
 pytestmark = pytest.mark.slow
@@ -37,9 +38,12 @@ def test_an_outage_spends_no_attempt_and_work_goes_on_when_it_clears(make_target
 def test_an_idea_that_keeps_breaking_the_harness_is_set_aside(target, monkeypatch):
     monkeypatch.setattr("hiro_pipeline.stages.construct.reproduce", lambda *_: 1 / 0)
     target.submit(FIX, **FEE)
+    states_while_waiting = set()
+    runner = runner_for(target, lambda: states_while_waiting.add(target.idea().state))
 
-    assert runner_for(target).run() == "nothing in the queue can advance"
+    assert runner.run() == "nothing in the queue can advance"
 
+    assert states_while_waiting == {State.BUILDING}
     assert (target.idea().state, target.idea().category) == (State.ARTIFACT_BLOCKED, "infrastructure_blocked")
     assert "ZeroDivisionError" in target.idea().reason
 
@@ -51,6 +55,8 @@ def test_an_idea_whose_mechanism_cannot_be_tested_makes_way_for_the_next(make_ta
     rounding = patch_of("sum(prices)", "round(sum(prices), 2)")
     target.submit(rounding, id="cents", title="Cents", replay=[case("total", [0.1, 0.2], 0.3)])
 
+    runner_for(target).run(wanted=lambda facts, step: step.idea_id != "cents")
+    assert not refs.integrated(target.harness.repository)
     runner_for(target).run()
 
     assert (target.idea().category, target.idea().setbacks) == ("infrastructure_blocked", ())
