@@ -60,6 +60,7 @@ class Site:
             machinery=sha256(self.harness.own_code.construction + settings.digest()),
             kit=self.harness.repository.resolve(f"{self.head}:{BUILDER_KIT}") or "",
             writes_kits=settings.kind != "templates",
+            is_deterministic=settings.kind == "templates",
         )
 
     @cached_property

@@ -23,6 +23,7 @@ class BuilderIdentity:
     """A digest of the construction code and the builder's settings."""
     kit: str
     writes_kits: bool
+    is_deterministic: bool = False
 
     @property
     def fingerprint(self) -> str:

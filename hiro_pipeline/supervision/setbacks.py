@@ -6,7 +6,7 @@ from hiro_pipeline.domain.packets import Candidate, Origin
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.text import count
-from hiro_pipeline.domain.verdicts import CONSTRUCTION_GATES, Category, Gate
+from hiro_pipeline.domain.verdicts import CONSTRUCTION_GATES, Category, Gate, Obstacle
 from hiro_pipeline.supervision.agenda import Facts
 from hiro_pipeline.supervision.failures import blames_the_edit, describe
 from hiro_pipeline.supervision.repairs import BuilderIdentity, escalation
@@ -40,7 +40,9 @@ def after_failure(
         return repair
     can_go_on = idea.buildable and failure.gate is not Gate.INCIDENT_REPRODUCES
     if can_go_on and len(idea.setbacks) < len(Strategy):
-        return [ev.CooldownStarted(idea_id=idea.id, seconds=cooldown_minutes * 60)]
+        # Waiting cannot change such a builder's mind, and would hold up every idea behind this one.
+        is_settled = builder.is_deterministic and failure.obstacle is Obstacle.GAVE_UP
+        return [ev.CooldownStarted(idea_id=idea.id, seconds=0 if is_settled else cooldown_minutes * 60)]
     if idea.lost_measurement:
         return [_rejected(idea, idea.lost_measurement, "It lost a fair measurement")]
     reason = (
