@@ -77,8 +77,8 @@ def describe(failure: Failure, *, private: bool) -> str:
     gate = failure.gate.replace("_", " ")
     if private:
         return f"the {gate} gate stopped it"
-    # Where there is no patch, the words "patch proposed" would read as their opposite.
-    return failure.reason.rstrip(".") + f" ({gate})" * (failure.gate is not Gate.PATCH_PROPOSED)
+    # Gates are named as claims, so a bare "patch applies" would read as the opposite of the reason.
+    return f"{failure.reason.rstrip('.')} (gate: {gate})"
 
 
 def _category(gate: GateResult) -> Category:

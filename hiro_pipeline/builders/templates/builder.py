@@ -49,9 +49,9 @@ def _fruitless(inputs: str, trials: Trials, finding: str) -> Proposal:
 
 def _why_not_to_search(brief: Brief) -> str | None:
     if brief.repair:
-        return "the templates builder cannot write a builder kit"
+        return "the built-in search cannot write a builder kit"
     if not brief.replay:
-        return "the templates builder needs a replay: it cannot work from words alone"
+        return "the built-in search needs a replay: it cannot work from words alone"
     return None
 
 
