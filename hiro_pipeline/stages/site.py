@@ -59,8 +59,7 @@ class Site:
         return BuilderIdentity(
             machinery=sha256(self.harness.own_code.construction + settings.digest()),
             kit=self.harness.repository.resolve(f"{self.head}:{BUILDER_KIT}") or "",
-            writes_kits=settings.kind != "templates",
-            is_deterministic=settings.kind == "templates",
+            is_search=settings.kind == "templates",
         )
 
     @cached_property

@@ -22,8 +22,8 @@ class BuilderIdentity:
     machinery: str
     """A digest of the construction code and the builder's settings."""
     kit: str
-    writes_kits: bool
-    is_deterministic: bool = False
+    is_search: bool
+    """The built-in search writes no kit, and gives the same answer to the same inputs."""
 
     @property
     def fingerprint(self) -> str:
@@ -36,7 +36,7 @@ def escalation(idea: Standing, facts: Facts, builder: BuilderIdentity) -> list[e
     is_one_open = any(other.repair and other.state in OPEN for other in facts.active)
     # Without the kit: each promoted repair changes that, and would so refill its own budget.
     lineage = sha256(f"{builder.machinery} {failure.fingerprint}")[:12]
-    if not builder.writes_kits or is_one_open or not has_budget(idea, facts.pipeline, lineage):
+    if builder.is_search or is_one_open or not has_budget(idea, facts.pipeline, lineage):
         return []
     return open_repair(idea, facts.pipeline, lineage) if is_shared or dog.count >= WATCHDOG_LIMIT else []
 

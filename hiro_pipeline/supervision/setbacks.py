@@ -40,8 +40,8 @@ def after_failure(
         return repair
     can_go_on = idea.buildable and failure.gate is not Gate.INCIDENT_REPRODUCES
     if can_go_on and len(idea.setbacks) < len(Strategy):
-        # Waiting cannot change such a builder's mind, and would hold up every idea behind this one.
-        is_settled = builder.is_deterministic and failure.obstacle is Obstacle.GAVE_UP
+        # Waiting cannot change the search's answer, and would hold up every idea behind this one.
+        is_settled = builder.is_search and failure.obstacle is Obstacle.GAVE_UP
         return [ev.CooldownStarted(idea_id=idea.id, seconds=0 if is_settled else cooldown_minutes * 60)]
     if idea.lost_measurement:
         return [_rejected(idea, idea.lost_measurement, "It lost a fair measurement")]

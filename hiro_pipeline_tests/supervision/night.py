@@ -41,7 +41,7 @@ class Night:
         self.random = dice = random.Random(seed)
         self.policy = policy_in(dice.choice(["auto", "auto", "approve"]))
         self.skill = dice.choice([0, 0.3, 0.7, 0.95])
-        self.builder = BuilderIdentity("machinery", "kit 0", writes_kits=dice.random() < 0.7)
+        self.builder = BuilderIdentity("machinery", "kit 0", is_search=dice.random() >= 0.7)
         self.now, self.head, self.qualified_at = 0.0, "commit 0", None
         self.pipeline, self.ideas, self.packets = Pipeline(), {}, {}
         self.entries, self.promotions = [], []
@@ -208,7 +208,7 @@ class Night:
                 self.promotions.append((idea, dossier, self.head, self.qualified_at, self.pipeline))
                 self.head = commit
                 if idea.repair:
-                    self.builder = BuilderIdentity("machinery", commit, writes_kits=True)
+                    self.builder = BuilderIdentity("machinery", commit, is_search=False)
 
     def _discharge(self, idea):
         name = {"idea_id": idea.id}
