@@ -35,8 +35,10 @@ class Measurement(Record):
 class Evaluation(Record):
     gates: tuple[GateResult, ...]
     excused: tuple[str, ...] = ()
-    """Tests of the base that the patch breaks and rewrites, or that it skips or deletes."""
+    """Tests of the base that the patch breaks and rewrites, or that it skips, weakens or deletes."""
     flaky: tuple[str, ...] = ()
+    skipped: int | None = None
+    already_red: int | None = None
     measurements: tuple[Measurement, ...] = ()
 
 

@@ -18,6 +18,8 @@ class Proof(Record):
     contrast: Contrast | None = None
     contract: tuple[str, ...] = ()
     """The ids of the tests that were to show the fix."""
+    reached: tuple[str, ...] = ()
+    """What its passing tests ran or read of the changed files, as in `Activity.reached`."""
     baseline_excerpt: str = ""
     candidate_excerpt: str = ""
     edit_at_fault: bool = False

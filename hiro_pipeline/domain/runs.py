@@ -38,6 +38,10 @@ class Activity(Record):
     equals_anything: bool = False
     handled: tuple[Raised, ...] = ()
     """Exceptions that reached the test's own frames, whether or not it caught them."""
+    reached: tuple[str, ...] = ()
+    """The changed files that ran or were read, and as `path:line:name` the functions in them that ran."""
+    looks_outside: bool = False
+    """It may have asked the machine something, and a sandbox gives other answers."""
 
 
 class TestResult(Record):
@@ -57,6 +61,9 @@ class TestResult(Record):
     errors: tuple[Raised, ...] = ()
     """One for each failing phase or subtest."""
     activity: Activity | None = None
+    expected_to_fail: bool = False
+    probes: tuple[int, ...] = ()
+    """Those that were hit while it ran, in a tree that has any."""
 
     @property
     def function(self) -> str:
@@ -77,6 +84,11 @@ class TestRun(Record):
     """How often every test was run in the one process."""
     unsteady: tuple[str, ...] = ()
     """The tests that came out otherwise when run again in the same process."""
+    probes_at_import: tuple[int, ...] = ()
+
+    @property
+    def reached(self) -> set[str]:
+        return {place for test in self.having("passed") if test.activity for place in test.activity.reached}
 
     def having(self, outcome: str) -> list[TestResult]:
         return [test for test in self.tests if test.outcome == outcome]
@@ -94,6 +106,7 @@ class Observation(Record):
     """The result was not JSON data itself: a tuple, a generator, a date."""
     awaited: bool = False
     equals_anything: bool = False
+    probes: tuple[int, ...] = ()
 
 
 class CaseResult(Record):

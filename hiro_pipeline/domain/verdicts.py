@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
+from typing import Any
+
+from pydantic import model_validator
 
 from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.text import clip
@@ -82,6 +85,8 @@ class Gate(StrEnum):
     HELD_OUT_INVARIANTS = auto()
     LATENCY = auto()
     SUPERIORITY = auto()
+    KEPT_CASES = auto()
+    TESTED = auto()
 
     CANARY_TESTS = auto()
     CANARY_REPLAY = auto()
@@ -95,6 +100,14 @@ class Gate(StrEnum):
 
     def failed(self, reason: str, detail: str = "") -> "GateResult":
         return self.answer(Outcome.FAIL, reason, detail)
+
+    def held(self, reason: str, findings: Iterable[str], detail: str | None = None) -> "GateResult":
+        """A doubt for a person. Each finding must read the same when the patch is judged on a newer base."""
+        holds = tuple(dict.fromkeys(findings))
+        answer = self.failed(
+            f"{reason}; a person must approve that", "\n".join(holds) if detail is None else detail
+        )
+        return answer.model_copy(update={"holds": holds})
 
     def not_configured(self, reason: str) -> "GateResult":
         return self.answer(Outcome.NOT_CONFIGURED, reason)
@@ -116,6 +129,16 @@ class GateResult(Record):
     detail: str = ""
     measured: float | None = None
     limit: float | None = None
+    holds: tuple[str, ...] = ()
+    """What an approval has to cover. With any, the patch goes on through the gates, then waits."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_first_stored(cls, fields: Any) -> Any:
+        """The first packets list the tests of a changed promise in `detail` alone."""
+        if isinstance(fields, dict) and "holds" not in fields and fields.get("name") == Gate.PROMISES:
+            return {**fields, "holds": tuple(fields.get("detail", "").splitlines())}
+        return fields
 
     @property
     def clear(self) -> bool:
@@ -123,16 +146,15 @@ class GateResult(Record):
 
     @property
     def blocks(self) -> bool:
-        """A changed promise does not stop a candidate: it only takes promotion out of our hands."""
-        return not self.clear and self.name is not Gate.PROMISES
+        return not (self.clear or self.holds)
 
 
 def all_clear(gates: Iterable[GateResult]) -> bool:
     return not any(gate.blocks for gate in gates)
 
 
-def changes_a_promise(gates: Iterable[GateResult]) -> bool:
-    return any(gate.name is Gate.PROMISES and not gate.clear for gate in gates)
+def holds_in(gates: Iterable[GateResult]) -> tuple[str, ...]:
+    return tuple(finding for gate in gates for finding in gate.holds)
 
 
 def _span(first: Gate, last: Gate) -> tuple[Gate, ...]:
@@ -141,6 +163,6 @@ def _span(first: Gate, last: Gate) -> tuple[Gate, ...]:
 
 
 CONSTRUCTION_GATES = _span(Gate.INCIDENT_REPRODUCES, Gate.GENERALITY)
-EVALUATION_GATES = _span(Gate.COMMANDS, Gate.SUPERIORITY)
+EVALUATION_GATES = _span(Gate.COMMANDS, Gate.TESTED)
 MEASURED_GATES = _span(Gate.PUBLIC_SCORE, Gate.SUPERIORITY)
 CANARY_GATES = _span(Gate.CANARY_TESTS, Gate.CAUSAL_TRIAL)

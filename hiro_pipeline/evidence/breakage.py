@@ -11,15 +11,16 @@ from hiro_pipeline.domain.text import clip, one_line
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.evidence.baselines import Baselines
 from hiro_pipeline.evidence.comparisons import Matchup
+from hiro_pipeline.evidence.environment import ensure_some_ran
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.gates.paired.commands import FailedCommand, judge_commands
-from hiro_pipeline.gates.paired.promises import dropped, judge_promises, rewritten
+from hiro_pipeline.gates.paired.promises import judge_promises, rewritten, weakened
 from hiro_pipeline.gates.paired.regressions import Comparison, judge_tests
 from hiro_pipeline.gates.paired.suite_source import SuiteSource
 from hiro_pipeline.gates.paired.versions import Versions
-from hiro_pipeline.gates.pairing import Pair, pair_up
+from hiro_pipeline.gates.pairing import Pair, has, pair_up
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class _Trial:
     old: Comparison
     own: Comparison
     rewritten: list[Pair]
-    dropped: list[Pair]
+    weakened: list[str]
 
 
 @dataclass
@@ -42,6 +43,8 @@ class Breakage:
     flaky: tuple[str, ...] = field(default=(), init=False)
     compared: dict[tuple[str, ...], Comparison] = field(default_factory=dict, init=False)
     """The base's tests against the patch, by pytest arguments."""
+    revived: set[str] = field(default_factory=set, init=False)
+    """The base's tests that pass only in the patch's own version."""
 
     def gates(self) -> Iterator[GateResult]:
         yield self._commands()
@@ -55,14 +58,15 @@ class Breakage:
             yield Gate.SECURITY.not_configured("suites.security is empty")
         trials.append(
             regression := self._try(
-                self.lab.policy.regression, self.versions.own_files(self._old_source.files)
+                self.lab.policy.regression, self.versions.own_files(self.old_source.files)
             )
         )
+        ensure_some_ran(regression.old.baseline, regression.old.candidate)
         broken = [pair.test.id for pair in regression.rewritten if pair.stops_passing]
         unexcused = regression.old.excusing([pair.test.id for pair in regression.rewritten])
         yield judge_tests(Gate.REGRESSION, unexcused, may_be_empty=bool(broken))
         yield self._own_tests(trials)
-        given_up = sorted({pair.test.id for trial in trials for pair in trial.dropped} - set(broken))
+        given_up = sorted({test for trial in trials for test in trial.weakened} - set(broken))
         self.excused = (*broken, *given_up)
         yield judge_promises(broken, given_up)
 
@@ -103,7 +107,8 @@ class Breakage:
         own_comparison = own.compare((baseline, own_run), lambda pair: pair.starts_failing and not is_moot)
         self.flaky = tuple(dict.fromkeys([*self.flaky, *comparison.flaky, *own_comparison.flaky]))
         steady = [pair for pair in pair_up(baseline.tests, own_run.tests) if pair.test.id not in self.flaky]
-        given_up = dropped(steady, self._old_source, self._old_source.changed(self.versions.tests))
+        self.revived |= {p.test.id for p in steady if has("passed", p.after) and not has("passed", p.before)}
+        given_up = weakened(steady, comparison.candidate, self.old_source, self.versions.tests)
         return _Trial(comparison, own_comparison, excusable, given_up)
 
     def _run_own(self, own: Matchup, files: list[str] | None) -> tuple[TestRun, list[str] | None]:
@@ -117,7 +122,7 @@ class Breakage:
         return self.lab.tests(own.candidate, Selection(own.arguments)), None
 
     @cached_property
-    def _old_source(self) -> SuiteSource:
+    def old_source(self) -> SuiteSource:
         def may_import_a_test(path: str) -> bool:
             return path.endswith(".py") and self.lab.layout.role(path) in (Role.TEST, Role.PROTECTED)
 

@@ -10,12 +10,14 @@ from hiro_pipeline.domain.verdicts import Gate, GateResult, all_clear
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.gates.paired.drops import Drops, why_unusable
+from hiro_pipeline.gates.paired.kept_cases import Losses, judge_kept_cases
 from hiro_pipeline.gates.paired.latency import judge_latency
-from hiro_pipeline.gates.paired.scores import GATES
+from hiro_pipeline.gates.paired.scores import GATES, Tally
 from hiro_pipeline.gates.paired.suite_runs import ORDER, SuiteRuns, tally
 from hiro_pipeline.gates.paired.superiority import judge_superiority
 
 _SAMPLES_BEFORE_STOPPING = 10
+_SAMPLES_IF_STEADY = 3
 
 
 @dataclass
@@ -37,6 +39,9 @@ class CaseSuites:
         else:
             yield Gate.SUPERIORITY.not_configured("a targeted fix need not raise a score")
 
+    def kept_cases(self) -> GateResult:
+        return judge_kept_cases([self._confirmed(Losses(suite)) for suite in self.measured])
+
     def _limits(self, suite: SuiteName, cases: Sequence[Case] | None) -> list[GateResult]:
         if cases is None:
             return [gate.not_configured(f"suites.{suite} is not set") for gate in GATES[suite]]
@@ -51,9 +56,24 @@ class CaseSuites:
         return SuiteRuns(suite, cases, self.lab.cases_in_turn(trees, cases))
 
     def _sampled_further(self, drops: Drops) -> Drops:
-        """Each sample gets a new process: in one, a target's cache would give the same answer again."""
-        rows = drops.to_sample()
-        cases = [drops.measured.cases[row] for row in rows]
+        for number, fresh in enumerate(self._samples(drops.measured, drops.to_sample()), 1):
+            drops = replace(drops, fresh=fresh)
+            if number >= _SAMPLES_BEFORE_STOPPING and not drops.still_breached():
+                break
+        return drops
+
+    def _confirmed(self, losses: Losses) -> Losses:
+        """A small suite can be noisy without showing it in six runs, so a loss is always sampled again."""
+        enough = _SAMPLES_BEFORE_STOPPING if losses.measured.is_noisy else _SAMPLES_IF_STEADY
+        for number, fresh in enumerate(self._samples(losses.measured, losses.suspects), 1):
+            losses = replace(losses, fresh=fresh)
+            if number >= enough and losses.is_unanimous:
+                break
+        return losses
+
+    def _samples(self, measured: SuiteRuns, rows: Sequence[int]) -> Iterator[dict[int, Tally]]:
+        """The running tallies. Each sample gets a new process: in one, a cache would repeat its answer."""
+        cases = [measured.cases[row] for row in rows]
         samples: list[tuple[CaseRun, CaseRun]] = []
         while rows and len(samples) < self.lab.policy.evidence.further_samples:
             samples.append(
@@ -62,10 +82,7 @@ class CaseSuites:
                 )
             )
             on_base, with_patch = zip(*samples, strict=True)
-            drops = replace(drops, fresh=dict(zip(rows, tally(cases, on_base, with_patch), strict=True)))
-            if len(samples) >= _SAMPLES_BEFORE_STOPPING and not drops.still_breached():
-                break
-        return drops
+            yield dict(zip(rows, tally(cases, on_base, with_patch), strict=True))
 
     def _latency(self) -> GateResult:
         """A slowdown ends an idea for good, so it has to show again in a second measurement."""

@@ -61,7 +61,7 @@ class ContrastRuns:
         if trial.is_undecided:
             trial = replace(trial, finding=blame_uncollected(trial.finding, trial.candidate, self._tests))
         trial = (trial.is_undecided and self._by_doctests()) or trial
-        is_empty = trial.is_undecided and not (self._tests or trial.candidate.tests)
+        is_empty = trial.is_undecided and not (self._tests or _ran_any(trial.candidate))
         return (is_empty and self._by_red_tests()) or trial
 
     def _by_red_tests(self) -> Trial | None:
@@ -77,7 +77,7 @@ class ContrastRuns:
         paths = [change.path for change in documented]
         runs = replace(self, doctests=tuple(map(only_the_doctests, documented)))
         trial = runs._try(self._selection(paths, paths))
-        return trial if trial.candidate.tests else None
+        return trial if _ran_any(trial.candidate) else None
 
     def _nearby(self) -> list[str]:
         """The changed test modules, those that may inherit tests from them, and those with marked tests."""
@@ -145,10 +145,11 @@ class ContrastRuns:
 
     def _both(self, selection: Selection) -> tuple[TestRun, TestRun]:
         before = {change.path: change.after for change in self.doctests}
+        tests = {change.path for change in self._tests}
         edits = {
             change.path: difference(replace(change, before=before.get(change.path, change.before)))
             for change in self.changes
-            if change not in self._tests
+            if change.path not in tests
         }
         baseline = self.base.changed([*self._tests, *self.doctests])
         removed = {path: lines_to_watch(edit.removed, edit.added) for path, edit in edits.items()}
@@ -184,3 +185,8 @@ class ContrastRuns:
         old = {path for path in files_in(export) if self.lab.layout.role_in(export, path) is Role.TEST}
         gone = {change.path for change in self._tests if change.after is None}
         return sorted(old.union(change.path for change in self._tests) - gone)
+
+
+def _ran_any(run: TestRun) -> bool:
+    """A module that skips itself is reported whichever tests were asked for."""
+    return any((test.outcome, test.phase) != ("skipped", "collect") for test in run.tests)

@@ -45,7 +45,7 @@ class EagerLab(Lab):
         return any_started
 
 
-def start_early(lab: EagerLab, base: Tree, baselines: Baselines, changes: tuple[FileChange, ...]) -> None:
+def start_early(baselines: Baselines, lab: Lab, base: Tree, changes: tuple[FileChange, ...]) -> None:
     if lab.runs_can_meet:
         return
     suite = Selection(lab.policy.regression)

@@ -2,12 +2,17 @@
 
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.evidence.environment import ensure_suite_can_run
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.gates.paired.idle_tests import is_refused
 from hiro_pipeline.gates.replay import REPEATS, judge_reproduction
 
 
 def reproduce(lab: Lab, base: Tree, idea: Idea) -> GateResult:
     if not idea.replay:
         return Gate.INCIDENT_REPRODUCES.not_configured("the idea has no replay")
-    return judge_reproduction(idea.replay, lab.cases(base, idea.replay, times=REPEATS))
+    run = lab.cases(base, idea.replay, times=REPEATS)
+    if all(is_refused(result.observed.raised) for result in run.results):
+        ensure_suite_can_run(lab, base)
+    return judge_reproduction(idea.replay, run)

@@ -13,6 +13,7 @@ from hiro_pipeline.domain.text import clip
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.evidence.compiling import compiles
 from hiro_pipeline.evidence.contrast_runs import ContrastRuns, Trial
+from hiro_pipeline.evidence.environment import ensure_contract_can_run
 from hiro_pipeline.evidence.formatting import formatted
 from hiro_pipeline.evidence.replay_test import replay_test, replay_test_path
 from hiro_pipeline.execution.lab import Lab
@@ -28,8 +29,11 @@ from hiro_pipeline.gates.scope import judge_scope
 
 _EXCERPT_CHARACTERS = 2000
 
-OnScreened = Callable[[tuple[FileChange, ...]], None]
-"""Told of a patch that has cleared the quick gates, before the first test is run."""
+OnScreened = Callable[[Lab, Tree, tuple[FileChange, ...]], None]
+"""Told of a patch that has cleared the quick gates, before the first test is run.
+
+It is handed the lab of the proof itself, which therefore knows of whatever it starts there.
+"""
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,10 @@ def prove(
     for gate in construction.gates(built=built):
         gates.append(gate)
         if gate.blocks:
+            construction.rule_out_the_environment(built=built)
             break
         if on_screened and gate.name is Gate.REPLAY:
-            on_screened(changes)
+            on_screened(lab, base, changes)
     return construction.conclude(tuple(gates))
 
 
@@ -90,6 +95,12 @@ class _Construction:
             yield from self._contrast()
         yield self._generality()
 
+    def rule_out_the_environment(self, *, built: bool) -> None:
+        if self._trial:
+            ensure_contract_can_run(
+                self._lab, self._base, self._trial.baseline, self._trial.candidate, built=built
+            )
+
     def conclude(self, gates: tuple[GateResult, ...]) -> Proven:
         trial, last = self._trial, gates[-1]
         lies = trial is not None and equal_to_anything(trial.finding.witnesses) is not None
@@ -105,6 +116,7 @@ class _Construction:
             evidence = {
                 "contrast": trial.finding.contrast,
                 "contract": tuple(test.id for test in trial.candidate.tests if test.contract),
+                "reached": tuple(sorted(trial.candidate.reached)),
                 "baseline_excerpt": clip(red or trial.baseline.output, _EXCERPT_CHARACTERS),
                 "candidate_excerpt": clip(still_red or trial.candidate.output, _EXCERPT_CHARACTERS),
             }

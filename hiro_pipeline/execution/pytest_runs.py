@@ -47,6 +47,7 @@ def run_tests(room: Room, layout: Layout, selection: Selection, seconds: float) 
         rounds=1 + len(again) // max(len(tests), 1),
         unsteady=tuple(sorted({name for name, _ in set(again) - first})),
         tests=tests,
+        probes_at_import=tuple(probe for line in receipt.lines for probe in line.probes_at_import),
         fault=_fault(receipt, tests),
         broke_off=not receipt.is_whole and receipt.child.exit_code != _BAD_USAGE,
         output=clip(receipt.child.output, 8000),

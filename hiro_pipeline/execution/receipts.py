@@ -23,6 +23,7 @@ class Line(Record):
 
     collected: tuple[str, ...] | None = None
     touched_at_import: bool = False
+    probes_at_import: tuple[int, ...] = ()
     started: str | None = None
     test: TestResult | None = None
     again: TestResult | None = None

@@ -13,10 +13,11 @@ from hiro_pipeline.domain.verdicts import (
     Gate,
     GateResult,
     Outcome,
-    changes_a_promise,
+    holds_in,
 )
 
 _TIMER_SLACK_SECONDS = 0.001
+_ASKED_OF_EVERY_CANDIDATE = (Gate.SCOPE, Gate.SAFETY, Gate.CONTRAST)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,19 @@ class Dossier:
     def gates(self) -> list[GateResult]:
         packets = (self.candidate, self.report, *self.receipts[-1:])
         return [gate for packet in packets if packet for gate in packet.gates]
+
+    @property
+    def holds(self) -> tuple[str, ...]:
+        """All that an approval of this evidence covers."""
+        earlier = (gate for receipt in self.receipts[:-1] for gate in receipt.gates)
+        excused = self.report.excused if self.report else ()
+        return tuple(dict.fromkeys([*excused, *holds_in([*self.gates, *earlier])]))
+
+    @property
+    def lacks_a_gate(self) -> bool:
+        """As evidence does that was stored before the gate existed."""
+        asked = [*_ASKED_OF_EVERY_CANDIDATE, *(EVALUATION_GATES if self.report else ())]
+        return not {gate.name for gate in self.gates}.issuperset(asked)
 
 
 def checkpoint_minutes(minutes: Sequence[float], *, approved: bool) -> Sequence[float]:
@@ -52,7 +66,7 @@ def gaps_in(dossier: Dossier, idea: Standing) -> Iterator[str]:
         yield "the report is about another candidate"
     if candidate.meaning in idea.quarantined:
         yield "the candidate is quarantined"
-    yield from _unclear("construction", candidate.gates, (Gate.SCOPE, Gate.SAFETY, Gate.CONTRAST))
+    yield from _unclear("construction", candidate.gates, _ASKED_OF_EVERY_CANDIDATE)
     yield from _unclear("evaluation", report.gates, EVALUATION_GATES)
     minutes = checkpoint_minutes(report.policy.canary.minutes, approved=idea.approved and work.waits == (0,))
     if [receipt.minute for receipt in dossier.receipts] != list(minutes):
@@ -65,11 +79,10 @@ def gaps_in(dossier: Dossier, idea: Standing) -> Iterator[str]:
 
 
 def may_land(dossier: Dossier, idea: Standing, policy: PromotionPolicy) -> bool:
-    """Otherwise it waits for approval. An approval covers only the changed promises that it was shown."""
-    assert dossier.report
+    """Otherwise it waits for approval. An approval covers only the holds that it was shown."""
     if idea.approved:
-        return set(dossier.report.excused) <= set(idea.approved_excuses)
-    return policy.mode == "auto" and not changes_a_promise(dossier.report.gates)
+        return set(dossier.holds) <= set(idea.approved_excuses)
+    return policy.mode == "auto" and not dossier.holds
 
 
 def _checkpoint_gaps(receipt: Receipt, idea: Standing, wait: float, earlier_finish: float) -> Iterator[str]:

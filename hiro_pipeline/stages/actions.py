@@ -26,8 +26,7 @@ def approve(harness: Harness, ids: Sequence[str]) -> None:
                 raise Refusal(
                     f"{branch} holds a commit that was not judged; merge it yourself, or submit its diff"
                 )
-            report = harness.packets.dossier(idea.work).report
-            book.append(ev.Approved(idea_id=idea.id, excused=report.excused if report else ()))
+            book.append(ev.Approved(idea_id=idea.id, excused=harness.packets.dossier(idea.work).holds))
 
 
 def reject(harness: Harness, idea_id: str, reason: str = "") -> None:

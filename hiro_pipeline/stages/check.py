@@ -1,5 +1,8 @@
 """Every gate and checkpoint zero on one patch. It promotes nothing and writes nothing to the ledger."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from hiro_pipeline.domain.errors import InputError
@@ -14,7 +17,7 @@ from hiro_pipeline.evidence.incident import reproduce
 from hiro_pipeline.evidence.paired import evaluate_and_checkpoint
 from hiro_pipeline.intake.patch_files import message_of
 from hiro_pipeline.repository.drafts import merged
-from hiro_pipeline.stages.bench import bench_at, ensure_ready
+from hiro_pipeline.stages.bench import Bench, bench_at, ensure_ready
 from hiro_pipeline.stages.proving import Prover
 from hiro_pipeline.stages.site import Site
 from hiro_pipeline.supervision.failures import failure_of
@@ -25,11 +28,10 @@ def check(site: Site, idea: Idea, subject: bytes | str) -> Ruling:
     """`subject` is a patch, or a ref whose commits since the branch are the patch."""
     say, suites = site.harness.say, site.suites
     ensure_ready(site)
-    with bench_at(site) as bench:
+    with _eager_bench(site) as bench:
         say(f"Does it fix anything on {site.branch} ({site.head[:10]})?")
-        lab = EagerLab(site.policy, bench.lab.sandbox)
-        prover = Prover(bench, idea, on_screened=partial(start_early, lab, bench.base, bench.baselines))
-        incident = reproduce(lab, bench.base, idea)
+        prover = Prover(bench, idea, on_screened=partial(start_early, bench.baselines))
+        incident = reproduce(bench.lab, bench.base, idea)
         if incident.blocks:
             made = prover.refusal(Origin.NOTHING, incident)
         else:
@@ -39,7 +41,7 @@ def check(site: Site, idea: Idea, subject: bytes | str) -> Ruling:
             say("Does it break anything?")
             changes = bench.changes_of(made)
             evaluation, zero = evaluate_and_checkpoint(
-                lab, bench.base, changes, idea, suites, bench.baselines
+                bench.lab, bench.base, changes, idea, suites, bench.baselines, made.proof.reached
             )
             gates += evaluation.gates + (zero.gates if zero else ())
     if not all_clear(gates):
@@ -57,9 +59,17 @@ def check(site: Site, idea: Idea, subject: bytes | str) -> Ruling:
         changed_files=made.changed_files,
         excused_tests=evaluation.excused,
         flaky_tests=evaluation.flaky,
+        skipped_tests=evaluation.skipped,
+        already_red_tests=evaluation.already_red,
         measurements=evaluation.measurements,
         isolation=bench.lab.sandbox.isolation,
     )
+
+
+@contextmanager
+def _eager_bench(site: Site) -> Iterator[Bench]:
+    with bench_at(site) as bench:
+        yield replace(bench, lab=EagerLab(site.policy, bench.lab.sandbox))
 
 
 def claim_of(site: Site, subject: bytes | str) -> Idea:

@@ -18,7 +18,13 @@ def evaluate_candidate(site: Site, idea: Standing) -> None:
     with bench_at(site) as bench:
         changes = bench.changes_of(candidate)
         evaluation = evaluate(
-            bench.lab, bench.base, changes, harness.idea(idea), site.suites, bench.baselines
+            bench.lab,
+            bench.base,
+            changes,
+            harness.idea(idea),
+            site.suites,
+            bench.baselines,
+            candidate.proof.reached,
         )
     report = Report(
         **dict(evaluation),

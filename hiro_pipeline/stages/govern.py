@@ -4,6 +4,7 @@ from functools import reduce
 
 from hiro_pipeline.domain.errors import Refusal, Tampering
 from hiro_pipeline.domain.events import ApprovalRequested, Duty, LandingAbandoned, LandingStarted
+from hiro_pipeline.domain.privacy import discreet
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
@@ -20,6 +21,7 @@ from hiro_pipeline.stages.site import Site
 from hiro_pipeline.stages.staleness import requeue
 from hiro_pipeline.supervision.failures import failure_of
 from hiro_pipeline.supervision.idea_fold import fold
+from hiro_pipeline.supervision.rulings import reason_for
 
 
 def govern(site: Site, idea: Standing) -> None:
@@ -47,7 +49,7 @@ def govern(site: Site, idea: Standing) -> None:
         _land(site, idea, commit, suite)
     else:
         assert suite
-        _offer(site, idea, commit, suite)
+        _offer(site, idea, commit, suite, dossier)
 
 
 def _verify_the_record(harness: Harness, idea: Standing) -> None:
@@ -81,7 +83,8 @@ def _land(site: Site, idea: Standing, commit: str, suite: GateResult | None) -> 
         requeue(site, idea, f"{site.branch} moved")
 
 
-def _offer(site: Site, idea: Standing, commit: str, suite: GateResult) -> None:
+def _offer(site: Site, idea: Standing, commit: str, suite: GateResult, dossier: Dossier) -> None:
+    hold = reason_for(discreet(dossier.gates, private=idea.private)) if dossier.holds else ""
     harness, branch = site.harness, refs.approval_branch(idea.id)
     duties = (Duty.PUBLISH,) if site.policy.promotion.publish else ()
     with harness.ledger.writing() as book:
@@ -90,4 +93,4 @@ def _offer(site: Site, idea: Standing, commit: str, suite: GateResult) -> None:
             ApprovalRequested(idea_id=idea.id, commit=commit, branch=branch, full_suite=suite, duties=duties)
         )
         refs.offer(harness.repository, idea.id, commit)
-    harness.say(f"{idea.id}: awaiting approval on the branch {branch}")
+    harness.say(f"{idea.id}: awaiting approval on the branch {branch}" + (f", as {hold}" if hold else ""))

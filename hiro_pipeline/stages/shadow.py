@@ -9,7 +9,7 @@ from hiro_pipeline.domain.packets import Candidate, Report
 from hiro_pipeline.domain.privacy import discreet
 from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.standing import Standing
-from hiro_pipeline.domain.verdicts import Gate, GateResult, all_clear
+from hiro_pipeline.domain.verdicts import EVALUATION_GATES, Gate, GateResult, all_clear
 from hiro_pipeline.evidence.paired import evaluate
 from hiro_pipeline.evidence.proof import prove
 from hiro_pipeline.gates.hindsight import under_todays_limits
@@ -50,7 +50,7 @@ def shadow(site: Site, ids: Sequence[str], *, contrast: bool, paired: bool) -> I
         report = reports.get(frozen.packet)
         with harness.work_lock.held():
             gates = _Retrial(site, idea, candidate, report).gates(contrast=contrast, paired=paired)
-        is_decided = not all_clear(gates) or any(gate.name is Gate.SUPERIORITY for gate in gates)
+        is_decided = not all_clear(gates) or any(gate.name is EVALUATION_GATES[-1] for gate in gates)
         gates = discreet(gates, private=idea.private)
         yield Rejudged(
             id=idea.id,

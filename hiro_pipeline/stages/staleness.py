@@ -1,7 +1,7 @@
-"""What becomes of evidence when the branch moves under it."""
+"""What becomes of evidence when the branch, the cases or the gates change under it."""
 
 from hiro_pipeline.domain.events import StaleRevisionRequeued
-from hiro_pipeline.domain.packets import Candidate, Report
+from hiro_pipeline.domain.packets import Candidate
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.repository import refs
@@ -11,11 +11,13 @@ from hiro_pipeline.supervision.setbacks import superseded
 
 
 def requeue_if_stale(site: Site, idea: Standing) -> bool:
-    report = site.harness.packets.read(idea.work.report, Report) if idea.work.report else None
+    dossier = site.harness.packets.dossier(idea.work)
     if idea.work.base != site.head:
         requeue(site, idea, f"{site.branch} moved")
-    elif report and report.suites != site.suites_digest:
+    elif dossier.report and dossier.report.suites != site.suites_digest:
         requeue(site, idea, "A case suite changed")
+    elif dossier.lacks_a_gate:
+        requeue(site, idea, "Hiro has a new gate")
     else:
         return False
     return True

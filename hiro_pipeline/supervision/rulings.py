@@ -6,7 +6,7 @@ from hiro_pipeline.domain.measurements import Measurement
 from hiro_pipeline.domain.proofs import Contrast
 from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.runs import Isolation
-from hiro_pipeline.domain.verdicts import Category, GateResult, Obstacle, changes_a_promise
+from hiro_pipeline.domain.verdicts import Category, GateResult, Obstacle, holds_in
 from hiro_pipeline.supervision.failures import describe, failure_of
 
 
@@ -29,6 +29,9 @@ class Ruling(Record):
     changed_files: tuple[str, ...] = ()
     excused_tests: tuple[str, ...] = ()
     flaky_tests: tuple[str, ...] = ()
+    skipped_tests: int | None = None
+    already_red_tests: int | None = None
+    """Both are None where the patch was stopped before the suite ran."""
     measurements: tuple[Measurement, ...] = ()
     isolation: Isolation | None = None
 
@@ -40,10 +43,10 @@ def verdict_on(gates: tuple[GateResult, ...]) -> Verdict:
             if failure.category is Category.CONSTRUCTION_FAILURE
             else Verdict.REJECTED
         )
-    return Verdict.NEEDS_APPROVAL if changes_a_promise(gates) else Verdict.ELIGIBLE
+    return Verdict.NEEDS_APPROVAL if holds_in(gates) else Verdict.ELIGIBLE
 
 
 def reason_for(gates: tuple[GateResult, ...]) -> str:
     if failure := failure_of(gates):
         return describe(failure, private=False)
-    return next((gate.reason for gate in gates if not gate.clear), "it cleared every gate")
+    return ". Also, ".join(gate.reason for gate in gates if gate.holds) or "it cleared every gate"

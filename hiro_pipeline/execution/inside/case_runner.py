@@ -28,6 +28,7 @@ def observe(job: Job, call: dict[str, Any], seconds: float) -> dict[str, Any]:
             invoke = _prepare(call)
     except BaseException as error:
         return {"raised": describe(job, error), "ran": False}
+    job.probes.keep()
     seen: dict[str, Any] = {}
     started = perf_counter()
     try:
@@ -45,7 +46,7 @@ def observe(job: Job, call: dict[str, Any], seconds: float) -> dict[str, Any]:
             seen["value"] = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except BaseException as error:
         seen.update(raised=describe(job, error), seconds=perf_counter() - started)
-    return seen
+    return {**seen, "probes": job.probes.take()}
 
 
 def _is_data(result: Any, value: Any) -> bool:

@@ -28,7 +28,7 @@ def defined_at(job: Job, item: pytest.Item) -> str:
 
 def row_of(job: Job, item: Any) -> str:
     try:
-        parameters = repr(item.callspec.params)
+        parameters = repr(list(item.callspec.params.values()))
     except Exception:  # It has no parameters, or one of them cannot be shown.
         return ""
     return hashlib.sha256(steady_text(job, parameters).encode(errors="replace")).hexdigest()[:16]

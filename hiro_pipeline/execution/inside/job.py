@@ -10,6 +10,8 @@ from os import write
 from pathlib import Path
 from typing import Any
 
+from .probes import Probes
+
 ROOM = Path(__file__).resolve().parents[2]
 
 
@@ -19,6 +21,7 @@ class Job:
         self.request: dict[str, Any] = json.loads(request.read_bytes())
         request.unlink()
         self.tree = f"{ROOM / 'tree'}{os.sep}"
+        self.probes = Probes(self.tree)
         self._production = set(self.request["production"])
         # A bare descriptor: a file object left open is a warning, which some projects make an error.
         self._receipt = os.open(ROOM / "receipt.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)

@@ -65,8 +65,10 @@ class Recorder:
     def pytest_collection(self) -> Iterator[None]:
         with self.watching():
             yield
+        self._job.report(probes_at_import=self._job.probes.take())
         if self._tracer:
             self._job.report(touched_at_import=self._tracer.touches_change)
+            self._tracer.keep_for_every_test()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Any:
@@ -77,6 +79,8 @@ class Recorder:
             self._job.report(
                 test={"id": report.nodeid, "outcome": "failed", "phase": "collect", "errors": [error]}
             )
+        elif report.skipped:
+            self._job.report(test={"id": report.nodeid, "outcome": "skipped", "phase": "collect"})
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
@@ -128,6 +132,7 @@ class Recorder:
         if self._tracer:
             self._tracer.reset()
         yield
+        test["probes"] = self._job.probes.take()
         if test["outcome"]:
             self._job.report(**{"again" if item in self._reported else "test": test})
             self._reported.add(item)
@@ -164,13 +169,15 @@ class Recorder:
         # Subtests come through here too, so a test that pytest calls passed can still fail by one.
         report = (yield).get_result()
         test = self._tests[item]
+        if hasattr(report, "wasxfail"):
+            test["expected_to_fail"] = True
         if report.failed:
             unexplained = {"lineage": ["Failed"], "message": _last_lines(report)}
             test["errors"].append(describe(self._job, call.excinfo.value) if call.excinfo else unexplained)
             if test["outcome"] != "failed":
                 test.update(outcome="failed", phase=report.when)
         elif test["outcome"] != "failed" and (report.skipped or report.when == "call"):
-            test["outcome"] = report.outcome
+            test.update(outcome=report.outcome, phase=report.when)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed and hasattr(report, "context"):

@@ -21,6 +21,10 @@ _KEPT = 20
 _CO_NEWLOCALS = 0x2
 _SHOWS_SOURCE = re.compile(r"importlib\._bootstrap|/(warnings|traceback|doctest)\.py$|/hypothesis/")
 _INSPECTS = re.compile(r"\b(hasattr|getsource|find_spec|__doc__|__code__|__file__)\b")
+_ASKS_NOTHING_OF_THE_MACHINE = re.compile(
+    r"(_?pytest|unittest|importlib|_frozen_importlib\w*|abc|collections|contextlib|copy|dataclasses|decimal"
+    r"|enum|fractions|functools|json|re|statistics|string|textwrap|typing)\b"
+)
 
 
 class Tracer:
@@ -29,6 +33,7 @@ class Tracer:
         self._changed = {path: set(lines) for path, lines in changed_lines.items()}
         self._places: dict[str, tuple[str | None, bool]] = {}
         self._watching = False
+        self._at_import: tuple[set[str], bool] = set(), False
         self.reset()
         sys.addaudithook(self._on_audit)
 
@@ -38,6 +43,10 @@ class Tracer:
         self.reads_source = False
         self._results: dict[type, Any] = {}
         self._handled: dict[int, BaseException] = {}
+        self._reached, self._looks_outside = set(self._at_import[0]), self._at_import[1]
+
+    def keep_for_every_test(self) -> None:
+        self._at_import = self._reached, self._looks_outside
 
     def activity(self) -> dict[str, Any]:
         handled = [error for error in self._handled.values() if not self._ended_in_production(error)]
@@ -47,6 +56,8 @@ class Tracer:
             "reads_source": self.reads_source,
             "equals_anything": any(map(equals_anything, self._results.values())),
             "handled": [describe(self._job, error) for error in handled],
+            "reached": sorted(self._reached),
+            "looks_outside": self._looks_outside,
         }
 
     def _ended_in_production(self, error: BaseException) -> bool:
@@ -76,11 +87,17 @@ class Tracer:
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
         path, is_production = self._places.get(frame.f_code.co_filename) or self._place(frame)
         if path is None:
+            if not self._looks_outside and frame.f_back and self._place(frame.f_back)[0]:
+                self._looks_outside = not _ASKS_NOTHING_OF_THE_MACHINE.match(
+                    str(frame.f_globals.get("__name__"))
+                )
             return None
         if not is_production:
             frame.f_trace_lines = False
             return self._in_test
         self.calls_production |= bool(frame.f_code.co_flags & _CO_NEWLOCALS)
+        if path in self._changed:
+            self._reached.update((path, f"{path}:{frame.f_code.co_firstlineno}:{frame.f_code.co_name}"))
         frame.f_trace_lines = path in self._changed and not self.touches_change
         return self._in_production if frame.f_trace_lines or self._returns_to_test(frame) else None
 
@@ -105,6 +122,8 @@ class Tracer:
     def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._watching:
             return
+        if event.startswith(("open", "os.", "socket.", "sqlite3.")) and self._place(sys._getframe(1))[0]:
+            self._looks_outside = True
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
             self._on_open(os.path.abspath(arguments[0]))  # noqa: PTH100 (audits must stay cheap)
         elif event == "os.fork" or (event == "subprocess.Popen" and self._runs_the_target(arguments[1])):
@@ -117,7 +136,9 @@ class Tracer:
             return
         callers = list(_stack(sys._getframe(1)))
         if any(map(self._job.is_production, callers)):
-            self.touches_change |= not path.endswith(".py")
+            if not path.endswith(".py"):
+                self.touches_change = True
+                self._reached.add(path)
         # Only what the test itself called can excuse it, and not the doctest or Hypothesis that runs it.
         elif not any(map(_SHOWS_SOURCE.search, takewhile(self._is_a_library, callers))):
             self.reads_source = True

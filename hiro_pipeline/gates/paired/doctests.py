@@ -1,10 +1,10 @@
 """Doctests are tests too, but they stand in the very files that a fix edits."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.syntax import encoding_of, module_of
+from hiro_pipeline.domain.syntax import encoding_of, module_of, parse_to_edit
 from hiro_pipeline.gates.docstrings import examples_in, owners_in
 
 
@@ -15,6 +15,31 @@ def loses_examples(change: FileChange) -> bool:
         before, after = (text.decode(errors="replace") for text in (change.before, change.after or b""))
         return not examples_in(before) <= examples_in(after)
     return bool(_altered(change))
+
+
+def lost_examples(changes: Sequence[FileChange]) -> dict[str, set[str]]:
+    """By file, the dotted names of the docstrings with an example that now stands in no changed file."""
+    after = (text for change in changes for _, text in _texts(change.path, change.after))
+    kept = {_essence(*example) for text in after for example in examples_in(text)}
+    lost: dict[str, set[str]] = {}
+    for change in changes:
+        for name, text in _texts(change.path, change.before):
+            if any(_essence(*example) not in kept for example in examples_in(text)):
+                lost.setdefault(change.path, set()).add(name[1:])
+    return lost
+
+
+def _texts(path: str, source: bytes | None) -> list[tuple[str, str]]:
+    if source is None or b">>>" not in source:
+        return []
+    if path.endswith(".py"):
+        return [(name, str(docstring.value)) for name, docstring in _docstrings(source)]
+    return [("", source.decode(errors="replace"))]
+
+
+def _essence(code: str, output: str) -> tuple[str, ...]:
+    tree = parse_to_edit(code)
+    return ast.dump(tree) if tree else code, "".join(code.partition("doctest:")[2].split()), output
 
 
 def with_old_examples(change: FileChange) -> bytes | None:

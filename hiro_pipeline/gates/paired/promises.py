@@ -1,14 +1,22 @@
 """An existing test is a promise. A patch may change one, but only a person can accept that."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.runs import TestResult, TestRun
 from hiro_pipeline.domain.text import count, name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.failures import files_of
-from hiro_pipeline.gates.paired.suite_source import SuiteSource
+from hiro_pipeline.gates.paired.claims import Claim, Claims
+from hiro_pipeline.gates.paired.doctests import lost_examples
+from hiro_pipeline.gates.paired.suite_source import Reading, SuiteSource
 from hiro_pipeline.gates.paired.versions import Versions
 from hiro_pipeline.gates.pairing import Pair, has, pair_up
+
+_NOTHING = Reading()
+_UNREADABLE = Reading(frozenset([Claim(0)]))
+"""A doctest or a generated test. All that it claims is to be there."""
 
 
 def rewritten(blamed: Sequence[Pair], versions: Versions, baseline: TestRun, own: TestRun) -> list[Pair]:
@@ -21,57 +29,74 @@ def rewritten(blamed: Sequence[Pair], versions: Versions, baseline: TestRun, own
     ]
 
 
-def dropped(own: Sequence[Pair], old: SuiteSource, new: SuiteSource) -> list[Pair]:
-    """Passing tests that the patch skips, empties, shadows, or deletes with no like replacement."""
-    skipped = [pair for pair in own if pair.stops_passing and has("skipped", pair.after)]
-    return skipped + [pair for pair in own if _is_disabled(pair, old, new)] + _deleted(own, old, new)
+def weakened(
+    own: Sequence[Pair], unedited: TestRun, old: SuiteSource, edits: Sequence[FileChange]
+) -> list[str]:
+    """The passing tests of which some check no longer stands, there or wherever it has moved.
+
+    `own` pairs the base's run with that of the patch's tests. `unedited` is the base's tests on the patch.
+    """
+    passing = [pair for pair in own if has("passed", pair.before)]
+    new = old.changed(edits)
+    before = _readings((pair.test for pair in passing), old)
+    after = _readings((pair.after for pair in own if pair.after and has("passed", pair.after)), new)
+    gained = Claims.of(
+        claim for name in after for claim in after[name].claims - before.get(name, _NOTHING).claims
+    )
+    documented = lost_examples(edits)
+
+    def stands(name: str) -> bool:
+        claims = after.get(name, _NOTHING).claims
+        kept = Claims.of(claims)
+        return all(kept.imply(claim) or gained.imply(claim) for claim in before[name].claims - claims)
+
+    fallen = {name for name in before if not stands(name) or _loses_examples(name, before[name], documented)}
+    muted = [pair for pair in passing if _is_muted(pair) or pair.test.function in fallen]
+    return [pair.test.id for pair in (*muted, *_lost_rows(own, unedited, before))]
 
 
-def _is_disabled(pair: Pair, old: SuiteSource, new: SuiteSource) -> bool:
-    before, after = pair.before, pair.after
-    if not (before and after and has("passed", before)) or old.text_around(before) == new.text_around(after):
-        return False
-    if new.asserts(after) is False and old.asserts(before):
-        return True
-    is_rewritten = not _carries_on(new.steps(after), old.steps(before))
-    return is_rewritten and new.definitions(after) > max(1, old.definitions(before))
+def _readings(tests: Iterable[TestResult], source: SuiteSource) -> dict[str, Reading]:
+    return {test.function: next(iter(source.readings(test)), _UNREADABLE) for test in tests}
 
 
-def _deleted(own: Sequence[Pair], old: SuiteSource, new: SuiteSource) -> list[Pair]:
-    """Each new test can take the place of one that is gone: of one that it carries on, or of any row."""
-    gone = [pair for pair in own if pair.stops_passing and pair.after is None]
-    if not gone:
-        return []
-    heirs = {p.test: new.steps(p.test) for p in own if p.before is None and has("passed", p.after)}
-    remaining = {pair.after.function for pair in own if pair.after}
-    rows = [pair for pair in gone if pair.test.function in remaining]
-    deleted = []
-    for pair in (pair for pair in gone if pair.test.function not in remaining):
-        steps = old.steps(pair.test)
-        moved = (test for test in heirs if _name(test) == _name(pair.test) and new.asserts(test))
-        renamed = (test for test, its_steps in heirs.items() if _carries_on(its_steps, steps))
-        if heir := next(moved, None) or min(renamed, key=lambda test: len(heirs[test] or ()), default=None):
-            del heirs[heir]
-        else:
-            deleted.append(pair)
-    return deleted + (rows if len(rows) > len(heirs) else [])
+def _is_muted(pair: Pair) -> bool:
+    after = pair.after
+    return after is not None and (
+        after.outcome == "skipped" or after.expected_to_fail > pair.test.expected_to_fail
+    )
 
 
-def _name(test: TestResult) -> str:
-    return test.function.rpartition("::")[2]
+def _loses_examples(function: str, reading: Reading, documented: Mapping[str, set[str]]) -> bool:
+    path, _, name = function.partition("::")
+    if reading is _UNREADABLE:
+        return any(f".{name}".endswith(owner) for owner in documented.get(path, ()))
+    return bool(documented) and "doctest" in reading.names
 
 
-def _carries_on(heir: frozenset[str] | None, steps: frozenset[str] | None) -> bool:
-    return heir is steps if heir is None or steps is None else steps <= heir
+def _lost_rows(own: Sequence[Pair], unedited: TestRun, readings: Mapping[str, Reading]) -> Iterator[Pair]:
+    """Where rows are computed, the source cannot tell which there are, but the runs can."""
+    old = [pair for pair in own if has("passed", pair.before)]
+    sizes = Counter(pair.test.function for pair in own if pair.before)
+    # A row that comes from the clock or from production code differs even where the test is left alone.
+    steady = {(test.function, test.row) for test in unedited.tests}
+    moved = [pair for pair in own if not (pair.before and pair.after and pair.before.row == pair.after.row)]
+    spare = Counter(pair.after.row for pair in moved if pair.after and has("passed", pair.after))
+    for pair in old:
+        test = pair.test
+        is_gone = pair.after is None or pair.after.row != test.row
+        is_computed = readings[test.function].rows != sizes[test.function]
+        if is_gone and is_computed and (test.function, test.row) in steady:
+            spare[test.row] -= 1
+            if spare[test.row] < 0:
+                yield pair
 
 
 def judge_promises(broken: Sequence[str], given_up: Sequence[str]) -> GateResult:
     findings = [
         f"{verb} {count(len(tests), 'existing test')}: {name_some(tests)}"
-        for verb, tests in (("breaks and rewrites", broken), ("skips, empties or deletes", given_up))
+        for verb, tests in (("breaks and rewrites", broken), ("weakens, skips or deletes", given_up))
         if tests
     ]
     if not findings:
-        return Gate.PROMISES.passed("no existing test is broken, skipped or dropped")
-    reason = f"the patch {'; and '.join(findings)}; a person must approve that"
-    return Gate.PROMISES.failed(reason, "\n".join([*broken, *given_up]))
+        return Gate.PROMISES.passed("no existing test is broken, weakened, skipped or dropped")
+    return Gate.PROMISES.held(f"the patch {'; and '.join(findings)}", [*broken, *given_up])

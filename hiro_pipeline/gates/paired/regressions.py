@@ -1,13 +1,14 @@
 """The gates that compare one suite of tests on the base and with a patch."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from hiro_pipeline.domain.runs import TestRun
 from hiro_pipeline.domain.text import clip, count, name_some
 from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
 from hiro_pipeline.gates.failures import account_of
-from hiro_pipeline.gates.pairing import Pair, has
+from hiro_pipeline.gates.pairing import Pair, has, pair_up
 
 _SHOWN_IN_FULL = 5
 
@@ -18,6 +19,26 @@ class Comparison:
     candidate: TestRun
     blamed: tuple[Pair, ...] = ()
     flaky: tuple[str, ...] = ()
+
+    @cached_property
+    def idle(self) -> list[Pair]:
+        """The tests that pass on neither side, and so say nothing of the patch."""
+        pairs = pair_up(self.baseline.tests, self.candidate.tests)
+        return [
+            p for p in pairs if p.before and p.after and "passed" not in (p.before.outcome, p.after.outcome)
+        ]
+
+    @property
+    def skipped(self) -> int:
+        return len(self.candidate.having("skipped"))
+
+    @property
+    def already_red(self) -> int:
+        return len(self.baseline.having("failed"))
+
+    @property
+    def counts(self) -> str:
+        return f"{self.skipped} skipped, {self.already_red} already red"
 
     def excusing(self, ids: Collection[str]) -> "Comparison":
         excused = set(ids)
@@ -38,12 +59,12 @@ def judge_tests(gate: Gate, comparison: Comparison, *, may_be_empty: bool = Fals
             Outcome.INCONCLUSIVE, f"now passing, but still marked as expected to fail: {tests}"
         )
     if comparison.blamed:
-        return _blame(gate, comparison.blamed)
+        return _blame(gate, comparison)
     passed = candidate.having("passed")
     if not passed and not may_be_empty:
         reason = "no test passed with the patch, and an empty suite is no evidence"
         return gate.answer(Outcome.INCONCLUSIVE, reason, candidate.output)
-    notes = [f"{count(len(passed), 'test')} passed, with no new failure"]
+    notes = [f"{count(len(passed), 'test')} passed, with no new failure", comparison.counts]
     if red := [test.id for test in baseline.having("failed")]:
         notes.append(f"already failing on the base: {name_some(red)}")
     if comparison.flaky:
@@ -51,13 +72,18 @@ def judge_tests(gate: Gate, comparison: Comparison, *, may_be_empty: bool = Fals
     return gate.within(0, 0, "; ".join(notes))
 
 
-def _blame(gate: Gate, blamed: Sequence[Pair]) -> GateResult:
+def _blame(gate: Gate, comparison: Comparison) -> GateResult:
     # A file that cannot be collected explains the tests that vanish with it, so failures come first.
-    pairs = sorted(blamed, key=lambda pair: not has("failed", pair.after))
+    pairs = sorted(comparison.blamed, key=lambda pair: not has("failed", pair.after))
     summary = name_some(f"{pair.test.id} {_fate(pair)}" for pair in pairs)
     detail = [_account(pair) for pair in pairs[:_SHOWN_IN_FULL]]
     detail += [f"{pair.test.id} {_fate(pair)}" for pair in pairs[_SHOWN_IN_FULL:]]
-    return gate.within(len(pairs), 0, f"{count(len(pairs), 'new failure')}: {summary}", "\n".join(detail))
+    return gate.within(
+        len(pairs),
+        0,
+        f"{count(len(pairs), 'new failure')}: {summary}; {comparison.counts}",
+        "\n".join(detail),
+    )
 
 
 def _fate(pair: Pair) -> str:

@@ -25,8 +25,9 @@ class Versions:
     @cached_property
     def under_the_old_tests(self) -> tuple[FileChange, ...]:
         """The patch without anything that it does to the tests."""
+        documented = {change.path for change in self.tests}
         return tuple(
-            replace(change, after=with_old_examples(change)) if change in self.tests else change
+            replace(change, after=with_old_examples(change)) if change.path in documented else change
             for change in self.changes
             if not self._is_test(change)
         )

@@ -1,0 +1,46 @@
+"""A copy of the patch in which each watched function says that it ran. It is only ever run, never kept."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.syntax import Function, is_inert, parse_to_edit
+from hiro_pipeline.execution.inside.probes import FILE
+from hiro_pipeline.gates.paired.functions import Unit, first_line
+
+# It finds the file from its own place, since a child process may have any environment and any folder.
+_PROLOGUE = """
+try:
+    __probes__ = __import__("pathlib").Path(__file__).resolve().parents[{depth}] / {file!r}
+    with __probes__.open("r+b") as __probes__:
+        __probes__ = __import__("mmap").mmap(__probes__.fileno(), 0)
+except (NameError, IndexError, OSError):
+    __probes__ = {{}}
+"""
+
+
+def with_probes(changes: Sequence[FileChange], units: Sequence[Unit]) -> list[FileChange]:
+    """Each unit's probe has the number of its position."""
+    numbers = {(unit.path, unit.line): number for number, unit in enumerate(units)}
+    watched = {unit.path for unit in units}
+    probed = [_probed(change, numbers) if change.path in watched else change for change in changes]
+    return [*probed, FileChange(FILE, None, bytes(len(units)))] if units else probed
+
+
+def _probed(change: FileChange, numbers: dict[tuple[str, int], int]) -> FileChange:
+    module = parse_to_edit(change.after)
+    assert module
+    for owner in [module, *(node for node in ast.walk(module) if isinstance(node, Function))]:
+        is_module = isinstance(owner, ast.Module)
+        number = numbers.get((change.path, first_line(owner) if isinstance(owner, Function) else 0))
+        code = _PROLOGUE.format(depth=change.path.count("/"), file=FILE) if is_module else ""
+        code += "" if number is None else f"__probes__[{number}] = 1"
+        start = len(list(takewhile(_must_come_first, owner.body)))
+        owner.body[start:start] = ast.parse(code).body
+    return replace(change, after=ast.unparse(module).encode())
+
+
+def _must_come_first(statement: ast.stmt) -> bool:
+    return is_inert(statement) or (isinstance(statement, ast.ImportFrom) and statement.module == "__future__")
