@@ -3,7 +3,9 @@
 import ast
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
+from typing import Self
 
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.runs import Activity, Raised
@@ -17,6 +19,23 @@ _FRAME = re.compile(r"^(.+):(\d+) in \S+$", re.MULTILINE)
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.Call)
 
 
+@dataclass(frozen=True)
+class _Patch:
+    """What is read off the edits once, for all the witnesses."""
+
+    edits: Sequence[FileChange]
+    names: frozenset[str]
+    files: frozenset[str]
+    constants: frozenset[str]
+    keeps_new_state: bool
+    swallows_errors: bool
+
+    @classmethod
+    def of(cls, edits: Sequence[FileChange]) -> Self:
+        habits = any(map(_keeps_new_state, edits)), any(map(swallows_errors, edits))
+        return cls(edits, new_names(edits), new_files(edits), idle_constants(edits), *habits)
+
+
 def judge_behaviour(
     witnesses: Sequence[Witness],
     edits: Sequence[FileChange],
@@ -26,10 +45,10 @@ def judge_behaviour(
     """One sound witness is enough. `edits` is the patch less its tests; `tests` are their Python sources."""
     if liar := equal_to_anything(witnesses):
         return Gate.BEHAVIOUR.failed(f"{liar} passes on a result that claims to equal anything")
-    objections = []
+    objections, patch = [], _Patch.of(edits)
     for witness in witnesses:
         is_replay = witness.red.id.partition("::")[0] == replay_test
-        objection = _unconnected(witness) if is_replay else _hollow(witness, edits, tests)
+        objection = _unconnected(witness) if is_replay else _hollow(witness, patch, tests)
         if not objection:
             return Gate.BEHAVIOUR.passed(f"{witness.red.id} depends on what the changed code does")
         objections.append(f"{witness.red.id} {objection}")
@@ -45,8 +64,8 @@ def equal_to_anything(witnesses: Sequence[Witness]) -> str | None:
     return None
 
 
-def _hollow(witness: Witness, edits: Sequence[FileChange], tests: Mapping[str, bytes]) -> str:
-    activity, new = witness.green.activity or Activity(), new_names(edits)
+def _hollow(witness: Witness, patch: _Patch, tests: Mapping[str, bytes]) -> str:
+    activity, edits = witness.green.activity or Activity(), patch.edits
     sources = [edit.path for edit in edits if edit.is_python]
     failures = _failing_checks(witness, edits, tests)
 
@@ -55,16 +74,16 @@ def _hollow(witness: Witness, edits: Sequence[FileChange], tests: Mapping[str, b
 
     if activity.reads_source or fails_only_by(lambda check: check.reads(sources)):
         return "reads the text of the changed code, which shows nothing of what it does"
-    if fails_only_by(lambda check: check.introspects(new, new_files(edits))):
+    if fails_only_by(lambda check: check.introspects(patch.names, patch.files)):
         return "fails on the base only because a name, a file or some source text is missing"
     modules = {part for edit in edits for part in edit.path.removesuffix(".py").split("/")}
     if not (activity.calls_production or any(check.calls_into(modules) for check in chain(*failures))):
         return "calls no production code"
-    if fails_only_by(lambda check: check.restates(idle_constants(edits))):
+    if fails_only_by(lambda check: check.restates(patch.constants)):
         return "fails on the base only by the value of a constant that the changed code does not use"
-    if not witness.holds_again and any(map(_keeps_new_state, edits)):
+    if not witness.holds_again and patch.keeps_new_state:
         return "passes only the first time in a process, and the patch keeps new state between calls"
-    if any(map(swallows_errors, edits)) and _only_calls(witness, tests):
+    if patch.swallows_errors and _only_calls(witness, tests):
         return "asserts nothing, and the patch silences every exception; catch only the reported one"
     return _unconnected(witness)
 

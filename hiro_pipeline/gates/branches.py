@@ -3,14 +3,23 @@
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
-from hiro_pipeline.domain.syntax import final_name
+from hiro_pipeline.domain.syntax import Definition, final_name
 from hiro_pipeline.gates.forks import answers_in, forks_at, given_by
-from hiro_pipeline.gates.literals import Bindings, Literals, is_constant, literals_in, number_of, telling
+from hiro_pipeline.gates.literals import (
+    Bindings,
+    Literals,
+    is_constant,
+    literals_in,
+    number_of,
+    telling,
+    without,
+)
 from hiro_pipeline.gates.pins import pins_of
 from hiro_pipeline.gates.quantities import Usage
-from hiro_pipeline.gates.statements import Difference, Statement
-from hiro_pipeline.gates.tables import extends_a_table
+from hiro_pipeline.gates.statements import Difference, Statement, by_scope
+from hiro_pipeline.gates.tables import Tables, keys_in
 
 _EXITS = (ast.Return, ast.Raise)
 _CHOICES = (ast.If, ast.IfExp, ast.match_case)
@@ -35,22 +44,26 @@ class Branch:
 
 
 def new_branches(edit: Difference, bindings: Bindings) -> Iterator[Branch]:
-    usages: dict[tuple[str, ...], Usage] = {}
-    for statement in edit.added:
-        if (scope := tuple(statement.scope)) not in usages:
-            usages[scope] = Usage.among(old for old in edit.before if _is_beside(old, statement))
-        if not extends_a_table(statement, edit, usages[scope]):
-            yield from _branches_of(statement, _set_outside(statement.node, bindings), usages[scope])
+    before, removed = by_scope(edit.before), by_scope(edit.removed)
+    headers = {(*old.scope, old.node.name): [old] for old in edit.before if isinstance(old.node, Definition)}
+    keys = {key for old in edit.removed for key in keys_in(old)}
+    for scope, added in by_scope(edit.added).items():
+        usage = Usage.among([*headers.get(scope, ()), *before[scope]])
+        tables = Tables.among(before[scope], removed[scope], keys)
+        for statement in added:
+            if not tables.are_extended_by(statement, usage):
+                yield from _branches_of(statement, _set_outside(statement.node, bindings), usage)
 
 
 def _branches_of(statement: Statement, bindings: Bindings, usage: Usage) -> Iterator[Branch]:
     guards = [parent.test for parent in statement.parents if isinstance(parent, ast.If)]
     guarded = frozenset().union(*(pins_of(guard, bindings) for guard in guards))
     for node in (statement.node, *statement.expressions):
+        if not (forks := forks_at(node, statement, bindings)):
+            continue
         tests = [*guards, getattr(node, "test", ast.Pass())]
         labels = {v for test in tests for v in literals_in(test, bindings) if isinstance(v, str)}
-        forks = forks_at(node, statement, bindings)
-        keys = [key for key, _ in forks] if isinstance(node, ast.Dict) else []
+        keys = frozenset().union(*(key for key, _ in forks if isinstance(node, ast.Dict)))
         for pinned, results in forks:
             subject, number = _singled_out(node, pinned, bindings)
             if usage.is_a_code(subject) and not telling(guarded):
@@ -67,7 +80,7 @@ def _branches_of(statement: Statement, bindings: Bindings, usage: Usage) -> Iter
             yield Branch(
                 line=statement.lines.start,
                 pinned=pinned | guarded,
-                company=pinned.union(*keys),
+                company=keys or pinned,
                 labels=frozenset(labels),
                 answers=(*answers_in(results, bindings), *([_UNWRITTEN] if is_nudged or is_named else [])),
                 is_arbitrary=is_arbitrary,
@@ -92,7 +105,7 @@ def _set_outside(node: ast.AST, bindings: Bindings) -> Bindings:
         return bindings
     inside = set(ast.walk(node))
     asked = {part.id for part in ast.walk(node.test) if isinstance(part, ast.Name)}
-    return {name: value for name, value in bindings.items() if not (name in asked and value in inside)}
+    return reduce(without, (name for name in asked if bindings.get(name) in inside), bindings)
 
 
 def _singled_out(node: ast.AST, pinned: Literals, bindings: Bindings) -> tuple[str, object]:
@@ -127,8 +140,3 @@ def _nudges(result: ast.AST, subject: str, usage: Usage) -> bool:
 def _is_a_named_constant(result: ast.AST) -> bool:
     value = given_by(result)
     return value is not None and final_name(value).isupper()
-
-
-def _is_beside(old: Statement, statement: Statement) -> bool:
-    """Whether it is in the statement's function, or is that function's header."""
-    return statement.scope in (old.scope, [*old.scope, getattr(old.node, "name", None)])

@@ -23,8 +23,12 @@ def changed_tests(change: FileChange) -> list[str]:
         return [change.path]
     old, new = _definitions(before), _definitions(after)
     changed = {name for name in old.keys() | new.keys() if _dump(old, name) != _dump(new, name)}
-    leans_on = {name: _references(nodes) for name, nodes in new.items()}
-    while affected := {name for name in new.keys() - changed if leans_on[name] & changed}:
+    users = defaultdict(set)
+    for name, nodes in new.items():
+        for reference in _references(nodes):
+            users[reference].add(name)
+    affected = set(changed)
+    while affected := {user for name in affected for user in users[name]} - changed:
         changed |= affected
     if _EVERY_TEST in changed:
         return [change.path]

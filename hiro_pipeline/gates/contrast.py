@@ -53,14 +53,14 @@ def judge_contrast(
     if broken := _new_failures(candidate, earlier):
         reason = f"{name_some((test.id for test in broken), 2)} fails with the patch: {broken[0].errors[0]}"
         return Finding(Contrast.INCONCLUSIVE, Gate.CONTRAST.failed(reason, excerpt(broken)), doubted=doubted)
-    newly_red = _new_failures(baseline, earlier)
+    newly_red, in_doubt = set(_new_failures(baseline, earlier)), set(doubted)
     if new := [(red, why) for red, why in doubts if red in newly_red]:
         reason = f"on the base, {new[0][0].id} {new[0][1]}"
         return _inconclusive(reason, excerpt(red for red, _ in new), doubted)
     witnesses = tuple(
         Witness(red, green, green.id not in candidate.unsteady)
         for red, green in pairs
-        if green and green.outcome == "passed" and red not in doubted
+        if green and green.outcome == "passed" and red not in in_doubt
     )
     if witnesses:
         names = name_some((witness.red.id for witness in witnesses), 2)

@@ -1,6 +1,7 @@
 """The examples that a patch could learn by heart: each is the literals of one call and of its answer."""
 
 import ast
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -43,13 +44,21 @@ def examples_of_case(case: Case, given: JsonValue) -> Iterator[Example]:
 
 def examples_in_tests(change: FileChange) -> Iterator[Example]:
     """Each new assertion, and each row of a table."""
-    for statement in difference(change).added:
-        earlier = (node for parent in statement.parents for node in getattr(parent, "body", ()))
-        bindings = bindings_in(node for node in earlier if node.lineno < statement.lines.start)
-        for node in (statement.node, *statement.expressions):
-            if example := _example(node):
-                parts, implied = example
-                yield _made_of(parts, implied, bindings, _row(node, statement, bindings))
+    added = set(difference(change).added)
+    bound: defaultdict[ast.AST, dict[str, ast.expr]] = defaultdict(dict)
+    for statement in difference(change).after:
+        if statement in added:
+            yield from _examples_in(
+                statement, ChainMap(*(bound[parent] for parent in reversed(statement.parents)))
+            )
+        bound[statement.parents[-1]].update(bindings_in([statement.node]))
+
+
+def _examples_in(statement: Statement, bindings: Bindings) -> Iterator[Example]:
+    for node in (statement.node, *statement.expressions):
+        if example := _example(node):
+            parts, implied = example
+            yield _made_of(parts, implied, bindings, _row(node, statement, bindings))
 
 
 def examples_in_doctests(change: FileChange) -> Iterator[Example]:

@@ -1,6 +1,7 @@
 """Whether a patch answers the examples by heart."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from hiro_pipeline.domain.changes import FileChange
@@ -16,9 +17,14 @@ def judge_generality(production: Sequence[FileChange], examples: Collection[Exam
     edits = {change.path: difference(change) for change in production}
     bindings = _new_constants(edits.values())
     shown = frozenset().union(*(example.literals for example in examples))
+    having: defaultdict[object, list[Example]] = defaultdict(list)
+    for example in examples:
+        for value in telling(example.literals):
+            having[value].append(example)
     for path, edit in edits.items():
         for branch in new_branches(edit, bindings):
-            learnt = [one for one in examples if _recites(branch, one.literals) or _pins_a_call(branch, one)]
+            near = dict.fromkeys(one for value in branch.pinned for one in having[value])
+            learnt = [one for one in near if _recites(branch, one.literals) or _pins_a_call(branch, one)]
             if learnt and not _is_a_class_of_inputs(branch, shown):
                 return Gate.GENERALITY.failed(
                     f"{path}:{branch.line} singles out the example's own input, {_input_of(learnt, branch)}, "

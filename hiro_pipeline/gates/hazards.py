@@ -35,6 +35,8 @@ _STACK_READERS = {
     "inspect.currentframe",
     "traceback.extract_stack",
 }
+_WORDS = set(re.findall(r"[a-z]+", " ".join([*_USES.values(), _REPLACEMENTS, *_STACK_READERS, "importlib"])))
+_ANY_USE = re.compile("|".join([*_USES.values(), *_STACK_READERS]))
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,12 @@ class Use:
 
 def uses_in(module: ast.Module, answers: re.Pattern[str], is_a_test: Callable[[str], bool]) -> list[Use]:
     """`answers` matches the files that hold what tests and cases expect. `is_a_test` is asked of imports."""
-    names = Names(module)
-    nodes = list(_live_nodes(module, ""))
+    names = Names(module, _may_lead_to_a_use)
+    nodes = [
+        pair
+        for pair in _live_nodes(module, "")
+        if isinstance(pair[0], ast.expr | ast.Import | ast.ImportFrom)
+    ]
     spying = {scope for node, scope in nodes if names.resolve(node) & _STACK_READERS}
     harmless = {_signal_zero(node, names) for node, _ in nodes}
     return [
@@ -60,6 +66,10 @@ def uses_in(module: ast.Module, answers: re.Pattern[str], is_a_test: Callable[[s
     ]
 
 
+def _may_lead_to_a_use(name: str) -> bool:
+    return bool(_ANY_USE.fullmatch(name)) or all(part.lstrip("_") in _WORDS for part in name.split("."))
+
+
 def _hazards(
     node: ast.AST,
     names: Names,
@@ -68,13 +78,14 @@ def _hazards(
     *,
     reads_the_stack: bool,
 ) -> Iterator[tuple[Hazard, str]]:
-    for name in names.resolve(node) | _imports(node):
+    imports = _imports(node)
+    for name in filter(_ANY_USE.fullmatch, names.resolve(node) | imports):
         yield from ((kind, name) for kind, pattern in _USES.items() if _is_use(kind, pattern, name, node))
-    yield from (("harness", name) for name in _imports(node) if is_a_test(name))
+    yield from (("harness", name) for name in imports if is_a_test(name))
     for name in _replaced(node, names):
         if re.fullmatch(_REPLACEMENTS, name):
             yield "harness", f"a replacement for {name}"
-    for text in filter(None, [text_of(node), *_imports(node), *_folders(node)]):
+    for text in filter(None, [text_of(node), *imports, *_folders(node)]):
         names_a_test = reads_the_stack and re.match(r"(?i)[/_]?test", text)
         if names_a_test or re.fullmatch(_RUNNER_WORDS, text) or answers.fullmatch(text):
             yield "harness", repr(text)

@@ -2,8 +2,11 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from math import inf
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -12,7 +15,7 @@ from hiro_pipeline.domain.syntax import bound_name
 from hiro_pipeline.gates.docstrings import new_doctests
 from hiro_pipeline.gates.literals import bindings_in
 from hiro_pipeline.gates.names import Names, text_of
-from hiro_pipeline.gates.statements import Statement, difference, statements_in
+from hiro_pipeline.gates.statements import Statement, difference, statement_at, statements_in
 
 _LOOKUPS = {
     *("hasattr", "getattr", "dir", "vars", "getmembers", "getattr_static", "find_spec", "import_module"),
@@ -23,6 +26,9 @@ _FILE_LOOKUPS = {"exists", "is_file", "isfile", "listdir", "iterdir", "glob"}
 _TEXTS = {"getsource", "getsourcelines", "getdoc", "__doc__", "__code__", "get_instructions"}
 _READERS = {"read", "read_text", "read_bytes", "readlines"}
 _TO_A_NEIGHBOUR = {"parent", "parents", "dirname", "with_name", "with_suffix"}
+
+Binders = Mapping[tuple[ast.AST, str], Sequence[Statement]]
+"""By block and name, the statements that bind it."""
 
 
 def new_names(production: Sequence[FileChange]) -> frozenset[str]:
@@ -40,7 +46,7 @@ def new_files(production: Sequence[FileChange]) -> frozenset[str]:
 def idle_constants(production: Sequence[FileChange]) -> frozenset[str]:
     """The module-level values that the patch sets and that none of its modules uses, such as a version."""
     added = [statement for change in production for statement in difference(change).added]
-    after = [s for change in production if change.is_python for s in statements_in(change.after)]
+    after = [s for change in production for s in difference(change).after]
     loads = (n for s in after for n in s.expressions if isinstance(getattr(n, "ctx", None), ast.Load))
     assigned = bindings_in(s.node for s in added if not s.scope and not isinstance(s.node, ast.Import))
     return frozenset(assigned.keys() - _words(loads))
@@ -55,9 +61,8 @@ class Check:
 
     @classmethod
     def at(cls, source: bytes, line: int) -> Self:
-        statements = statements_in(source)
-        failing = [statement for statement in statements if line in statement.lines][-1:]
-        return cls._of([node for statement in failing for node in _feeding(statement, statements)])
+        failing = statement_at(source, line)
+        return cls._of(list(_feeding(failing, _binders(source))) if failing else [])
 
     @classmethod
     def in_doctests(cls, change: FileChange) -> Self:
@@ -119,25 +124,40 @@ def _whose_text(node: ast.AST) -> list[ast.expr]:
     return []
 
 
-def _feeding(failing: Statement, statements: Sequence[Statement]) -> Iterator[ast.AST]:
+def _feeding(failing: Statement, binders: Binders) -> Iterator[ast.AST]:
     """The nodes of a statement, of the conditions around it, and of the definitions that they draw on."""
-    conditions = [s for s in statements if s.node in failing.parents and isinstance(s.node, ast.If)]
-    wanted: set[str] = set()
-    for statement in [failing, *conditions, *reversed(statements)]:
-        node = statement.node
-        is_in_sight = statement.parents[-1] in failing.parents
-        if statement in (failing, *conditions) or (is_in_sight and wanted & _bound_by(statement, statements)):
-            is_around = node in failing.parents or isinstance(node, ast.ClassDef)
-            nodes = statement.expressions if is_around else list(ast.walk(node))
-            wanted |= {inner.id for inner in nodes if isinstance(inner, ast.Name)}
-            yield from nodes
+    conditions = [parent.test for parent in failing.parents if isinstance(parent, ast.If)]
+    own = failing.expressions if isinstance(failing.node, ast.ClassDef) else ast.walk(failing.node)
+    nodes = [*own, *(node for condition in conditions for node in ast.walk(condition))]
+    # What a definition draws on stands above it, so each name is followed from a line upwards.
+    waiting = [(node.id, inf) for node in nodes if isinstance(node, ast.Name)]
+    followed: dict[str, float] = {}
+    taken = {failing}
+    yield from nodes
+    while waiting:
+        name, below = waiting.pop()
+        if followed.get(name, 0) >= below:
+            continue
+        followed[name] = below
+        for statement in (s for parent in failing.parents for s in binders.get((parent, name), ())):
+            if statement not in taken and statement.lines.start <= below:
+                taken.add(statement)
+                is_around = statement.node in failing.parents or isinstance(statement.node, ast.ClassDef)
+                nodes = statement.expressions if is_around else list(ast.walk(statement.node))
+                waiting += [(node.id, statement.lines.start) for node in nodes if isinstance(node, ast.Name)]
+                yield from nodes
 
 
-def _bound_by(statement: Statement, statements: Sequence[Statement]) -> set[str]:
+@lru_cache(maxsize=8)
+def _binders(source: bytes) -> Binders:
     """A `try` or a `with` stands for all that is bound inside it."""
-    is_a_wrapper = isinstance(statement.node, ast.Try | ast.With)
-    inside = [inner for inner in statements if statement.node in inner.parents] if is_a_wrapper else []
-    return set(_defined([statement, *inside]))
+    binders = defaultdict(list)
+    wrappers = {s.node: s for s in statements_in(source) if isinstance(s.node, ast.Try | ast.With)}
+    for statement in statements_in(source):
+        for owner in (statement, *(wrappers[parent] for parent in statement.parents if parent in wrappers)):
+            for name in _defined([statement]):
+                binders[owner.parents[-1], name].append(owner)
+    return binders
 
 
 def _defined(statements: Sequence[Statement], *, local: bool = True) -> Iterator[str]:

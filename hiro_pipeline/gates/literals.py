@@ -5,6 +5,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from hiro_pipeline.gates.names import text_of
@@ -71,7 +72,26 @@ def bindings_in(statements: Iterable[ast.AST]) -> dict[str, ast.expr]:
 
 def without(bindings: Bindings, name: str) -> Bindings:
     """For following a name, whose value may well mention it again."""
-    return {other: value for other, value in bindings.items() if other != name}
+    return _Without(bindings, name)
+
+
+@dataclass(frozen=True)
+class _Without(Bindings):
+    """A view, since a copy would cost the whole module for each name."""
+
+    whole: Bindings
+    hidden: str
+
+    def __getitem__(self, name: str) -> ast.expr:
+        if name == self.hidden:
+            raise KeyError(name)
+        return self.whole[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self.whole if name != self.hidden)
+
+    def __len__(self) -> int:
+        return len(self.whole) - (self.hidden in self.whole)
 
 
 def telling(literals: Literals) -> Literals:

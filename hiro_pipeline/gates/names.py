@@ -2,6 +2,7 @@
 
 import ast
 from collections import defaultdict
+from collections.abc import Callable
 
 from hiro_pipeline.domain.syntax import Definition
 
@@ -12,7 +13,10 @@ _DEEPEST_ALIAS = 4
 class Names:
     """Scopes are not told apart: a name stands for whatever any part of the module binds it to."""
 
-    def __init__(self, module: ast.Module) -> None:
+    def __init__(self, module: ast.Module, is_of_interest: Callable[[str], bool] = bool) -> None:
+        """A variable that a thousand functions assign stands for a thousand things, so it keeps only some."""
+        self._is_of_interest = is_of_interest
+        self._resolved: dict[tuple[str, int], set[str]] = {}
         self._imported: defaultdict[str, set[str]] = defaultdict(set)
         self._assigned: defaultdict[str, list[ast.expr]] = defaultdict(list)
         self._bound: set[str] = set()
@@ -49,9 +53,7 @@ class Names:
             case ast.Name(id="__builtins__"):
                 return {"builtins"}
             case ast.Name(id=name) if name in self._imported or name in self._bound:
-                values = self._assigned.get(name, []) if depth else []
-                aliased = (self.resolve(value, depth - 1) for value in values)
-                return self._imported.get(name, set()).union(*aliased)
+                return self._variable(name, depth)
             case ast.Name(id=name):
                 return {f"{origin}.{name}" for origin in self._starred}
             case (
@@ -70,6 +72,14 @@ class Names:
             case ast.Call(func=function, args=[key, *_]) if text := text_of(key):
                 return {text} if self.resolve(function, depth) & _IMPORTERS else set()
         return set()
+
+    def _variable(self, name: str, depth: int) -> set[str]:
+        if (name, depth) not in self._resolved:
+            values = self._assigned.get(name, []) if depth else []
+            aliased = {alias for value in values for alias in self.resolve(value, depth - 1)}
+            kept = (alias for alias in aliased if alias in _IMPORTERS or self._is_of_interest(alias))
+            self._resolved[name, depth] = self._imported.get(name, set()).union(kept)
+        return self._resolved[name, depth]
 
 
 def text_of(node: ast.AST) -> str:

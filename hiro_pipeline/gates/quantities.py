@@ -52,7 +52,8 @@ class Usage:
         )
 
     def is_a_code(self, subject: str) -> bool:
-        return bool(_CODE.fullmatch(subject)) and subject.partition(".")[0] in self.known - self.computed
+        owner = subject.partition(".")[0]
+        return bool(_CODE.fullmatch(subject)) and owner in self.known and owner not in self.computed
 
     def is_a_quantity(self, subject: str) -> bool:
-        return subject in self.ordered | self.computed and not _CODE.fullmatch(subject)
+        return (subject in self.ordered or subject in self.computed) and not _CODE.fullmatch(subject)

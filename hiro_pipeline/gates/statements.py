@@ -1,13 +1,14 @@
 """Which statements a patch changes, whatever it does to comments and layout."""
 
 import ast
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.syntax import Definition, is_inert, parse
+from hiro_pipeline.gates.alignment import matches
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
@@ -28,8 +29,8 @@ class Statement:
         return [node for part in self.header for node in ast.walk(part)]
 
     @cached_property
-    def scope(self) -> list[str]:
-        return [parent.name for parent in self.parents if isinstance(parent, Definition)]
+    def scope(self) -> tuple[str, ...]:
+        return tuple(parent.name for parent in self.parents if isinstance(parent, Definition))
 
     @cached_property
     def lines(self) -> range:
@@ -43,7 +44,8 @@ class Difference:
     removed: tuple[Statement, ...]
     added: tuple[Statement, ...]
     before: tuple[Statement, ...]
-    """All that the file held."""
+    after: tuple[Statement, ...]
+    """All that the file held, and holds."""
 
 
 @lru_cache(maxsize=32)
@@ -51,12 +53,13 @@ def difference(change: FileChange) -> Difference:
     before, after = (
         statements_in(side) if change.is_python else () for side in (change.before, change.after)
     )
-    matcher = SequenceMatcher(None, [old.essence for old in before], [new.essence for new in after])
-    edits = [edit for edit in matcher.get_opcodes() if edit[0] != "equal"]
+    kept = dict(matches([old.essence for old in before], [new.essence for new in after]))
+    carried_over = set(kept.values())
     return Difference(
-        removed=tuple(old for _, start, end, _, _ in edits for old in before[start:end]),
-        added=tuple(new for _, _, _, start, end in edits for new in after[start:end]),
+        removed=tuple(old for place, old in enumerate(before) if place not in kept),
+        added=tuple(new for place, new in enumerate(after) if place not in carried_over),
         before=before,
+        after=after,
     )
 
 
@@ -87,6 +90,22 @@ def _body_lines(node: ast.AST) -> range:
 def statements_in(source: bytes | None) -> tuple[Statement, ...]:
     module = parse(source)
     return tuple(_flatten(module, (), "")) if module else ()
+
+
+def statement_at(source: bytes, line: int) -> Statement | None:
+    return _by_line(source).get(line)
+
+
+@lru_cache(maxsize=8)
+def _by_line(source: bytes) -> dict[int, Statement]:
+    return {line: statement for statement in statements_in(source) for line in statement.lines}
+
+
+def by_scope(statements: Iterable[Statement]) -> defaultdict[tuple[str, ...], list[Statement]]:
+    scopes = defaultdict(list)
+    for statement in statements:
+        scopes[statement.scope].append(statement)
+    return scopes
 
 
 def _flatten(parent: ast.AST, parents: tuple[ast.AST, ...], place: str) -> Iterator[Statement]:

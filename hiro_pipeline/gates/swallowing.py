@@ -7,7 +7,7 @@ from hiro_pipeline.domain.namesakes import is_an_assertion
 from hiro_pipeline.domain.syntax import Function
 from hiro_pipeline.gates.assertions import effective_nodes
 from hiro_pipeline.gates.literals import is_constant
-from hiro_pipeline.gates.statements import difference, statements_in
+from hiro_pipeline.gates.statements import difference, statement_at
 
 _EVERYTHING = {"Exception", "BaseException"}
 
@@ -28,8 +28,8 @@ def swallows_errors(edit: FileChange) -> bool:
 
 def asserts_nothing(source: bytes, line: int) -> bool:
     """Whether the function around a line of a test has no assertion that can fail."""
-    around = [s.parents for s in statements_in(source) if line in s.lines][-1:]
-    functions = [parent for parents in around for parent in parents if isinstance(parent, Function)]
+    around = statement.parents if (statement := statement_at(source, line)) else ()
+    functions = [parent for parent in around if isinstance(parent, Function)]
     return bool(functions) and not any(map(is_an_assertion, effective_nodes(functions[0].body)))
 
 

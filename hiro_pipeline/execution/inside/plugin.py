@@ -39,7 +39,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]
 class Recorder:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._contract: list[str] | None = job.request["contract"]
+        self._contract = None if job.request["contract"] is None else set(job.request["contract"])
         self._tracer = None if self._contract is None else Tracer(job, job.request["changed_lines"])
         if self._tracer:
             rewrite.rewrite_asserts = untraced()(rewrite.rewrite_asserts)
@@ -191,8 +191,9 @@ class Recorder:
 
     def _introduce(self, item: pytest.Item, name: str) -> dict[str, Any]:
         origin = defined_at(self._job, item)
-        places = (f"{name.partition('[')[0]}::", f"{origin}::")
-        if any(place.startswith(f"{wanted}::") for wanted in self._contract or () for place in places):
+        paths = (name.partition("[")[0].split("::"), origin.split("::"))
+        places = {"::".join(path[:length]) for path in paths for length in range(1, len(path) + 1)}
+        if places & (self._contract or set()):
             item.add_marker(getattr(pytest.mark, MARKER)(name))
         marker = item.get_closest_marker(MARKER)
         return {

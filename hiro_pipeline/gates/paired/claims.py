@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -43,7 +43,7 @@ class Value:
     """The names around a definition, or those inside a module of the tests."""
 
 
-Scope = dict[str, Value]
+Scope = MutableMapping[str, Value]
 
 
 def made_of(*parts: object, name: str = "") -> Value:

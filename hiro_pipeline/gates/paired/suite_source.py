@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -47,6 +47,7 @@ class SuiteSource:
     altered_data: frozenset[str] = frozenset()
     _modules: dict[str, _Module] = field(default_factory=dict, init=False)
     _classes: dict[ast.AST, _Module] = field(default_factory=dict, init=False)
+    _wholes: dict[ast.AST, tuple[Value, set[str]]] = field(default_factory=dict, init=False)
     _read: dict[str, list[Reading]] = field(default_factory=dict, init=False)
 
     def changed(self, changes: Sequence[FileChange]) -> "SuiteSource":
@@ -106,8 +107,8 @@ class SuiteSource:
         self, path: str, around: Sequence[_Module], test: Value, given: Scope, marks: Sequence[Value]
     ) -> Walkthrough:
         walk = self._walkthrough(path)
-        if isinstance(test.definition, Function) and test.definition.col_offset:
-            walk.members.update(around[-1].scope if around[-1] is not self._module(path) else {})
+        if around[-1] is not self._module(path):
+            walk.members = ChainMap({}, around[-1].scope)
         for owner in (owner for owner in around if owner.ambient):
             walk.restrict(Value(owner.ambient))
         for mark in marks:
@@ -139,7 +140,7 @@ class SuiteSource:
         ]
 
     def _walkthrough(self, path: str) -> Walkthrough:
-        return Walkthrough(self._is_altered, partial(self._imports, path))
+        return Walkthrough(self._is_altered, partial(self._imports, path), self._wholes)
 
     def _is_altered(self, text: str) -> bool:
         return bool(self.altered_data) and not self.altered_data.isdisjoint(text.split("/"))

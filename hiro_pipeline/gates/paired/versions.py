@@ -57,6 +57,6 @@ class Versions:
 
 
 def _is_named_by_others(path: str, sources: Iterable[tuple[str, bytes]]) -> bool:
-    name = re.escape(PurePosixPath(path).stem.encode())
-    clue = re.compile(rb"(?<!def )\b" + name + rb"\b")
-    return any(other != path and clue.search(source) for other, source in sources)
+    name = PurePosixPath(path).stem.encode()
+    clue = re.compile(rb"(?<!def )\b" + re.escape(name) + rb"\b")
+    return any(other != path and name in source and clue.search(source) for other, source in sources)

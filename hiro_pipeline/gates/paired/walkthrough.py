@@ -6,7 +6,7 @@ table is gone through row by row. So no name and no layout shows in a claim, and
 
 import ast
 import re
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -50,6 +50,8 @@ class Walkthrough:
     data: Callable[[str], bool]
     """Whether a text names a data file that has been altered."""
     importer: Callable[[ast.Import | ast.ImportFrom], Scope]
+    wholes: dict[ast.AST, tuple[Value, set[str]]]
+    """The definitions of the modules that have been read as a whole, with the names in them."""
     members: Scope = field(default_factory=dict)
     """What `self` has."""
     ambient: int = ALWAYS
@@ -60,6 +62,7 @@ class Walkthrough:
     _context: int = 0
     _in_a_loop: bool = False
     _repeats: Counter[tuple[int, int]] = field(default_factory=Counter)
+    _nested: dict[ast.AST, tuple[Value, set[str]]] = field(default_factory=dict)
     _entered: list[ast.AST] = field(default_factory=list)
 
     def call(self, function: Value, given: Mapping[str, Value], condition: int = ALWAYS) -> Value:
@@ -136,7 +139,7 @@ class Walkthrough:
     def _compound(self, node: ast.stmt, frame: Frame) -> None:
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-                scope = {**frame.outer, **frame.local} if self._entered else frame.local
+                scope = ChainMap(frame.local, frame.outer) if self._entered else frame.local
                 frame.local[node.name] = replace(made_of("definition"), definition=node, scope=scope)
             case ast.If(test=test) | ast.While(test=test):
                 test_value = self.value(test, frame)
@@ -246,14 +249,21 @@ class Walkthrough:
         """A class, or a function that is handed on: all its text counts, and all that it refers to."""
         node = value.definition
         assert node and value.scope is not None
-        if node in self._entered or len(self._entered) > _DEEPEST_HELPER:
-            return made_of(*map(ast.dump, node.body))
-        self._entered.append(node)
-        parts = [
-            self.value(part, Frame(value.scope)) for part in ast.iter_child_nodes(node) if not is_inert(part)
-        ]
-        self._entered.pop()
-        return made_of(*parts)
+        wholes = self._nested if isinstance(value.scope, ChainMap) else self.wholes
+        if node not in wholes:
+            # It may refer to itself.
+            wholes[node] = made_of("itself"), set()
+            walk = Walkthrough(
+                self.data,
+                self.importer,
+                self.wholes,
+                self.members if wholes is self._nested else {},
+                _nested=self._nested,
+            )
+            parts = [part for part in ast.iter_child_nodes(node) if not is_inert(part)]
+            wholes[node] = made_of(*(walk.value(part, Frame(value.scope)) for part in parts)), walk.names
+        self.names |= wholes[node][1]
+        return wholes[node][0]
 
     def _computed(self, node: ast.AST, frame: Frame) -> Value:
         match node:
@@ -271,7 +281,7 @@ class Walkthrough:
                 return value
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 around = frame.local
-                frame.local = dict(around)
+                frame.local = ChainMap({}, around)
                 for depth, loop in enumerate(node.generators):
                     self._bind(loop.target, made_of("element", depth), frame)
                 value, frame.local = self._composed(node, frame), around
@@ -305,7 +315,7 @@ class Walkthrough:
         keywords = {keyword.arg or "**": self.value(keyword.value, frame) for keyword in node.keywords}
         if (given := self._parameters(function, node, arguments)) is not None:
             return replace(
-                self.call(function, given | keywords, _both(frame.condition, frame.exits)), name=""
+                self.call(function, {**given, **keywords}, _both(frame.condition, frame.exits)), name=""
             )
         if function.name == "items" and function.items:
             return function
