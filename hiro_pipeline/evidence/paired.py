@@ -37,7 +37,7 @@ def evaluate_and_checkpoint(
     idea: Idea,
     suites: Suites,
     baselines: Baselines,
-    reached: Collection[str],
+    reached: Collection[str] = (),
 ) -> tuple[Evaluation, Checkpoint | None]:
     """For a check that promotes nothing. A run of the canary's very tests, just made, is not made twice."""
     breakage = Breakage(lab, base, Versions(changes, lab.layout), baselines)

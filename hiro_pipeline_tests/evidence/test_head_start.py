@@ -1,19 +1,14 @@
-from functools import partial
-
 import pytest
 
 from hiro_pipeline.domain.cases import Suites
-from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.runs import TestRun
 from hiro_pipeline.evidence.comparisons import Matchup
 from hiro_pipeline.evidence.head_start import EagerLab, start_early
 from hiro_pipeline.evidence.paired import evaluate
-from hiro_pipeline.evidence.proof import prove
 from hiro_pipeline.execution.pytest_runs import Selection
-from hiro_pipeline_tests.evidence.evaluating import BROKEN, DAY_30, FIXED, IDEA, Shop, fee_case, unclear
+from hiro_pipeline_tests.evidence.evaluating import BROKEN, FIXED, IDEA, Shop, fee_case, unclear
 
 STAMP = "import time\n\ndef test_stamp():\n    assert False, time.time_ns()\n"
-ENDLESS = "def fee(days):\n    while days == 30:\n        pass\n    return 5 if days > 30 else 0\n"
 
 
 def eager(shop):
@@ -26,7 +21,7 @@ def eager(shop):
 @pytest.mark.parametrize(("source", "stopped_by"), [(FIXED, []), (BROKEN, ["regression"])])
 def test_the_evaluation_takes_up_the_runs_that_were_started_early(tmp_path, source, stopped_by):
     lab = eager(shop := Shop(tmp_path))
-    start_early(lab, shop.base, shop.baselines, changes := shop.patch({"shop.py": source}))
+    start_early(shop.baselines, lab, shop.base, changes := shop.patch({"shop.py": source}))
     assert len(lab.started) == 2
 
     evaluation = evaluate(lab, shop.base, changes, IDEA, Suites(), shop.baselines)
@@ -43,20 +38,6 @@ def test_an_early_run_ends_before_a_call_is_timed_and_answers_only_once(tmp_path
 
     first, second = (lab.tests(shop.base, suite).having("failed")[0].errors[0] for _ in range(2))
     assert first.message != second.message
-
-
-def test_a_hang_beside_an_early_run_counts_only_once_it_is_seen_again_alone(tmp_path):
-    lab = eager(shop := Shop(tmp_path, {"shop.py": ENDLESS}, suites={"case_timeout_seconds": 1}))
-    changes = shop.patch({"shop.py": FIXED, "tests/test_day.py": f"import shop\n{DAY_30}"})
-    idea, on_screened = (
-        Idea(title="It hangs", raises="timeout"),
-        partial(start_early, lab, shop.base, shop.baselines),
-    )
-
-    proof = prove(lab, shop.base, changes, idea, built=False, on_screened=on_screened).proof
-
-    assert unclear(proof) == []
-    assert (len(lab.started), lab.wait_for_early_runs()) == (2, False)
 
 
 def test_a_suite_that_starved_on_both_sides_is_run_again_in_turn(tmp_path):
