@@ -11,8 +11,8 @@ from hiro_pipeline.domain.text import clip, count, name_some
 
 if TYPE_CHECKING:
     from hiro_pipeline.domain.ideas import Submission
+    from hiro_pipeline.stages.reports import Arrival
     from hiro_pipeline.stages.site import Site
-    from hiro_pipeline.stages.submit import Arrival
 
 
 def submit(
@@ -48,12 +48,12 @@ def submit(
         patch=read_patch(patch) if patch else None,
     )
     [arrival] = queue.submit(site, [submission])
-    if submission.patch and (cause := queue.why_unappliable(site, submission.patch)):
+    if arrival.is_new and submission.patch and (cause := queue.why_unappliable(site, submission.patch)):
         say(f"Warning: the patch does not apply to {site.branch} as it stands: {cause}")
     _warn_of_words_alone(site, [submission])
     _warn_of_other_ids([submission], [arrival])
     if not arrival.is_new:
-        say(f"It is known already, and was counted again. `hiro retry {arrival.id}` gives it fresh attempts.")
+        _say_where_it_stands(site, arrival.id)
     tell_json(arrival) if as_json else tell(arrival.id)
 
 
@@ -67,7 +67,7 @@ def import_(
     from hiro_pipeline.stages import submit as queue
 
     site = open_site(context)
-    submissions = [submission for file in files for submission in read_ideas(file)]
+    submissions = [submission for file in files for submission in read_ideas(file, say)]
     _report(arrivals := queue.submit(site, submissions), as_json)
     _warn_of_other_ids(submissions, arrivals)
     _warn_of_words_alone(site, submissions)
@@ -79,6 +79,19 @@ def discover(context: typer.Context, as_json: AsJson = False) -> None:
 
     ensure_interpreter(site := open_site(context))
     _report(discover_ideas(site.harness), as_json)
+
+
+def _say_where_it_stands(site: "Site", idea_id: str) -> None:
+    from hiro_pipeline.domain.states import State
+
+    with site.harness.ledger.reading() as book:
+        idea = book.standing(idea_id)
+    advice = ""
+    if idea.is_thought_fixed:
+        advice = f" Its bug does not show on {site.branch}." if idea.rechecked_at == site.head else ""
+    elif idea.state in (State.REJECTED, State.ARTIFACT_BLOCKED, State.ROLLED_BACK):
+        advice = f" `hiro retry {idea.id}` gives it fresh attempts."
+    say(f"It is known already, was counted again, and is {idea.state}.{advice}")
 
 
 def _warn_of_other_ids(submissions: Sequence["Submission"], arrivals: Sequence["Arrival"]) -> None:

@@ -1,21 +1,27 @@
 """Cases: a call into the target, and what is expected of its result."""
 
 import ast
+import json
 import keyword
 import re
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     JsonValue,
     SerializerFunctionWrapHandler,
+    ValidationInfo,
     field_validator,
     model_serializer,
     model_validator,
 )
 
-from hiro_pipeline.domain.record import Record
+from hiro_pipeline.domain.record import Record, sha256
+
+FROM_OUTSIDE = "from outside"
 
 
 def _is_dotted_name(text: str) -> bool:
@@ -35,8 +41,22 @@ def _exception_name(text: str) -> str:
     return text
 
 
-FunctionPath = Annotated[str, AfterValidator(_function_path)]
-ExceptionName = Annotated[str, AfterValidator(_exception_name)]
+def _plainest(number: str) -> float:
+    value = float(number)
+    return int(value) if value.is_integer() else value
+
+
+def _within(limit: int, text: object, info: ValidationInfo) -> object:
+    """Parsing takes hundreds of times a text's size. What was stored has been parsed before."""
+    if info.context == FROM_OUTSIDE and isinstance(text, str) and len(text) > limit:
+        raise ValueError(f"it is longer than the limit of {limit:,} characters")
+    return text
+
+
+_Code = Annotated[str, BeforeValidator(partial(_within, 100_000))]
+_Short = Annotated[str, BeforeValidator(partial(_within, 10_000))]
+FunctionPath = Annotated[_Short, AfterValidator(_function_path)]
+ExceptionName = Annotated[_Short, AfterValidator(_exception_name)]
 
 
 class Expectation(Record):
@@ -45,7 +65,7 @@ class Expectation(Record):
     tolerance: float | None = Field(default=None, ge=0)
     contains: JsonValue = None
     not_contains: JsonValue = None
-    matches: str | None = None
+    matches: _Short | None = None
     raises: ExceptionName | None = None
     judge: FunctionPath | None = None
 
@@ -90,8 +110,8 @@ class Call(Record):
     call: FunctionPath | None = None
     args: tuple[JsonValue, ...] = ()
     kwargs: dict[str, JsonValue] = Field(default_factory=dict)
-    setup: str = ""
-    expression: str | None = None
+    setup: _Code = ""
+    expression: _Code | None = None
 
     @model_validator(mode="after")
     def _is_one_runnable_thing(self) -> Self:
@@ -105,6 +125,16 @@ class Call(Record):
         except SyntaxError as error:
             raise ValueError(f"{error.filename} is not Python: {error.msg}") from None
         return self
+
+    def key(self) -> str:
+        """Equal for two cases that make one call, however it is spelt and whatever they expect."""
+        arguments = json.dumps([self.args, self.kwargs], sort_keys=True)
+        # Not the syntax tree: walking one that is deep overflows the stack.
+        code = [
+            re.sub(r"\s*([,=()])\s*", r"\1", " ".join(source.split())).replace("'", '"')
+            for source in (self.setup, self.expression or "")
+        ]
+        return sha256(repr([self.call, json.loads(arguments, parse_float=_plainest), code]))
 
     def as_python(self) -> str:
         """The call as a person would write it, after importing the function."""
@@ -121,7 +151,7 @@ class Call(Record):
 class Case(Call):
     id: str = Field(default="", coerce_numbers_to_str=True)
     expect: Expectation
-    category: str = "general"
+    category: _Short = "general"
     weight: float = Field(default=1, gt=0, allow_inf_nan=False)
     invariant: bool = False
     group: str | None = None

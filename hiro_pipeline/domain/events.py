@@ -64,10 +64,39 @@ class Submitted(IdeaEvent):
     sightings: tuple[str, ...] = ()
     revision: str | None = None
     repair: RepairOrder | None = None
+    patch_only: bool = False
+    """No builder may see its replay, which serves only to judge its patch."""
 
 
 class SeenAgain(IdeaEvent):
     sightings: tuple[str, ...] = ()
+
+
+class Amended(IdeaEvent):
+    idea: Idea
+    """The whole idea, as it stands from now on."""
+    reason: str
+    voids_evidence: bool = False
+    patch_only: bool = False
+
+
+class Rechecked(IdeaEvent):
+    """A closed idea was reported again, but its bug does not show at this revision."""
+
+    revision: str
+
+
+class Reopened(IdeaEvent):
+    revision: str
+    """Its bug shows here."""
+    earlier_fix: str | None
+    reason: str
+
+
+class FixStands(IdeaEvent):
+    """An implemented idea went back into the queue, but its promotion still does the job."""
+
+    reason: str
 
 
 # An attempt
@@ -87,6 +116,7 @@ class CandidateFrozen(IdeaEvent):
     origin: Origin
     cleared: bool
     contrast: Contrast | None = None
+    version: int = 0
 
 
 class CandidateEvaluated(IdeaEvent):

@@ -13,6 +13,9 @@ from hiro_pipeline.domain.text import folded, one_line
 
 # An id is a partition key, a branch name and part of a file name, so it must be safe as all three.
 _VALID_ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9_][A-Za-z0-9_.-]{0,79}")
+_READ_OF_A_TITLE = 100_000
+
+BODY_LIMIT, REPLAY_LIMIT, PEERS_LIMIT = 100_000, 200, 1000
 
 
 class Severity(StrEnum):
@@ -35,20 +38,20 @@ class Lane(IntEnum):
 class Idea(Record):
     id: str = Field(default="", coerce_numbers_to_str=True)
     title: str = Field(min_length=1, max_length=500)
-    body: str = Field(default="", max_length=100_000)
+    body: str = Field(default="", max_length=BODY_LIMIT)
     severity: Severity = Severity.MEDIUM
     mechanism: str | None = None
     raises: ExceptionName | None = None
     evidence: Literal["targeted", "superiority"] = "targeted"
-    replay: tuple[Case, ...] = Field(default=(), max_length=200)
-    peers: tuple[Case, ...] = Field(default=(), max_length=1000)
+    replay: tuple[Case, ...] = Field(default=(), max_length=REPLAY_LIMIT)
+    peers: tuple[Case, ...] = Field(default=(), max_length=PEERS_LIMIT)
     private: bool = False
     """Its cases came from real traffic: they stay out of commits, and displays redact them."""
 
     @field_validator("title", mode="before")
     @classmethod
     def _on_one_line(cls, title: object) -> object:
-        return one_line(title) if isinstance(title, str) else title
+        return one_line(title[:_READ_OF_A_TITLE]) if isinstance(title, str) else title
 
     @field_validator("severity", "evidence", mode="before")
     @classmethod
@@ -66,10 +69,7 @@ class Idea(Record):
         return sha256("\0".join([*(calls or words), self.evidence, sha256(patch or b"")]))
 
     def preferred_id(self) -> str:
-        if is_valid_id(self.id):
-            return self.id
-        unaccented = unicodedata.normalize("NFKD", self.id or self.title).encode("ascii", "ignore").decode()
-        return "-".join(re.findall(r"[a-z0-9]+", unaccented.lower())[:6])[:48].strip("-") or "idea"
+        return self.id if is_valid_id(self.id) else slug(self.id or self.title) or "idea"
 
 
 class Submission(Record):
@@ -81,7 +81,14 @@ class Submission(Record):
     """Set where discovery saw cases fail just now. Arrivals of one group are one idea until it is fixed."""
     sightings: tuple[str, ...] = ()
     """Digests of what was seen. Each counts as one occurrence, however often it is reported."""
+    discovered: bool = False
+    """Its source is asked again at every search, so whatever is not taken now comes again."""
 
 
 def is_valid_id(text: str) -> bool:
     return _VALID_ID.fullmatch(text) is not None
+
+
+def slug(text: str) -> str:
+    unaccented = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return "-".join(re.findall(r"[a-z0-9]+", unaccented.lower())[:6])[:48].strip("-")

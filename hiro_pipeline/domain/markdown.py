@@ -8,11 +8,19 @@ from hiro_pipeline.domain.verdicts import GateResult, Outcome
 
 _DIFF_CHARACTERS = 50_000
 _MARKS = {Outcome.PASS: "✅", Outcome.FAIL: "❌", Outcome.NOT_CONFIGURED: "⚪"}
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#~&!$]")
+# Code cannot hold a backtick, nor in a table a bar.
+_WORD_OR_MARK = re.compile(r"[^\s`|\\]+|[`|\\]")
+_LIVE = re.compile(r"@\S|[#!&%$~][\w\"]|:/|(?i:www\.|gh-\d)|[A-Z][A-Z\d_]-\d|(?<!:):[\w+-]+:(?!:)")
 
 
 def escaped(text: str) -> str:
-    # The joiner keeps a forge from turning @name into a notification.
-    return re.sub(r"([\\`*_\[\]<>|#~&!$])", r"\\\1", one_line(text)).replace("@", "@\u2060")
+    """A forge finds mentions, references and links after it has undone the backslashes, but never in code."""
+    return _WORD_OR_MARK.sub(_as_text, one_line(text))
+
+
+def _as_text(found: re.Match[str]) -> str:
+    return f"`{found[0]}`" if _LIVE.search(found[0]) else _MARKUP.sub(r"\\\g<0>", found[0])
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -30,6 +30,8 @@ class Work(Record):
 
     serial: int = 0
     base: str | None = None
+    version: int = 0
+    """Of the idea, when the candidate was built."""
     candidate: str | None = None
     report: str | None = None
     waits: tuple[float, ...] = ()
@@ -64,6 +66,12 @@ class Standing(Record):
     occurrences: int = 1
     sightings: tuple[str, ...] = ()
     sent_back: int = 0
+    amended: int | None = None
+    """The event that holds the idea as it stands, where that is not its arrival."""
+    version: int = 0
+    """Counts the amendments that void evidence."""
+    restarts: int = 0
+    """How often one of them sent a candidate back, since its attempts were last renewed."""
 
     attempts: int = 0
     """Over its whole life. `setbacks` holds only those since its attempts were last renewed."""
@@ -91,6 +99,13 @@ class Standing(Record):
     poll_seconds: float = 0
     held_by: str | None = None
     repairs_opened: int = 0
+
+    rechecked_at: str | None = None
+    earlier_fix: str | None = None
+    """The candidate that fixed it before it reopened, which is tried first."""
+    promotion: Work | None = None
+    """What it was implemented by before it reopened, until a new candidate is needed."""
+    reopens_after_watch: bool = False
 
     @property
     def attempt(self) -> int:
@@ -121,6 +136,13 @@ class Standing(Record):
     @property
     def awaits_the_governor(self) -> bool:
         return bool(self.approved or self.duties or self.landing)
+
+    @property
+    def is_thought_fixed(self) -> bool:
+        """It was closed because its bug did not show, so that it reopens when the bug does."""
+        is_disproven = self.state is State.REJECTED and self.category is Category.HYPOTHESIS_DISPROVEN
+        is_closed = is_disproven or self.state in (State.IMPLEMENTED, State.SUPERSEDED)
+        return is_closed and not (self.landing or Duty.REVERT in self.duties or self.reopens_after_watch)
 
     @property
     def is_in_line(self) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.text import clip, folded
-from hiro_pipeline.intake.files import at_most, decode, fault, name_of, read_bytes, told_apart
+from hiro_pipeline.intake.files import at_most, decode, fault, name_of, read_bytes, told_apart, within_memory
 from hiro_pipeline.intake.json_records import json_records
 from hiro_pipeline.intake.validation import validate
 
@@ -20,6 +20,11 @@ def read_cases(path: Path) -> tuple[Case, ...]:
 
 
 def parse_cases(content: bytes, name: str) -> tuple[Case, ...]:
+    with within_memory(name):
+        return _with_one_spelling(_cases_in(content, name))
+
+
+def _cases_in(content: bytes, name: str) -> list[Case]:
     cases: list[Case] = []
     lines_by_id: dict[str, int] = {}
     records = json_records(decode(content, name, _LIMIT_MB), name)
@@ -31,7 +36,7 @@ def parse_cases(content: bytes, name: str) -> tuple[Case, ...]:
             )
         lines_by_id[case.id] = line
         cases.append(case)
-    return _with_one_spelling(cases)
+    return cases
 
 
 def _with_one_spelling(cases: list[Case]) -> tuple[Case, ...]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from hiro_pipeline.intake.key_names import usual_names
 # The tab comes first, so that a table of one column keeps its commas.
 _DELIMITERS = "\t,;|"
 _HEADER_WITHIN_ROWS = 50
+_ROW_LIMIT_MB, _LIMIT_LINES = 4, 2_000_000
+_LINE = re.compile(r".*\n|.+")
 _BLANK_OR_A_RULE = re.compile(r"[\s:=+-]*")
 
 
@@ -26,6 +29,8 @@ class _Header:
 
 def csv_records(text: str, name: str, known: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """The header is the early row that names `title` and the most known columns."""
+    if text.count("\n") > _LIMIT_LINES:
+        raise fault(name, None, f"holds more than the limit of {_LIMIT_LINES:,} lines")
     header = max(_headers(text[:MEGABYTE]), key=lambda row: len({*row.columns} & {*known}), default=None)
     if header is None:
         raise fault(name, None, "is neither JSON nor a table whose header has a column named title")
@@ -44,7 +49,16 @@ def csv_records(text: str, name: str, known: Collection[str]) -> Iterator[tuple[
         elif len(cells) == 1 < width:
             raise fault(name, line, f"has one cell, but the header has {width}; complete or remove the row")
         else:
-            yield line, {column: cell for column, cell in zip(columns, cells, strict=False) if cell.strip()}
+            yield line, _by_column(columns, cells)
+
+
+def _by_column(columns: list[str], cells: list[str]) -> dict[str, str]:
+    """Jira repeats a column for each label, and no mark may hide another."""
+    filled = defaultdict(list)
+    for column, cell in zip(columns, cells, strict=False):
+        if cell.strip():
+            filled[column].append(cell)
+    return {column: ",".join(parts) for column, parts in filled.items()}
 
 
 def _headers(text: str) -> Iterator[_Header]:
@@ -58,13 +72,20 @@ def _headers(text: str) -> Iterator[_Header]:
 
 
 def _rows_below(header: _Header, text: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    lines = islice(io.StringIO(text), header.last_line, None)
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    line = header.last_line + 1
+    line, size = header.last_line + 1, 0
+
+    def lines() -> Iterator[str]:
+        nonlocal size
+        for found in islice(_LINE.finditer(text), header.last_line, None):
+            if (size := size + found.end() - found.start()) > _ROW_LIMIT_MB * MEGABYTE:
+                raise fault(name, line, f"has a row longer than the limit of {_ROW_LIMIT_MB} MB")
+            yield found[0]
+
+    reader = csv.reader(lines(), delimiter=header.delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             yield line, cells
-            line = header.last_line + reader.line_num + 1
+            line, size = header.last_line + reader.line_num + 1, 0
     except csv.Error as error:
         cause = (
             f"has a cell longer than the limit of {csv.field_size_limit():,} characters, or an open quote"

@@ -3,13 +3,14 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.domain.text import one_line
+from hiro_pipeline.domain.text import clip, one_line
 
 T = TypeVar("T")
 
@@ -20,8 +21,32 @@ Numbered = tuple[int, object]
 """A record, and the line that it starts on."""
 
 
+class Spent(InputError):
+    """A limit on a whole source is reached, so that reading on is of no use."""
+
+
+@dataclass
+class Allowance:
+    left: int
+    limit: str
+
+    def spend(self, amount: int, name: str, line: int | None) -> None:
+        if amount > self.left:
+            raise Spent(str(fault(name, line, f"holds more than the limit of {self.limit}")))
+        self.left -= amount
+
+
 def fault(name: str, line: int | None, cause: str) -> InputError:
-    return InputError(one_line(f"{name}, line {line}: {cause}" if line else f"{name}: {cause}"))
+    return InputError(one_line(clip(f"{name}, line {line}: {cause}" if line else f"{name}: {cause}", 1000)))
+
+
+@contextmanager
+def within_memory(name: str) -> Iterator[None]:
+    """The limits keep a file within 2 GB, but a process may have been given less."""
+    try:
+        yield
+    except MemoryError:
+        raise fault(name, None, "needs more memory than there is; split it into smaller files") from None
 
 
 def name_of(path: Path) -> str:
@@ -46,7 +71,8 @@ def decode(content: bytes, name: str, limit_mb: int, first_line: int = 1) -> str
     """The text, with every line ending in a line feed alone."""
     check_size(content, name, limit_mb)
     try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        # As bytes, since one wide character makes each copy of a text four times the size.
+        return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n").decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = first_line + error.object.count(b"\n", 0, error.start)
         raise fault(name, line, "is not UTF-8 text; save the file as UTF-8") from None
@@ -61,7 +87,12 @@ def at_most(limit: int, noun: str, records: Iterable[tuple[int, T]], name: str) 
 
 
 def told_apart(records: list[Numbered], name: str) -> Iterator[tuple[object, str, int]]:
-    """Each record, what to call its file, and its line. Programs write a whole list on one line."""
+    """Each record, what to call its file, and its line. Programs write a whole list on one line.
+
+    It empties the list as it goes, to make room for what the records become.
+    """
     sharing = Counter(line for line, _ in records)
-    for number, (line, record) in enumerate(records, 1):
+    records.reverse()
+    for number in range(1, len(records) + 1):
+        line, record = records.pop()
         yield record, f"{name}, record {number}" if sharing[line] > 1 else name, line

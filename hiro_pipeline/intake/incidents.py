@@ -45,7 +45,8 @@ def _incident(group: str, members: list[Sighted]) -> Submission:
         peers=tuple(logged[_LOGGED_IN_REPLAY:]),
         private=bool(logged),
     )
-    return Submission(idea=idea, group=group, sightings=tuple(s for seen in members for s in seen.sightings))
+    sightings = tuple(sighting for seen in members for sighting in seen.sightings)
+    return Submission(idea=idea, group=group, sightings=sightings, discovered=True)
 
 
 def _title(case: Case) -> str:

@@ -3,38 +3,72 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from hiro_pipeline.domain.text import clip
-from hiro_pipeline.intake.files import Numbered, fault
+from hiro_pipeline.intake.files import MEGABYTE, Allowance, Numbered, fault
 
+RECORD_LIMIT_MB = 20
+_VALUES_LIMIT, _RECORD_LIMIT_VALUES = 2_000_000, 250_000
 _NESTING_LIMIT = 64
 _TOO_DEEP = f"is nested deeper than the limit of {_NESTING_LIMIT} levels"
 _SPACE = re.compile(r"[\s\ufeff]*")
+_UP_TO_A_VALUE = re.compile(r'(?=.)(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+"?)*+.?', re.DOTALL)
+_NAMES_OF_A_TITLE = {"title", "summary", "subject"}
 _UNSTORABLE = re.compile(r"[\ud800-\udfff]")
 
 
 def json_records(
-    text: str, name: str, first_line: int = 1, *, under: str | None = None
+    text: str,
+    name: str,
+    first_line: int | None = None,
+    *,
+    under: Collection[str] = (),
+    values: Allowance | None = None,
 ) -> Iterator[Numbered]:
     """Values follow one another. A list stands for its items, as does an object with one `under` a key."""
-    reader = _Reader(text, name, first_line)
+    (values or json_values()).spend(_count_values(text), name, first_line)
+    reader = _Reader(text, name, first_line or 1)
     while reader.peek():
-        if reader.take("["):
-            yield from reader.rest_of_list()
-            continue
-        start = reader.position
-        line, record = reader.record()
-        if isinstance(record, dict) and isinstance(record.get(under), list):
-            yield from replace(reader, line=line, position=start).list_under(under)
-        else:
-            yield line, record
+        yield from reader.records(under)
+
+
+def json_values() -> Allowance:
+    """Once read, an empty list takes thirty times the room that it does in a file."""
+    return Allowance(_VALUES_LIMIT, f"{_VALUES_LIMIT:,} values")
+
+
+def _count_values(text: str) -> int:
+    """Without building them, and no further than the limit."""
+    return sum(1 for _ in islice(_UP_TO_A_VALUE.finditer(text), _VALUES_LIMIT + 1))
+
+
+def _path_to_list(value: object, under: Collection[str]) -> list[str] | None:
+    if isinstance(value, list):
+        return []
+    # An idea may have a field of such a name too.
+    if isinstance(value, dict) and (
+        "ideas" in value or _NAMES_OF_A_TITLE.isdisjoint(key[:10].lower() for key in value)
+    ):
+        for key in under:
+            if (
+                rest := _path_to_list(value.get(key), [other for other in under if other != key])
+            ) is not None:
+                return [key, *rest]
+    return None
 
 
 def check_nesting(value: object, name: str, line: int | None) -> None:
-    level = [value]
+    level, size = [value], 0
     for _ in range(_NESTING_LIMIT + 1):
+        if (size := size + len(level)) > _RECORD_LIMIT_VALUES:
+            raise fault(
+                name,
+                line,
+                f"has more than the limit of {_RECORD_LIMIT_VALUES:,} keys and values in one record",
+            )
         if any(isinstance(item, str) and _UNSTORABLE.search(item) for item in level):
             raise fault(name, line, "holds text that is not Unicode, such as half of a \\u pair")
         if not (level := [part for item in level for part in _parts(item)]):
@@ -76,7 +110,19 @@ class _Reader:
             self.position += 1
         return found
 
-    def record(self) -> Numbered:
+    def records(self, under: Collection[str]) -> Iterator[Numbered]:
+        if self.take("["):
+            yield from self.rest_of_list()
+            return
+        start = self.position
+        line, value = self.value()
+        if under and (path := _path_to_list(value, under)):
+            del value
+            yield from replace(self, line=line, position=start).list_under(path)
+        else:
+            yield self._checked(start, line, value)
+
+    def value(self) -> Numbered:
         self.peek()
         line = self.line
         try:
@@ -92,28 +138,34 @@ class _Reader:
             raise fault(self.name, line, str(error).partition(";")[0]) from None
         except RecursionError:
             raise fault(self.name, line, _TOO_DEEP) from None
-        check_nesting(value, self.name, line)
         self._move_to(end)
         return line, value
 
     def rest_of_list(self) -> Iterator[Numbered]:
         while not self.take("]"):
-            yield self.record()
+            yield self._checked(self.position, *self.value())
             if not self.take(",") and self.peek() != "]":
                 raise fault(
                     self.name, self.line, "is not valid JSON: the list lacks a comma or its closing ]"
                 )
 
-    def list_under(self, key: str | None) -> Iterator[Numbered]:
+    def list_under(self, path: list[str]) -> Iterator[Numbered]:
         """Walks again through an object that is known to hold it, for the lines of its items."""
-        self.take("{")
-        while self.record()[1] != key:
+        for key in path:
+            self.take("{")
+            while self.value()[1] != key:
+                self.take(":")
+                self.value()
+                self.take(",")
             self.take(":")
-            self.record()
-            self.take(",")
-        self.take(":")
         self.take("[")
         return self.rest_of_list()
+
+    def _checked(self, start: int, line: int, record: object) -> Numbered:
+        if self.position - start > RECORD_LIMIT_MB * MEGABYTE:
+            raise fault(self.name, line, f"has a record larger than the limit of {RECORD_LIMIT_MB} MB")
+        check_nesting(record, self.name, line)
+        return line, record
 
     def _move_to(self, position: int) -> None:
         self.line += self.text.count("\n", self.position, position)

@@ -1,37 +1,75 @@
 """The cases that a running service has logged."""
 
 import glob
-from collections import deque
+import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.record import sha256
+from hiro_pipeline.domain.text import name_some
+from hiro_pipeline.intake.files import MEGABYTE, Allowance
 from hiro_pipeline.intake.incidents import Sighted
+from hiro_pipeline.intake.json_records import json_values
 from hiro_pipeline.intake.line_records import read_lines
 from hiro_pipeline.intake.validation import validate
 
-_NEWEST_LINES = 10_000
+_NEWEST_LINES, _NEWEST_MB = 10_000, 16
+_LIMIT_CASES, _LIMIT_MB = 100_000, 64
 
 
 def logged_cases(patterns: Sequence[str], root: Path) -> tuple[list[Sighted], list[str]]:
-    """Each log's newest come first, in case there is no time to run them all."""
+    """The newest come first, in case there is no room or time for them all."""
     # Path.glob refuses the absolute patterns that logs often need.
     found = {pattern: glob.glob(pattern, root_dir=root, recursive=True) for pattern in patterns}  # noqa: PTH207
     sighted: list[Sighted] = []
     faults = [f"no file matches {pattern} in discovery.logs" for pattern, names in found.items() if not names]
-    for name in sorted({name for names in found.values() for name in names if (root / name).is_file()}):
+    names = sorted({name for names in found.values() for name in names if (root / name).is_file()})
+    names.sort(key=lambda name: _written_at(root / name), reverse=True)
+    values, cases, size = json_values(), Allowance(_LIMIT_CASES, f"{_LIMIT_CASES:,} cases in all logs"), 0
+    for place, name in enumerate(names):
+        if size >= _LIMIT_MB * MEGABYTE:
+            faults.append(
+                f"{name_some(names[place:])}: not read, as newer logs fill the limit of {_LIMIT_MB} MB"
+            )
+            break
         try:
-            with (root / name).open("rb") as log:
-                cases, bad_lines = read_lines(deque(enumerate(log, 1), _NEWEST_LINES), name, _sighted)
+            lines = _newest_lines(root / name)
         except OSError as error:
-            cases, bad_lines = [], [f"{name}: cannot be read: {error.strerror}"]
-        sighted += reversed(cases)
+            faults.append(f"{name}: cannot be read: {error.strerror}")
+            continue
+        if lines is None:
+            faults.append(f"{name}: its last line is longer than the limit of {_NEWEST_MB} MB")
+            continue
+        size += sum(len(line) for _, line in lines)
+        seen, bad_lines = read_lines(lines, name, partial(_sighted, cases), values)
+        sighted += seen
         faults += bad_lines
     return sighted, faults
 
 
-def _sighted(record: object, name: str, line: int) -> Sighted:
+def _written_at(file: Path) -> float:
+    try:
+        return file.stat().st_mtime
+    except OSError:
+        return 0
+
+
+def _newest_lines(file: Path) -> list[tuple[int, bytes]] | None:
+    """With their numbers, the last first. None where the end of the file holds no whole line."""
+    with file.open("rb") as log:
+        start = max(0, os.fstat(log.fileno()).st_size - _NEWEST_MB * MEGABYTE)
+        before = sum(log.read(min(MEGABYTE, start - at)).count(b"\n") for at in range(0, start, MEGABYTE))
+        tail = log.read(_NEWEST_MB * MEGABYTE).removesuffix(b"\n")
+    lines = tail.rsplit(b"\n", _NEWEST_LINES)
+    whole = lines[1:] if start or len(lines) > _NEWEST_LINES else lines
+    last = before + tail.count(b"\n") + 1
+    return [(last - age, line) for age, line in enumerate(reversed(whole))] or None
+
+
+def _sighted(cases: Allowance, record: object, name: str, line: int) -> Sighted:
+    cases.spend(1, name, line)
     case = validate(Case, record, name, line)
     # Without the file's name, which changes when the log is rotated.
     return Sighted(case, private=True, sightings=(sha256(f"{line} {case.digest()}"),))

@@ -7,6 +7,7 @@ from typing import TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from hiro_pipeline.domain.cases import FROM_OUTSIDE
 from hiro_pipeline.domain.text import clip
 from hiro_pipeline.intake.files import fault
 
@@ -35,7 +36,7 @@ _WORDING = {
 
 def validate(model: type[Model], fields: object, name: str, line: int | None) -> Model:
     try:
-        return model.model_validate(fields)
+        return model.model_validate(fields, context=FROM_OUTSIDE)
     except ValidationError as error:
         raise fault(name, line, explain(model, first_cause(error))) from None
     except (RecursionError, MemoryError, OverflowError):

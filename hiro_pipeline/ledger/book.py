@@ -9,8 +9,8 @@ from duckdb import DuckDBPyConnection
 from pydantic import ValidationError
 
 from hiro_pipeline.domain.errors import InputError, Tampering
-from hiro_pipeline.domain.events import KINDS, Entry, Submitted
-from hiro_pipeline.domain.ideas import is_valid_id
+from hiro_pipeline.domain.events import KINDS, Amended, Entry, Submitted
+from hiro_pipeline.domain.ideas import Idea, is_valid_id
 from hiro_pipeline.domain.pipeline import Pipeline
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
@@ -75,10 +75,40 @@ class Book:
         )
 
     def submission(self, idea: Standing) -> Submitted:
-        match list(self.entries("seq = ?", idea.arrival)):
-            case [Entry(event=Submitted() as submitted)]:
-                return submitted
-        raise Tampering(f"the ledger's event {idea.arrival} is missing")
+        """With all that later reports have added to the idea."""
+        return self.submissions([idea])[0]
+
+    def submissions(self, ideas: Sequence[Standing]) -> list[Submitted]:
+        wanted = [seq for idea in ideas for seq in (idea.arrival, idea.amended) if seq]
+        if not wanted:
+            return []
+        among = """seq BETWEEN ? AND ? AND seq IN (SELECT unnest(from_json(?, '["BIGINT"]')))"""
+        events = {
+            entry.seq: entry.event
+            for entry in self.entries(among, min(wanted), max(wanted), json.dumps(wanted))
+        }
+        found = []
+        for idea in ideas:
+            match events.get(idea.arrival), events.get(latest := idea.amended or idea.arrival):
+                case Submitted() as first, Submitted() | Amended() as last:
+                    found.append(first if last is first else first.model_copy(update={"idea": last.idea}))
+                case first, _:
+                    raise Tampering(f"the ledger's event {latest if first else idea.arrival} is missing")
+        return found
+
+    def resembling(self, ideas: Collection[Idea], *, with_secrets: bool) -> list[Standing]:
+        """Those that share a title or a call with these. `with_secrets` wants privacy or peers too."""
+        calls = {case.call or "null" for idea in ideas for case in (*idea.replay, *idea.peers)}
+        secret = """AND (contains(body, '"private":true') OR contains(body, '"peers":[{'))"""
+        told = f"SELECT idea_id, body FROM events WHERE kind IN (?, ?) {secret if with_secrets else ''}"
+        names = """regexp_extract_all(body, '"call":"?([^,"]*)', 1)"""
+        called = f"SELECT idea_id, unnest({names}) AS name FROM ({told})"
+        kinds, titles = (Submitted.kind, Amended.kind), [idea.title for idea in ideas if not idea.replay]
+        return self.standings(
+            f"id IN (SELECT idea_id FROM ({called}) WHERE name {AMONG})"
+            f" OR (title {AMONG} AND id IN (SELECT idea_id FROM ({told})))",
+            *(*kinds, json.dumps(list(calls)), json.dumps(titles), *kinds),
+        )
 
     def history(self, ideas: Sequence[Standing]) -> list[Entry]:
         since = min((idea.arrival for idea in ideas), default=0)

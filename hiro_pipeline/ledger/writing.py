@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hiro_pipeline.domain.events import Entry, Event, IdeaEvent, Submitted
@@ -14,6 +14,7 @@ from hiro_pipeline.ledger.schema import EVENT_ROW, IDEA_ROW, IDEA_SEAL, PIPELINE
 from hiro_pipeline.supervision import idea_fold, pipeline_fold
 
 _BATCH = 5000
+_CHARACTERS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,21 @@ class WritableBook(Book):
     def _insert(self, table: str, columns: str, shape: str, rows: Iterable[dict[str, object]]) -> None:
         # One JSON parameter: DuckDB binds Python values one by one, hundreds of times slower.
         given = f"SELECT unnest(from_json(?, '[{shape}]'), max_depth := 2)"
-        self.query(f"INSERT INTO {table} SELECT {columns} FROM ({given})", json.dumps(list(rows)))
+        for part in _in_parts(map(json.dumps, rows)):
+            self.query(f"INSERT INTO {table} SELECT {columns} FROM ({given})", f"[{','.join(part)}]")
+
+
+def _in_parts(rows: Iterable[str]) -> Iterator[list[str]]:
+    """DuckDB takes many times a JSON text's size to read it."""
+    part: list[str] = []
+    size = 0
+    for row in rows:
+        if part and size + len(row) > _CHARACTERS_AT_ONCE:
+            yield part
+            part, size = [], 0
+        part.append(row)
+        size += len(row)
+    yield part
 
 
 def _row(idea: Standing) -> dict[str, object]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.domain.events import Entry, IdeaEvent, Submitted
+from hiro_pipeline.domain.events import Entry, IdeaEvent
 from hiro_pipeline.domain.pipeline import Pipeline
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.execution.scratch import scratch
@@ -20,6 +20,7 @@ from hiro_pipeline.reporting.listing import line_of
 from hiro_pipeline.reporting.story import story_from
 from hiro_pipeline.reporting.timeline import moment_of
 from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.results import idea_in
 from hiro_pipeline.supervision.idea_fold import fold
 
 _BATCH = 2000
@@ -85,9 +86,7 @@ def _stories(
 ) -> Iterator[dict[str, object]]:
     for rank, idea in enumerate(sorted(ideas, key=lambda idea: idea.rank), 1):
         history = histories[idea.id]
-        submitted = history[0].event
-        assert isinstance(submitted, Submitted)
-        story = story_from(harness.packets, line_of(idea, pipeline), submitted.idea, idea.notes, history)
+        story = story_from(harness.packets, line_of(idea, pipeline), idea_in(history), idea.notes, history)
         for fault in story.damage:
             harness.say(f"Left out of the snapshot: {fault}")
         yield {**story.model_dump(mode="json"), "rank": rank}

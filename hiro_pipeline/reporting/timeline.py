@@ -8,6 +8,7 @@ from hiro_pipeline.domain import events as ev
 from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.text import duration
 from hiro_pipeline.supervision.failures import describe
+from hiro_pipeline.supervision.idea_fold import QUOTING_ENDINGS
 
 
 class Moment(Record):
@@ -48,6 +49,9 @@ def moment_of(entry: ev.Entry, *, private: bool) -> Moment | None:
     event = entry.event
     if isinstance(event, ev.AttemptFailed):
         text: str | None = f"The attempt failed: {describe(event.failure, private=private)}."
+    elif private and isinstance(event, ev.IdeaEnded) and event.category in QUOTING_ENDINGS:
+        # Its reason may have been worded before the idea became private.
+        text = f"It ended as {event.state} ({event.category})."
     elif sentence := _SENTENCES.get(type(event)):
         text = sentence(event)
     else:

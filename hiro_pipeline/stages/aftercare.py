@@ -16,6 +16,7 @@ from hiro_pipeline.domain.verdicts import Outcome
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.repository import landing, refs
 from hiro_pipeline.stages.commands import run_command
+from hiro_pipeline.stages.commit_message import PRIVATE_TITLE
 from hiro_pipeline.stages.rollback import record_revert, revert
 from hiro_pipeline.stages.site import Site
 
@@ -81,7 +82,7 @@ def _published_page(site: Site, idea: Standing) -> str:
     # In a fence, a report cannot mention people, close issues or pose as evidence.
     report = f"{fenced(clip(body, _BODY_CHARACTERS), 'text')}\n\n" if body else ""
     evidence = evidence_page("Evidence", discreet(gates, private=idea.private), dossier.candidate.diff)
-    return f"## {escaped(idea.title)}\n\n{report}{evidence}"
+    return f"## {escaped(PRIVATE_TITLE if idea.private else idea.title)}\n\n{report}{evidence}"
 
 
 def _watch(site: Site, idea: Standing, duty: Duty) -> None:

@@ -1,46 +1,76 @@
-"""The message of a promoted commit."""
+"""The messages of the commits that Hiro puts on a branch."""
 
+import re
 import textwrap
 
-from hiro_pipeline.domain.ideas import Idea
+from hiro_pipeline.domain.forge_text import inert
+from hiro_pipeline.domain.ideas import Idea, slug
 from hiro_pipeline.domain.privacy import WITHHELD, discreet
-from hiro_pipeline.domain.standing import Work
-from hiro_pipeline.domain.text import clip, one_line
+from hiro_pipeline.domain.standing import Standing, Work
 from hiro_pipeline.domain.verdicts import Gate, Outcome
 from hiro_pipeline.gates.lineage import Dossier
 
 _WORTH_TELLING = (Gate.CONTRAST, Gate.REGRESSION, Gate.HELD_OUT_SCORE, Gate.SUPERIORITY, Gate.CAUSAL_TRIAL)
+_TITLE_CHARACTERS, _PARAGRAPH_CHARACTERS = 500, 1200
+
+PRIVATE_TITLE = "Address a private report"
 
 
 def commit_message(idea: Idea, work: Work, dossier: Dossier) -> str:
     assert dossier.candidate and dossier.report
-    story = (
-        []
-        if idea.private
-        else [clip(one_line(text), 1200) for text in (idea.body, dossier.candidate.summary)]
-    )
+    story = () if idea.private else (idea.body, dossier.candidate.summary)
     evidence = [
-        f"{gate.name.replace('_', ' ').capitalize()}: {one_line(gate.reason)}"
+        f"{gate.name.replace('_', ' ').capitalize()}: {gate.reason}"
         for gate in discreet(dossier.gates, private=idea.private)
         if gate.reason != WITHHELD
         and ((gate.name in _WORTH_TELLING and gate.outcome is Outcome.PASS) or not gate.clear)
     ]
     trailers = [
-        f"Hiro-Idea: {idea.id}",
+        *_id_trailer("Hiro-Idea", idea),
         f"Hiro-Candidate: {work.candidate}",
         f"Hiro-Report: {work.report}",
         *(f"Hiro-Canary-Receipt: {receipt}" for receipt in work.receipts),
     ]
     paragraphs = [
-        idea.title
-        if idea.title.lower().startswith("fix") or idea.evidence != "targeted"
-        else f"Fix: {idea.title}",
-        *map(_wrapped, story),
-        "\n".join(_wrapped(f"- {line}", "  ") for line in evidence),
+        _subject(idea),
+        # As quotations, so that no line begins with an outsider's word.
+        *(_wrapped(text, "> ", "> ") for text in story),
+        "\n".join(_wrapped(line, "- ", "  ") for line in evidence),
         "\n".join(trailers),
     ]
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, 72, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+def revert_message(idea: Standing) -> str:
+    title = PRIVATE_TITLE if idea.private else inert(idea.title, _TITLE_CHARACTERS)
+    paragraphs = [f'Revert "{title}"', f"This reverts commit {idea.work.commit}."]
+    return "\n\n".join([*paragraphs, *_id_trailer("Hiro-Reverts", idea)])
+
+
+def _id_trailer(name: str, idea: Idea | Standing) -> list[str]:
+    """An idea that was public at first may have been named after its title."""
+    tells_the_title = idea.private and idea.id.startswith(slug(idea.title) or " ")
+    return [] if tells_the_title else [f"{name}: {idea.id}"]
+
+
+def _subject(idea: Idea) -> str:
+    if idea.private:
+        return PRIVATE_TITLE
+    title = inert(idea.title, _TITLE_CHARACTERS)
+    if idea.evidence == "targeted":
+        return title if re.match(r"(?i)fix(e[sd])?\b", title) else f"Fix: {title}"
+    return title if title[:1].isalnum() else f"Improve: {title}"
+
+
+def _wrapped(text: str, first: str, later: str) -> str:
+    # GitLab takes a line that begins with a slash for an action, so no line is broken before one.
+    glued = inert(text, _PARAGRAPH_CHARACTERS).replace(" /", "\0/")
+    lines = textwrap.fill(
+        glued,
+        72,
+        initial_indent=first,
+        subsequent_indent=later,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return lines.replace("\0", " ")

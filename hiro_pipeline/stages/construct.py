@@ -1,23 +1,29 @@
 """Investigating an idea on the branch head, and freezing a candidate for it."""
 
+import os
+
 from hiro_pipeline.domain.building import Brief
-from hiro_pipeline.domain.events import AttemptStarted, CandidateFrozen, Submitted
+from hiro_pipeline.domain.events import Amended, AttemptStarted, CandidateFrozen, FixStands, Submitted
+from hiro_pipeline.domain.layout import Role
 from hiro_pipeline.domain.packets import Candidate, Construction, Origin
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.verdicts import Gate, Outcome
 from hiro_pipeline.evidence.incident import reproduce
-from hiro_pipeline.repository.drafts import merged
+from hiro_pipeline.ledger.book import Book
+from hiro_pipeline.repository.drafts import changes_between, draft, merged
 from hiro_pipeline.stages.bench import Bench, bench_at, ensure_ready, exported
 from hiro_pipeline.stages.building import build, first_brief
 from hiro_pipeline.stages.integrate import candidate_commit
 from hiro_pipeline.stages.outcomes import conclude
 from hiro_pipeline.stages.proving import Prover
+from hiro_pipeline.stages.relapse import is_undone
 from hiro_pipeline.stages.site import Site
 from hiro_pipeline.supervision.failures import construction_failure
 from hiro_pipeline.supervision.reflection import reflect
 from hiro_pipeline.supervision.repairs import endings
 from hiro_pipeline.supervision.setbacks import superseded
+from hiro_pipeline.supervision.withholding import fit_to_show, keys_of
 
 
 def construct(site: Site, idea: Standing) -> None:
@@ -27,10 +33,18 @@ def construct(site: Site, idea: Standing) -> None:
         # A build that was cut short is redone under the same number.
         if idea.state is State.RETRYING:
             book.append(AttemptStarted(idea_id=idea.id, builder=site.builder.fingerprint))
+        # A report may have changed the idea since this step was planned.
+        book.append(*_without_held_out(site, book, book.standing(idea.id)))
+        idea = book.standing(idea.id)
         submitted = book.submission(idea)
     with bench_at(site) as bench:
         construction = _construction(bench, idea, submitted)
         isolation = bench.lab.sandbox.isolation
+    if construction is None and (commit := _promotion_on_the_branch(site, idea)):
+        reason = f"Its fix, {commit[:10]}, still holds on {site.branch}."
+        harness.ledger.append(FixStands(idea_id=idea.id, reason=reason))
+        harness.say(f"{idea.id}: {reason}")
+        return
     if construction is None:
         harness.ledger.append(superseded(idea.id, f"Another commit on {site.branch} has fixed it."))
         harness.say(f"{idea.id}: superseded, as another commit has fixed it")
@@ -54,8 +68,30 @@ def construct(site: Site, idea: Standing) -> None:
         origin=candidate.origin,
         cleared=failure is None,
         contrast=candidate.proof.contrast,
+        version=idea.version,
     )
     conclude(site, idea, candidate, failure, frozen)
+
+
+def _without_held_out(site: Site, book: Book, idea: Standing) -> list[Amended]:
+    """The held-out suite may have grown since the idea arrived, or have been unreadable then."""
+    if not idea.buildable:
+        return []
+    held_out, submitted = keys_of(site.suites.held_out or ()), book.submission(idea)
+    shown = fit_to_show(submitted.idea, held_out, has_patch=submitted.patch is not None)
+    if shown is None:
+        return []
+    site.harness.say(f"{idea.id}: {shown.news}")
+    return [Amended(idea_id=idea.id, idea=shown.idea, reason=shown.news, patch_only=shown.patch_only)]
+
+
+def _promotion_on_the_branch(site: Site, idea: Standing) -> str | None:
+    repository, commit = site.harness.repository, idea.promotion.commit if idea.promotion else None
+    return (
+        commit
+        if commit and repository.resolve(f"{commit}^{{tree}}") and repository.contains(site.head, commit)
+        else None
+    )
 
 
 def _construction(bench: Bench, idea: Standing, submitted: Submitted) -> Construction | None:
@@ -68,9 +104,11 @@ def _construction(bench: Bench, idea: Standing, submitted: Submitted) -> Constru
         return None
     if incident.blocks:
         return prover.refusal(Origin.NOTHING, incident)
-    if idea.to_reapply:
-        made = _reapplied(prover, idea, idea.to_reapply)
-    elif submitted.patch is not None and idea.patch_is_due:
+    if idea.earlier_fix and not submitted.idea.replay and not is_undone(bench, idea.earlier_fix):
+        return None
+    if earlier := idea.to_reapply or (idea.patch_is_due and idea.earlier_fix):
+        made = _reapplied(prover, idea, earlier, submitted.patch or b"")
+    elif submitted.patch is not None and (idea.patch_is_due or not idea.buildable):
         made = prover.patch(submitted.patch, idea.quarantined)
     else:
         made = build(prover, _brief(prover, idea))
@@ -89,18 +127,41 @@ def _failed_on_arrival(bench: Bench, submitted: Submitted) -> bool:
         return reproduce(bench.lab, earlier, submitted.idea).outcome is Outcome.PASS
 
 
-def _reapplied(prover: Prover, idea: Standing, digest: str) -> Construction | None:
+def _reapplied(prover: Prover, idea: Standing, digest: str, supplied: bytes) -> Construction | None:
     site = prover.bench.site
     repository, earlier = site.harness.repository, site.harness.packets.read(digest, Candidate)
     tree = merged(repository, site.head, earlier.patch)
-    if tree == repository.tree_of(site.head):
+    is_there = tree == repository.tree_of(site.head)
+    if is_there and not (prover.idea.replay or idea.earlier_fix):
         return None
-    if tree:
-        return prover.tree(tree, Origin.REAPPLIED).model_copy(update={"summary": earlier.summary})
+    if tree and not is_there:
+        tree = (
+            _without_builders_tests(prover, tree, supplied) if idea.private and prover.idea.replay else tree
+        )
+        return prover.tree(tree, Origin.REAPPLIED, idea.quarantined).model_copy(
+            update={"summary": earlier.summary}
+        )
     if idea.buildable:
         return build(prover, _brief(prover, idea))
-    conflict = Gate.PATCH_APPLIES.failed(f"the patch conflicts with newer commits on {site.branch}")
-    return prover.refusal(Origin.REAPPLIED, conflict).model_copy(update={"patch": earlier.patch})
+    obstacle = Gate.PATCH_APPLIES.failed(
+        f"{site.branch} holds the patch already, and has the bug all the same"
+        if is_there
+        else f"the patch conflicts with newer commits on {site.branch}"
+    )
+    return prover.refusal(Origin.REAPPLIED, obstacle).model_copy(update={"patch": earlier.patch})
+
+
+def _without_builders_tests(prover: Prover, tree: str, supplied: bytes) -> str:
+    """Written before the idea became private, they would take its replay into the commit."""
+    site, layout = prover.bench.site, prover.bench.lab.layout
+    changes = changes_between(site.harness.repository, site.head, tree)
+    with draft(site.harness.repository, site.head) as index:
+        index.take_changes(
+            change
+            for change in changes
+            if layout.role_of(change) is not Role.TEST or os.fsencode(change.path) in supplied
+        )
+        return index.tree()
 
 
 def _brief(prover: Prover, idea: Standing) -> Brief:
@@ -110,8 +171,10 @@ def _brief(prover: Prover, idea: Standing) -> Brief:
         with site.harness.ledger.reading() as book:
             notes += endings(book.named(set(book.pipeline().repairs[idea.repair.lineage]) - {idea.id}))
     failed = [(one.failure, packets.read(one.candidate, Candidate)) for one in idea.setbacks if one.candidate]
+    held_out = keys_of(site.suites.held_out or ())
+    disclosed = (prover.idea.peers[peer] for peer in idea.disclosed_peers)
     history = {
-        "replay": (*prover.idea.replay, *(prover.idea.peers[peer] for peer in idea.disclosed_peers)),
+        "replay": (*prover.idea.replay, *(case for case in disclosed if case.key() not in held_out)),
         "strategy": idea.strategy,
         "reflections": reflect(failed),
         "spent_meanings": frozenset(idea.spent_meanings + idea.quarantined),

@@ -3,8 +3,9 @@
 from hiro_pipeline.intake.discovery import discover
 from hiro_pipeline.stages.bench import bench_at, ensure_ready
 from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.reports import Arrival
 from hiro_pipeline.stages.site import Site
-from hiro_pipeline.stages.submit import Arrival, submit
+from hiro_pipeline.stages.submit import submit
 
 
 def discover_ideas(harness: Harness) -> list[Arrival]:

@@ -1,12 +1,13 @@
 """Idea files that are dropped into the state folder's inbox."""
 
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.domain.errors import HiroError, InputError
 from hiro_pipeline.domain.record import sha256
-from hiro_pipeline.domain.text import count
+from hiro_pipeline.domain.text import clip, count, one_line
 from hiro_pipeline.intake.idea_files import read_ideas
 from hiro_pipeline.ledger.locks import locked
 from hiro_pipeline.stages.harness import Harness
@@ -15,6 +16,8 @@ from hiro_pipeline.stages.submit import submit
 
 _IDEA_FILES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 _STILL_BEING_WRITTEN_SECONDS = 2
+_STEM_BYTES = 200
+"""Leaves room in a file's name for a time and for `.why`."""
 
 
 def dropped_files(harness: Harness) -> list[Path]:
@@ -46,23 +49,38 @@ def _has_settled(file: Path) -> bool:
 def _take(site: Site, file: Path) -> None:
     say, drop = site.harness.say, f"{file.name!r} {file.stat().st_mtime_ns}"
     try:
-        submissions = read_ideas(file)
+        # With a sighting each, a crash between the ledger and the move counts nothing twice.
+        sighted = [
+            submission.model_copy(update={"sightings": (sha256(f"{drop} {number}"),)})
+            for number, submission in enumerate(read_ideas(file, say))
+        ]
     except InputError as fault:
-        kept = _file_under(file, "refused")
-        kept.with_name(f"{kept.name}.why").write_text(f"{fault}\n", encoding="utf-8", errors="replace")
-        say(f"The inbox refused a file: {fault}")
+        _refuse(site.harness, file, str(fault))
         return
-    # With a sighting each, a crash between the ledger and the move counts nothing twice.
-    sighted = [
-        submission.model_copy(update={"sightings": (sha256(f"{drop} {number}"),)})
-        for number, submission in enumerate(submissions)
-    ]
-    arrivals = submit(site, sighted)
-    _file_under(file, "done")
+    try:
+        arrivals = submit(site, sighted)
+    except (HiroError, OSError):
+        raise
+    except Exception as error:
+        # Left where it is, the file would break every later step in the same way.
+        _refuse(site.harness, file, f"{file}: cannot be queued: {clip(one_line(repr(error)), 300)}")
+        return
+    _file_under(site.harness, file, "done")
     say(f"The inbox took {count(len(arrivals), 'idea')} from {file.name}")
 
 
-def _file_under(file: Path, folder: str) -> Path:
-    kept = file.parent / folder / file.name
-    kept.parent.mkdir(exist_ok=True)
-    return file.replace(kept.with_stem(f"{kept.stem}-{time.time_ns()}") if kept.exists() else kept)
+def _refuse(harness: Harness, file: Path, why: str) -> None:
+    if kept := _file_under(harness, file, "refused"):
+        with suppress(OSError):
+            kept.with_name(f"{kept.name}.why").write_text(f"{why}\n", encoding="utf-8", errors="replace")
+    harness.say(f"The inbox refused a file: {why}")
+
+
+def _file_under(harness: Harness, file: Path, folder: str) -> Path | None:
+    kept = (file.parent / folder / file.name).with_stem(os.fsdecode(os.fsencode(file.stem)[:_STEM_BYTES]))
+    try:
+        kept.parent.mkdir(exist_ok=True)
+        return file.replace(kept.with_stem(f"{kept.stem}-{time.time_ns()}") if kept.exists() else kept)
+    except OSError as error:
+        harness.say(f"The inbox cannot move {file.name} to {folder}/: {error.strerror}")
+        return None

@@ -1,8 +1,16 @@
 """Reading back what a step recorded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from hiro_pipeline.domain.events import ApprovalRequested, AttemptFailed, Entry, LandingStarted
+from hiro_pipeline.domain.events import (
+    Amended,
+    ApprovalRequested,
+    AttemptFailed,
+    Entry,
+    LandingStarted,
+    Submitted,
+)
+from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.steps import Stage, Step
 from hiro_pipeline.domain.verdicts import Gate, GateResult
@@ -39,7 +47,18 @@ def trails_in(history: list[Entry]) -> dict[int, Trail]:
         idea = fold(idea, entry)
         earlier = trails.get(idea.work.serial, Trail(idea, None))
         trails[idea.work.serial] = Trail(idea, _full_suite_in(entry) or earlier.full_suite)
+    if idea and idea.private:
+        # What was gathered before it became private is private too.
+        return {
+            serial: replace(trail, idea=trail.idea.model_copy(update={"private": True}))
+            for serial, trail in trails.items()
+        }
     return trails
+
+
+def idea_in(history: list[Entry]) -> Idea:
+    """With all that later reports have added to it."""
+    return [entry.event.idea for entry in history if isinstance(entry.event, Submitted | Amended)][-1]
 
 
 def recorded(harness: Harness, step: Step) -> tuple[Trail, Dossier] | None:

@@ -4,6 +4,7 @@ from hiro_pipeline.domain.events import Duty, LandingAbandoned, LandingStarted, 
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.repository import landing
 from hiro_pipeline.repository.drafts import merged
+from hiro_pipeline.stages.commit_message import revert_message
 from hiro_pipeline.stages.site import Site
 
 
@@ -25,8 +26,7 @@ def revert(site: Site, idea: Standing) -> None:
     if tree == repository.tree_of(site.head):
         record_revert(site, idea, site.head)
         return
-    message = f'Revert "{idea.title}"\n\nThis reverts commit {idea.work.commit}.\n\nHiro-Reverts: {idea.id}'
-    commit = repository.commit(tree, site.head, message, harness.clock())
+    commit = repository.commit(tree, site.head, revert_message(idea), harness.clock())
     landing.ensure_room(repository, site.branch, site.head, commit)
     harness.ledger.append(LandingStarted(idea_id=idea.id, commit=commit))
     if landing.fast_forward(repository, site.branch, site.head, commit):

@@ -12,11 +12,25 @@ from hiro_pipeline.domain.states import State, move
 from hiro_pipeline.domain.verdicts import Category
 
 STALE_REQUEUES_IN_A_ROW = 3
+QUOTING_ENDINGS = (
+    Category.CONSTRUCTION_FAILURE,
+    Category.EVALUATION_REJECTION,
+    Category.SAFETY_REJECTION,
+    Category.HYPOTHESIS_DISPROVEN,
+)
+"""Their reasons give what a gate found."""
 
 Changes = dict[str, Any]
 
 _NO_APPROVAL: Changes = {"approved": False, "approved_excuses": ()}
-_NO_SETBACKS: Changes = {"setbacks": (), "lost_measurement": None, "spent_meanings": (), "stale_requeues": 0}
+_NO_SETBACKS: Changes = {
+    "setbacks": (),
+    "lost_measurement": None,
+    "spent_meanings": (),
+    "stale_requeues": 0,
+    "restarts": 0,
+}
+_RESTS_ON_EVIDENCE = (State.EVALUATING, State.CANARY, State.AWAITING_APPROVAL)
 
 # Events that move an idea are checked against the table of moves as well.
 _ONLY_WHILE: dict[type[ev.Event], set[State]] = {
@@ -24,13 +38,15 @@ _ONLY_WHILE: dict[type[ev.Event], set[State]] = {
     ev.CandidateEvaluated: {State.EVALUATING},
     ev.CheckpointRun: {State.CANARY},
     ev.AttemptFailed: {State.BUILDING, State.EVALUATING, State.CANARY, State.AWAITING_APPROVAL},
-    ev.StaleRevisionRequeued: {State.EVALUATING, State.CANARY, State.AWAITING_APPROVAL},
+    ev.StaleRevisionRequeued: {*_RESTS_ON_EVIDENCE},
     ev.Approved: {State.AWAITING_APPROVAL},
     ev.LandingStarted: {State.CANARY, State.AWAITING_APPROVAL, State.IMPLEMENTED},
+    ev.Promoted: {State.CANARY, State.AWAITING_APPROVAL},
+    ev.FixStands: {State.BUILDING},
     ev.RevertOrdered: {State.IMPLEMENTED},
     ev.Reclassified: {State.REJECTED, State.ARTIFACT_BLOCKED},
 }
-_WHILE_LANDING = (ev.Promoted, ev.Reverted, ev.LandingAbandoned, ev.SeenAgain, ev.Prioritized)
+_WHILE_LANDING = (ev.Promoted, ev.Reverted, ev.LandingAbandoned, ev.SeenAgain, ev.Amended, ev.Prioritized)
 
 
 def fold(idea: Standing | None, entry: ev.Entry) -> Standing:
@@ -44,10 +60,29 @@ def fold(idea: Standing | None, entry: ev.Entry) -> Standing:
         )
     if idea.state not in (allowed := _ONLY_WHILE.get(type(event), set(State))):
         raise Refusal(f"{idea.id} is {idea.state}, not {' or '.join(sorted(allowed))}")
-    changes = _changes(event, idea, entry)
+    idea = _changed(idea, {**_changes(event, idea, entry), "updated_at": entry.at})
+    if idea.state in _RESTS_ON_EVIDENCE and idea.work.version != idea.version and not idea.landing:
+        return _changed(idea, _restarted(idea))
+    return idea
+
+
+def _changed(idea: Standing, changes: Changes) -> Standing:
     if "state" in changes:
         move(idea.state, changes["state"])
-    return idea.model_copy(update={**changes, "updated_at": entry.at})
+    return idea.model_copy(update=changes)
+
+
+def _restarted(idea: Standing) -> Changes:
+    """A step that is under way finds the idea in another state, and so cannot record what it gathered."""
+    return {
+        # Another idea may have begun its episode while this one waited for approval.
+        "state": State.WAITING if idea.state is State.AWAITING_APPROVAL else State.RETRYING,
+        "to_reapply": idea.work.candidate,
+        "restarts": idea.restarts + 1,
+        "timer": None,
+        "duties": (),
+        "reason": "The idea has changed, so its patch goes through the gates again.",
+    }
 
 
 def _arrived(event: ev.Submitted, entry: ev.Entry) -> Standing:
@@ -59,7 +94,7 @@ def _arrived(event: ev.Submitted, entry: ev.Entry) -> Standing:
         severity=idea.severity,
         lane=Lane.REPAIR if event.repair else idea.lane,
         private=idea.private,
-        buildable=event.patch is None or bool(idea.body.strip() or idea.replay),
+        buildable=event.patch is None or (bool(idea.body.strip() or idea.replay) and not event.patch_only),
         patch_is_due=event.patch is not None,
         arrival=entry.seq,
         repair=event.repair,
@@ -92,6 +127,15 @@ def _renewed(idea: Standing, reason: str) -> Changes:
     return {**_at_rest(idea), **_NO_SETBACKS, **waiting, "category": None, "reason": reason}
 
 
+def _reopened(idea: Standing, reason: str) -> Changes:
+    if idea.state is not State.IMPLEMENTED:
+        return _renewed(idea, reason)
+    if idea.duties:
+        later = "It goes back into the queue when its health watch is over."
+        return {"reopens_after_watch": True, "reason": f"{reason} {later}"}
+    return {**_renewed(idea, reason), "promotion": idea.work, "reopens_after_watch": False}
+
+
 @singledispatch
 def _changes(event: ev.Event, idea: Standing, entry: ev.Entry) -> Changes:
     return {}
@@ -101,6 +145,44 @@ def _changes(event: ev.Event, idea: Standing, entry: ev.Entry) -> Changes:
 def _seen_again(event: ev.SeenAgain, idea: Standing, entry: ev.Entry) -> Changes:
     occurrences = idea.occurrences + (len(event.sightings) or 1)
     return {"occurrences": occurrences, "sightings": idea.sightings + event.sightings}
+
+
+@_changes.register
+def _amended(event: ev.Amended, idea: Standing, entry: ev.Entry) -> Changes:
+    turns_private = event.idea.private and not idea.private
+    return {
+        # Its diff is about to lose the replay's test, and the reason for an ending may quote the replay.
+        **(_NO_APPROVAL if turns_private else {}),
+        **({"reason": event.reason} if turns_private and idea.category in QUOTING_ENDINGS else {}),
+        "amended": entry.seq,
+        "version": idea.version + event.voids_evidence,
+        "severity": event.idea.severity,
+        "private": event.idea.private,
+        "lane": Lane.REPAIR if idea.repair else event.idea.lane,
+        "buildable": idea.buildable and not event.patch_only,
+        "rechecked_at": None,
+    }
+
+
+@_changes.register
+def _rechecked(event: ev.Rechecked, idea: Standing, entry: ev.Entry) -> Changes:
+    return {"rechecked_at": event.revision}
+
+
+@_changes.register
+def _failing_again(event: ev.Reopened, idea: Standing, entry: ev.Entry) -> Changes:
+    return {
+        **_reopened(idea, event.reason),
+        "reproduced_at": event.revision,
+        "earlier_fix": event.earlier_fix,
+        "patch_is_due": True,
+    }
+
+
+@_changes.register
+def _standing_fix(event: ev.FixStands, idea: Standing, entry: ev.Entry) -> Changes:
+    ending = {"state": State.IMPLEMENTED, "category": Category.IMPLEMENTED, "reason": event.reason}
+    return {**ending, "work": idea.promotion, "promotion": None, "earlier_fix": None}
 
 
 @_changes.register
@@ -114,13 +196,15 @@ def _started(event: ev.AttemptStarted, idea: Standing, entry: ev.Entry) -> Chang
 def _frozen(event: ev.CandidateFrozen, idea: Standing, entry: ev.Entry) -> Changes:
     is_new_attempt = event.origin is not Origin.NOTHING and idea.to_reapply is None
     return {
-        **_work(idea, candidate=event.packet, base=event.base),
+        **_work(idea, candidate=event.packet, base=event.base, version=event.version),
         **({"state": State.EVALUATING} if event.cleared else {}),
         # Approval is of a diff, so it outlives nothing but a clean reapplication.
         **({} if event.origin is Origin.REAPPLIED else _NO_APPROVAL),
         "attempts": idea.attempts + is_new_attempt,
         **({} if event.origin is Origin.NOTHING else {"reproduced_at": event.base, "patch_is_due": False}),
         "to_reapply": None,
+        "earlier_fix": None,
+        "promotion": None,
     }
 
 
@@ -240,8 +324,14 @@ def _duty_done(event: ev.DutyDone, idea: Standing, entry: ev.Entry) -> Changes:
 
 
 @_changes.register
+def _settled(event: ev.PromotionSettled, idea: Standing, entry: ev.Entry) -> Changes:
+    return _reopened(idea, "It reopened after its health watch.") if idea.reopens_after_watch else {}
+
+
+@_changes.register
 def _to_revert(event: ev.RevertOrdered, idea: Standing, entry: ev.Entry) -> Changes:
-    return {**_duties(entry, (ev.Duty.REVERT,)), "reason": event.reason}
+    called_off = {"reopens_after_watch": False, "earlier_fix": None}
+    return {**_duties(entry, (ev.Duty.REVERT,)), **called_off, "reason": event.reason}
 
 
 @_changes.register
@@ -263,8 +353,14 @@ def _approved(event: ev.Approved, idea: Standing, entry: ev.Entry) -> Changes:
 @_changes.register
 def _retried(event: ev.Retried, idea: Standing, entry: ev.Entry) -> Changes:
     notes = (*idea.notes, event.note) if event.note else idea.notes
+    is_promoted = idea.state is State.IMPLEMENTED
+    if is_promoted and idea.repair:
+        raise Refusal(f"{idea.id} is a builder repair that has landed; retry the idea that it was for")
+    if is_promoted and ev.Duty.REVERT in idea.duties:
+        raise Refusal(f"{idea.id} is being rolled back; let `hiro run` or `hiro up` finish that first")
     return {
-        **_renewed(idea, "The operator gave it fresh attempts."),
+        **_reopened(idea, "The operator gave it fresh attempts."),
+        "earlier_fix": idea.work.candidate if is_promoted else idea.earlier_fix,
         "notes": notes,
         "repairs_opened": 0,
         "sent_back": 0,

@@ -16,6 +16,7 @@ _FAILURES_REMEMBERED = 200
 # These can be written while the step is still interrupted, so they do not show that it has cleared.
 _NO_PROGRESS = (
     *(ev.Submitted, ev.SeenAgain, ev.Prioritized, ev.TokensSpent, ev.Paused, ev.Approved, ev.Reclassified),
+    *(ev.Amended, ev.Rechecked, ev.Reopened),
     *(ev.LandingStarted, ev.LandingAbandoned, ev.QualificationRecorded, ev.StepInterrupted),
 )
 

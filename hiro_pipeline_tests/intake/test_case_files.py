@@ -26,7 +26,7 @@ def test_a_suite_saved_on_windows_is_the_same_suite():
         (b"```json\n" + CASE, "remove the comment or code fence"),
         (CASE.replace(b'"equals": null', b'"matches": "a{99999999999999}"'), "line 1: holds Python or a"),
         pytest.param(
-            CASE.replace(b'"id": "a"', b'"setup": "%s1"' % (b"-" * 100_000)), "too complex", id="deep"
+            CASE.replace(b'"id": "a"', b'"setup": "%s1"' % (b"-" * 99_000)), "too complex", id="deep"
         ),
     ],
 )

@@ -85,7 +85,7 @@ def test_files_as_people_save_them_give_the_same_ideas(text):
         ('{"title": "a", "patch_file": "fix.patch"}', "fix.patch: cannot be read"),
         pytest.param(json.dumps({"title": "x" * 501}), "longer than the limit of 500", id="long"),
         pytest.param("[" * 100_000, "nested deeper than the limit of 64", id="deep"),
-        pytest.param("title\n" + "a\n" * 250_001, "more than the limit of 250,000 ideas", id="many"),
+        pytest.param("title\n" + "a\n" * 100_001, "more than the limit of 100,000 ideas", id="many"),
         (" \n", "is empty"),
     ],
 )
