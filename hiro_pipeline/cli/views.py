@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _COLOURS = {
     **dict.fromkeys(("pass", "implemented", "eligible", "ok"), "green"),
     **dict.fromkeys(("fail", "error", "rejected", "rolled_back", "misconfigured", "unavailable"), "red"),
-    **dict.fromkeys(("inconclusive", "artifact_blocked", "awaiting_approval", "needs_approval"), "yellow"),
+    **dict.fromkeys(("held", "inconclusive", "artifact_blocked", "awaiting_approval", "needs_approval"), "yellow"),
     "warning": "yellow",
     **dict.fromkeys(("not_configured", "superseded"), "dim"),
 }
@@ -47,7 +47,7 @@ def show_rows(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> None
 
 def show_gates(gates: Sequence[GateResult]) -> None:
     if answered := [gate for gate in gates if gate.outcome is not Outcome.NOT_CONFIGURED]:
-        show_rows((gate.name, gate.outcome, gate.reason) for gate in answered)
+        show_rows((gate.name, gate.label, gate.reason) for gate in answered)
     for gate in gates:
         if gate.detail and not gate.clear:
             _quote(gate.detail)

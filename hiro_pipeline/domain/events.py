@@ -184,6 +184,8 @@ class ApprovalRequested(IdeaEvent):
     branch: str
     full_suite: GateResult
     duties: tuple[Duty, ...] = ()
+    hold: str = ""
+    """What to look at, where a gate holds the patch."""
 
 
 class LandingStarted(IdeaEvent):

@@ -7,7 +7,7 @@ from hiro_pipeline.domain.text import clip, one_line, printable
 from hiro_pipeline.domain.verdicts import GateResult, Outcome
 
 _DIFF_CHARACTERS = 50_000
-_MARKS = {Outcome.PASS: "✅", Outcome.FAIL: "❌", Outcome.NOT_CONFIGURED: "⚪"}
+_MARKS: dict[str, str] = {Outcome.PASS: "✅", Outcome.FAIL: "❌", Outcome.NOT_CONFIGURED: "⚪"}
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#~&!$]")
 # Code cannot hold a backtick, nor in a table a bar.
 _WORD_OR_MARK = re.compile(r"[^\s`|\\]+|[`|\\]")
@@ -30,7 +30,7 @@ def fenced(text: str, language: str = "") -> str:
 
 def gate_table(gates: Iterable[GateResult]) -> str:
     rows = [
-        f"| `{gate.name}` | {_MARKS.get(gate.outcome, '⚠️')} {gate.outcome} | {escaped(gate.reason)} |"
+        f"| `{gate.name}` | {_MARKS.get(gate.label, '⚠️')} {gate.label} | {escaped(gate.reason)} |"
         for gate in gates
     ]
     return "\n".join(["| Gate | Outcome | Reason |", "|---|---|---|", *rows])

@@ -145,6 +145,11 @@ class GateResult(Record):
         return self.outcome in (Outcome.PASS, Outcome.NOT_CONFIGURED)
 
     @property
+    def label(self) -> str:
+        """The outcome as a person is shown it."""
+        return "held" if self.holds else self.outcome
+
+    @property
     def blocks(self) -> bool:
         return not (self.clear or self.holds)
 

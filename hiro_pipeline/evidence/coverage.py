@@ -1,8 +1,8 @@
 """Finding what of a patch was not tested. Nothing is run for what the contract has shown already."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.domain.changes import FileChange
@@ -14,9 +14,9 @@ from hiro_pipeline.evidence.probes import with_probes
 from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.gates.paired import idle_tests
-from hiro_pipeline.gates.paired.functions import Unit, changed_units, names_for
+from hiro_pipeline.gates.paired.functions import Unit, changed_units, names_for, users_of
 from hiro_pipeline.gates.paired.tested import Gaps, judge_tested, unbuilt
-from hiro_pipeline.gates.pairing import Pair, found_again
+from hiro_pipeline.gates.pairing import Pair, found_again, has
 from hiro_pipeline.repository.exports import carried_files
 
 
@@ -30,7 +30,8 @@ class Coverage:
         source, suites = self.breakage.old_source, self.breakage.compared
         tests = {test.id: test for suite in suites.values() for test in suite.baseline.tests}
         idle = {pair.test.id: pair.test for arguments in suites for pair in self._idle(arguments)}
-        concerned = {test.function for arguments in suites for test in self._concerned(arguments)}
+        red = [test for arguments in suites for test in self._red_nearby(arguments)]
+        concerned = {test.function for test in (*red, *self._sole_witnesses(tests.values(), idle.values()))}
         gaps = Gaps(
             tests=sum(idle_tests.size_of(test, source) for test in tests.values()),
             idle=sum(idle_tests.size_of(test, source) for test in idle.values()),
@@ -66,9 +67,20 @@ class Coverage:
         revived = self.breakage.revived
         return [pair for pair in self.breakage.compared[arguments].idle if pair.test.id not in revived]
 
-    def _concerned(self, arguments: tuple[str, ...]) -> Iterator[TestResult]:
+    def _sole_witnesses(self, tests: Iterable[TestResult], idle: Iterable[TestResult]) -> list[TestResult]:
+        """Skipped tests of code that leans on the change, where no passing test takes their place."""
+        names = partial(idle_tests.names_in, source=self.breakage.old_source)
+        unshown = users_of(self._production) - {place.rpartition(":")[2] for place in self.reached}
+        skipped = (test for test in idle if test.outcome == "skipped" and not test.expected_to_fail)
+        if not (unshown and (near := [test for test in skipped if names(test) & unshown])):
+            return []
+        unshown.difference_update(*(names(test) for test in tests if test.outcome == "passed"))
+        return [test for test in near if names(test) & unshown]
+
+    def _red_nearby(self, arguments: tuple[str, ...]) -> Iterator[TestResult]:
+        """Outside the sandbox they may be green, and the patch may break them."""
         source = self.breakage.old_source
-        pairs = [pair for pair in self._idle(arguments) if not idle_tests.is_switched_off(pair.test, source)]
+        pairs = [pair for pair in self._idle(arguments) if has("failed", pair.after)]
         if not (pairs and self._production):
             return
         names, again = names_for(self._production), self._watched(arguments, pairs)
@@ -78,14 +90,13 @@ class Coverage:
             is_changed = idle_tests.fails_otherwise(pair) and not idle_tests.fails_otherwise(
                 Pair(pair.after, seen)
             )
-            is_near = bool(seen.probes) or idle_tests.names_any(pair.test, source, names)
+            is_near = bool(seen.probes) or bool(idle_tests.names_in(pair.test, source) & names)
             if is_changed or (is_near and not idle_tests.is_a_known_bug(seen)):
                 yield pair.test
 
     def _watched(self, arguments: tuple[str, ...], pairs: Sequence[Pair]) -> dict[str, TestResult | None]:
         """Those that got as far as running anything, run again under watch."""
-        tests = [pair.after for pair in pairs if pair.after and pair.after.phase != "collect"]
-        started = [test for test in tests if (test.outcome, test.phase) != ("skipped", "setup")]
+        started = [pair.after for pair in pairs if pair.after and pair.after.phase != "collect"]
         if not started:
             return {}
         changes = self.breakage.versions.under_the_old_tests

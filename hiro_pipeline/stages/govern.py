@@ -90,7 +90,9 @@ def _offer(site: Site, idea: Standing, commit: str, suite: GateResult, dossier: 
     with harness.ledger.writing() as book:
         # In this order, no branch is made for an idea that the operator ended while the suite ran.
         book.append(
-            ApprovalRequested(idea_id=idea.id, commit=commit, branch=branch, full_suite=suite, duties=duties)
+            ApprovalRequested(
+                idea_id=idea.id, commit=commit, branch=branch, full_suite=suite, duties=duties, hold=hold
+            )
         )
         refs.offer(harness.repository, idea.id, commit)
     harness.say(f"{idea.id}: awaiting approval on the branch {branch}" + (f", as {hold}" if hold else ""))

@@ -77,10 +77,10 @@ class _Retrial:
         policy = self._site.policy
         with bench_at(self._site) as bench:
             lab, changes = bench.lab, bench.changes_of(self._candidate)
+            proof = self._candidate.proof
             if contrast:
-                gates = prove(
-                    lab, bench.base, changes, self._idea, built=False, repair=self._repair
-                ).proof.gates
+                proof = prove(lab, bench.base, changes, self._idea, built=False, repair=self._repair).proof
+                gates = proof.gates
             else:
                 scope = judge_scope(changes, policy, lab.sandbox.import_paths, repair=self._repair)
                 today = {Gate.SCOPE: scope, Gate.SAFETY: judge_safety(changes, policy, bench.base.export)}
@@ -88,8 +88,8 @@ class _Retrial:
             if not all_clear(gates):
                 return gates
             if paired and any(gate.name is Gate.CONTRAST for gate in gates):
-                return (
-                    gates
-                    + evaluate(lab, bench.base, changes, self._idea, self._suites, bench.baselines).gates
+                found = evaluate(
+                    lab, bench.base, changes, self._idea, self._suites, bench.baselines, proof.reached
                 )
+                return gates + found.gates
         return gates + (under_todays_limits(self._report, policy.evidence) if self._report else ())

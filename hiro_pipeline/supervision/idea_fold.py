@@ -289,7 +289,9 @@ def _offered(event: ev.ApprovalRequested, idea: Standing, entry: ev.Entry) -> Ch
         **_duties(entry, event.duties),
         "state": State.AWAITING_APPROVAL,
         "stale_requeues": 0,
-        "reason": f"It cleared the gates, and waits for approval on the branch {event.branch}.",
+        "reason": f"It is held on the branch {event.branch}, as {event.hold}."
+        if event.hold
+        else f"It cleared the gates, and waits for approval on the branch {event.branch}.",
     }
 
 

@@ -36,8 +36,6 @@ class Value:
     """The elements of a written-out collection."""
     arguments: tuple["Value", ...] = ()
     keywords: Mapping[str, "Value"] = field(default_factory=dict)
-    is_fixed: bool = False
-    """It depends on the interpreter at most, and so is the same outside the sandbox."""
     definition: Definition | None = None
     scope: "Scope | None" = None
     """The names around a definition, or those inside a module of the tests."""
@@ -51,7 +49,7 @@ def made_of(*parts: object, name: str = "") -> Value:
 
 
 def constant(node: ast.Constant) -> Value:
-    return Value(hash(repr(node.value)), literal=node.value, is_fixed=True)
+    return Value(hash(repr(node.value)), literal=node.value)
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,12 @@ def names_for(changes: Sequence[FileChange]) -> set[str]:
     return names
 
 
+def users_of(changes: Sequence[FileChange]) -> set[str]:
+    """What is itself unchanged, but leans on a changed constant or a changed private function."""
+    changed = {_public_name(unit.scope) for change in changes for unit in changed_units(change) if unit.scope}
+    return names_for(changes) - changed
+
+
 def _with_users(names: set[str], constants: Iterable[str], statements: Sequence[Statement]) -> set[str]:
     users: defaultdict[str, set[str]] = defaultdict(set)
     for statement in (statement for statement in statements if statement.scope):

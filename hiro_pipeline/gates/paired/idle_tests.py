@@ -1,7 +1,6 @@
 """Tests that pass on neither side. Outside the sandbox they may pass, and the patch may break them."""
 
 import re
-from collections.abc import Collection
 
 from hiro_pipeline.domain.runs import Raised, TestResult, TestRun
 from hiro_pipeline.domain.text import clip, one_line
@@ -39,18 +38,10 @@ def size_of(test: TestResult, source: SuiteSource) -> int:
     return max(1, sum(reading.rows for reading in source.readings(test))) if test.phase == "collect" else 1
 
 
-def is_switched_off(test: TestResult, source: SuiteSource) -> bool:
-    """It would not pass outside the sandbox either."""
-    if test.outcome != "skipped":
-        return False
+def names_in(test: TestResult, source: SuiteSource) -> set[str]:
+    """A doctest has no source to read, and stands for the function that it documents."""
     readings = source.readings(test)
-    return test.expected_to_fail or (bool(readings) and all(reading.is_switched_off for reading in readings))
-
-
-def names_any(test: TestResult, source: SuiteSource, names: Collection[str]) -> bool:
-    readings = source.readings(test)
-    is_a_doctest_of_one = not readings and test.function.rpartition(".")[2] in names
-    return is_a_doctest_of_one or any(name in names for reading in readings for name in reading.names)
+    return {name for r in readings for name in r.names} if readings else {test.function.rpartition(".")[2]}
 
 
 def fails_otherwise(pair: Pair) -> bool:
@@ -63,10 +54,6 @@ def _ending(test: TestResult | None) -> list[tuple[str, str]]:
 
 
 def is_a_known_bug(test: TestResult) -> bool:
-    """It fails an assertion with nothing but the project's own code at work, as it would anywhere."""
+    """It fails with nothing but the project's own code at work, as it would anywhere."""
     is_self_contained = test.activity is not None and not test.activity.looks_outside
-    return (
-        is_self_contained
-        and bool(test.errors)
-        and all(error.name == "AssertionError" for error in test.errors)
-    )
+    return is_self_contained and bool(test.errors) and not any(map(is_refused, test.errors))

@@ -62,7 +62,7 @@ def judge_tests(gate: Gate, comparison: Comparison, *, may_be_empty: bool = Fals
         return _blame(gate, comparison)
     passed = candidate.having("passed")
     if not passed and not may_be_empty:
-        reason = "no test passed with the patch, and an empty suite is no evidence"
+        reason = f"no test passed with the patch, and an empty suite is no evidence; {comparison.counts}"
         return gate.answer(Outcome.INCONCLUSIVE, reason, candidate.output)
     notes = [f"{count(len(passed), 'test')} passed, with no new failure", comparison.counts]
     if red := [test.id for test in baseline.having("failed")]:

@@ -18,8 +18,7 @@ from hiro_pipeline.gates.paired.walkthrough import Frame, Walkthrough, attribute
 
 _SET_UP = re.compile(r"(?i)(async)?(set_?up|tear_?down)_?(module|class|method|function)?")
 _LABELS = ("parametrize", "usefixtures", "hiro_contract", "timeout", "staticmethod", "classmethod")
-_SKIPS = ("skip", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure")
-_EXCUSES = (*_SKIPS, "flaky")
+_EXCUSES = ("skip", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure", "flaky")
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,6 @@ class Reading:
     names: frozenset[str] = frozenset()
     """What it refers to outside the tests."""
     rows: int = 1
-    is_switched_off: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,6 @@ class SuiteSource:
             claims=frozenset(claim for walk in walks for claim in walk.claims) or frozenset([Claim(1)]),
             names=frozenset(name for walk in walks for name in walk.names),
             rows=rows,
-            is_switched_off=all(walk.is_switched_off for walk in walks),
         )
 
     def _walk(
@@ -226,10 +223,6 @@ def _listed(marks: Value | None) -> Sequence[Value]:
 
 def _apply(mark: Value, walk: Walkthrough) -> None:
     """An excuse may go but not come. Any other decorator with a say in the test may do neither."""
-    if mark.name in _SKIPS:
-        walk.is_switched_off |= all(
-            argument.is_fixed for argument in mark.arguments[:1] or mark.keywords.values()
-        )
     is_a_label = mark.name in _LABELS or mark.key == attribute(imported("pytest.mark"), mark.name).key
     if mark.name in _EXCUSES or not is_a_label:
         if mark.name not in _EXCUSES:

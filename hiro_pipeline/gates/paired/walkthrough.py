@@ -20,8 +20,6 @@ _CHANGES_WHAT_FOLLOWS = re.compile(
     r"skip|skipTest|xfail|importorskip|exit|setattr|setitem|setenv|patch|object"
 )
 _EXPECTS_AN_EXCEPTION = re.compile(r"raises|warns|assert(Raises|Warns)(Regex)?")
-_FIXED = {"sys.platform", "sys.version_info", "sys.implementation", "os.name", "platform.system"}
-_FIXED_KEYS = {made_of(made_of("import", n.split(".")[0]), n.split(".")[1]).key for n in _FIXED}
 
 
 @dataclass
@@ -58,7 +56,6 @@ class Walkthrough:
     """The skips and mocks so far, which outlast the helper that made them."""
     claims: set[Claim] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
-    is_switched_off: bool = False
     _context: int = 0
     _in_a_loop: bool = False
     _repeats: Counter[tuple[int, int]] = field(default_factory=Counter)
@@ -295,7 +292,7 @@ class Walkthrough:
             if not isinstance(part, ast.expr_context)
         ]
         words = [text for _, text in ast.iter_fields(node) if isinstance(text, str | int)]
-        value = replace(made_of(type(node).__name__, *words, *parts), is_fixed=all(p.is_fixed for p in parts))
+        value = made_of(type(node).__name__, *words, *parts)
         match node, parts:
             case ast.List() | ast.Tuple() | ast.Set(), _:
                 is_written = all(part.literal is not UNWRITTEN for part in parts)
@@ -329,10 +326,8 @@ class Walkthrough:
         if self._entered and _is_a_check(value) and not _EXPECTS_AN_EXCEPTION.fullmatch(name):
             self.claims.add(Claim(hash((self._context, value.key)), self._condition(frame)))
         if self._entered and _CHANGES_WHAT_FOLLOWS.fullmatch(name):
-            self.is_switched_off |= name in ("skip", "skipTest") and not _both(frame.condition, frame.exits)
             self.restrict(value, frame.condition)
-        is_fixed = function.is_fixed and all(argument.is_fixed for argument in arguments)
-        return replace(value, arguments=arguments, keywords=keywords, is_fixed=is_fixed)
+        return replace(value, arguments=arguments, keywords=keywords)
 
     def _parameters(self, function: Value, call: ast.Call, arguments: Sequence[Value]) -> Scope | None:
         """None unless it is a plain helper of the tests, which can be entered."""
@@ -356,8 +351,7 @@ def parameters_of(function: Function) -> list[str]:
 def attribute(owner: Value, name: str) -> Value:
     if found := (owner.scope or {}).get(name) or (name == "items" and owner.keywords.get(name)):
         return found if owner.scope else replace(found, name=name)
-    value = made_of(owner, name, name=name)
-    return replace(value, is_fixed=owner.is_fixed or value.key in _FIXED_KEYS)
+    return made_of(owner, name, name=name)
 
 
 def imported(dotted: str) -> Value:
