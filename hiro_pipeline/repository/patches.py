@@ -5,18 +5,23 @@ import os
 import re
 import shutil
 import tempfile
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 from git import Git
 
 from hiro_pipeline.domain.text import clip, one_line
 from hiro_pipeline.repository.diffs import FileDiff, Piece, split, with_line_ends_of, with_tracked_paths
+from hiro_pipeline.repository.hunks import DamagedPatch, ShortHunk, recounted
 
 _NEXT_MAIL = re.compile(rb"^(?=From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001$)", re.MULTILINE)
 _SAVED_WITH_CRLF = re.compile(rb"^(diff --git |@@ -).*\r\n", re.MULTILINE)
 _GIT_HEADER = re.compile(rb"^diff --git ", re.MULTILINE)
+_ANY_DIFF = re.compile(rb"^(?:diff --git |@@ |--- .*\n\+\+\+ )", re.MULTILINE)
+_NEW_BLOB = re.compile(rb"index [0-9a-f]+\.\.([0-9a-f]{7,})")
 _PADDED_HEADER = re.compile(rb"^((?:index|(?:old|new|new file|deleted file) mode) .*?)[ \t]+$", re.MULTILINE)
 _NO_PREFIXES = re.compile(
     rb"^diff --git (.+) \1$|^diff --git (.+)\n(?:.*\n){1,3}?(?:rename|copy) from (?=(.+)\n)", re.MULTILINE
@@ -37,7 +42,7 @@ def apply_patch(git: Git, patch: bytes, environment: Mapping[str, str]) -> str |
     if _SAVED_WITH_CRLF.search(patch):
         patch = patch.replace(b"\r\n", b"\n")
     # One by one, because git would base a later rename on the file as it was before the series.
-    series = [mail for mail in _NEXT_MAIL.split(patch) if _GIT_HEADER.search(mail)] or [patch]
+    series = [mail for mail in _NEXT_MAIL.split(patch) if _ANY_DIFF.search(mail)] or [patch]
     original = Path(environment["GIT_INDEX_FILE"])
     with tempfile.TemporaryDirectory(dir=original.parent) as folder:
         draft = shutil.copyfile(original, Path(folder, "index"))
@@ -56,13 +61,37 @@ class _Index:
     patch_file: Path
 
     def apply(self, diff: bytes) -> str | None:
-        pieces = list(split(_PADDED_HEADER.sub(rb"\1", diff)))
-        depth = 0 if _lacks_prefixes(diff) else 1
+        try:
+            diff, short_hunks = recounted(_PADDED_HEADER.sub(rb"\1", diff))
+        except DamagedPatch as damage:
+            return str(damage)
+        pieces, depth = list(split(diff)), 0 if _lacks_prefixes(diff) else 1
         if not _GIT_HEADER.search(diff):
             pieces = with_tracked_paths(pieces, set(self._run("ls-files", "-z")[1].split(b"\0")))
-        if self._try(pieces, depth) is None:
-            return None
-        return self._try(with_line_ends_of(lambda file: self._source(file, depth), pieces), depth)
+        doubtful = [hunk for hunk in short_hunks if not self._ends_its_file(hunk, pieces, depth)]
+        cause = self._try(pieces, depth) and self._try(
+            with_line_ends_of(lambda file: self._source(file, depth), pieces), depth
+        )
+        for hunk in doubtful:
+            if cause or not self._gave_the_named_blob(hunk, pieces, depth):
+                return f"the patch is damaged or cut off: the hunk at line {hunk.number} lacks lines"
+        return cause
+
+    def _ends_its_file(self, hunk: ShortHunk, pieces: Sequence[Piece], depth: int) -> bool:
+        """Then the lines that its header promises cannot exist, and so were not lost."""
+        file = _up_to(hunk, pieces)[-1]
+        source = self._source(file, depth) if isinstance(file, FileDiff) else b""
+        old, whole = (text.replace(b"\r", b"").rstrip(b"\n") for text in (hunk.old_text, source))
+        return hunk.lacks_only_context and bool(old) and whole.endswith(old)
+
+    def _gave_the_named_blob(self, hunk: ShortHunk, pieces: Sequence[Piece], depth: int) -> bool:
+        """Git's `index` line names the file as it should come out."""
+        *_, before, file = b"", b"", *_up_to(hunk, pieces)
+        named = _NEW_BLOB.match(before) if isinstance(before, bytes) else None
+        if not (named and isinstance(file, FileDiff)):
+            return False
+        paths = (os.fsdecode(path) for path in file.paths(depth))
+        return any(self._run("rev-parse", f":0:{path}")[1].startswith(named[1]) for path in paths)
 
     def _try(self, pieces: Sequence[Piece], depth: int) -> str | None:
         self.patch_file.write_bytes(b"".join(map(bytes, pieces)))
@@ -88,6 +117,12 @@ class _Index:
             stdout_as_string=False,
             strip_newline_in_stdout=False,
         )
+
+
+def _up_to(hunk: ShortHunk, pieces: Sequence[Piece]) -> Sequence[Piece]:
+    """The last of them is the one that holds the hunk."""
+    ends = list(accumulate(bytes(piece).count(b"\n") for piece in pieces))
+    return pieces[: bisect_left(ends, hunk.number) + 1]
 
 
 def _with_last_line_end(patch: bytes) -> bytes:

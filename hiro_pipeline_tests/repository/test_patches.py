@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -127,6 +128,64 @@ def test_a_series_applies_whole_or_not_at_all(bench):
 def test_a_patch_that_cannot_apply_says_why(bench, patch, cause):
     assert cause in bench.apply(patch)
     assert bench.differs_from("base") == []
+
+
+LINES = "".join(f"line {number}\n" for number in range(20)).encode()
+KINDS = [
+    "git diff HEAD^",
+    "git format-patch --stdout -1",
+    "git diff HEAD^ | grep -v '^diff\\|^index\\|^new file'",
+]
+HUNK = re.compile(rb"@@ -(\d+),(\d+) \+(\d+),(\d+) @@")
+
+
+@pytest.fixture
+def several_hunks(bench):
+    bench.commit({"a.txt": LINES, "z.txt": LINES})
+    bench.git.read_tree("HEAD", env=bench.index)
+    ends = LINES.replace(b"line 0\n", b"first\n").replace(b"line 19\n", b"last\n- \n")
+    bench.commit({"a.txt": ends, "new.txt": b"1\n\n2\n3\n", "z.txt": ends})
+    return bench
+
+
+@pytest.mark.parametrize("command", KINDS)
+@pytest.mark.parametrize(("old", "new"), [(-1, -1), (0, -2), (1, 1), (1, -1)])
+def test_a_miscounted_hunk_is_applied_whole(several_hunks, command, old, new):
+    patch = several_hunks.output(command)
+    for header in HUNK.finditer(patch):
+        sizes = [int(number) + more for number, more in zip(header.groups(), (0, old, 0, new), strict=True)]
+        miscounted = b"@@ -%d,%d +%d,%d @@" % tuple(max(size, 0) for size in sizes)
+        several_hunks.git.read_tree("HEAD^", env=several_hunks.index)
+        assert several_hunks.apply(patch[: header.start()] + miscounted + patch[header.end() :]) is None
+        assert several_hunks.differs_from("HEAD") == []
+
+
+@pytest.mark.parametrize("command", KINDS[::2])
+def test_a_patch_that_is_cut_off_is_refused(several_hunks, command):
+    lines = several_hunks.output(command).splitlines(keepends=True)
+    for end in range(4, len(lines)):
+        last, following = lines[end - 1], lines[end]
+        is_whole = last.startswith((b" l", b"+-", b"+3")) and following.startswith((b"@@", b"diff", b"---"))
+        if not is_whole and not last.startswith(b"new file"):
+            assert several_hunks.apply(b"".join(lines[:end])) is not None, end
+
+
+@pytest.mark.parametrize(
+    ("tail", "cause"),
+    [
+        (b"\nNotes:\n- one\n+ two\n---\n", None),
+        (b"\n- a list\n    indented\n", None),
+        (b"-- \nA. Maintainer\n+44 20\n", None),
+        (b"wrapped\n+more\n", "line 7 (+more) looks like a change"),
+        (b"\n+more\n", "line 7 (+more) looks like a change"),
+        (b"@@ ... @@\n-a\n+b\n", "line 6 (@@ ... @@) looks like a change"),
+        (b"--- a/x.py\n+++ b/x.py\n@@\n+b\n", "line 6 (--- a/x.py) starts a file that is damaged"),
+        (b"Binary files a/x.png and b/x.png differ\n", "lacks the file's content"),
+    ],
+)
+def test_prose_may_follow_a_diff_but_a_change_may_not(bench, tail, cause):
+    said = bench.apply(b"--- a/old.txt\n+++ b/old.txt\n@@ -1 +1 @@\n--- gone\n+++ back\n" + tail)
+    assert cause in said if cause else (said, bench.differs_from("base")) == (None, ["old.txt"])
 
 
 def test_a_header_that_makes_git_abort_is_not_blamed_on_a_lock(bench):
