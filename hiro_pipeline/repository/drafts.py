@@ -13,6 +13,7 @@ from hiro_pipeline.repository.repository import GitFailed, Repository
 
 SUBMODULE = "160000"
 _ABSENT = "000000"
+_SWITCHED_OFF = ("sparseCheckout", "safecrlf", "ignoreStat")
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Draft:
 
     def run(self, *arguments: str, work_tree: Path | None = None) -> str:
         inside = {"GIT_WORK_TREE": str(work_tree)} if work_tree else {}
-        whole = ("-c", "core.sparseCheckout=false", "-c", "core.safecrlf=false")
+        whole = (word for name in _SWITCHED_OFF for word in ("-c", f"core.{name}=false"))
         return self.repository.text(*whole, *arguments, environment={**self._environment, **inside})
 
     def tree(self) -> str:

@@ -14,16 +14,19 @@ from pathlib import Path
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.errors import Obstruction, Outage
 from hiro_pipeline.domain.text import name_some
+from hiro_pipeline.repository.checkouts import checkouts_of
 from hiro_pipeline.repository.drafts import changes_between
+from hiro_pipeline.repository.local_work import blocking_parent, edited, in_the_way, is_folder
 from hiro_pipeline.repository.repository import GitFailed, Repository
 
 _MARK = b"Hiro Pipeline is updating this work tree. If it was interrupted, `hiro run` finishes the job.\n"
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_UPDATE = ("read-tree", "-m", "-u", "--no-recurse-submodules")
 _LONGEST_REF_LOCK_SECONDS = 1
 
 
 def ensure_room(repository: Repository, branch: str, old: str, new: str) -> None:
-    for checkout in repository.checkouts_of(branch):
+    for checkout in checkouts_of(repository, branch):
         with _index_in_hand(checkout) as index:
             _ensure_room(checkout, index, old, new)
 
@@ -32,7 +35,7 @@ def fast_forward(repository: Repository, branch: str, old: str, new: str) -> boo
     """False where the branch no longer stands at `old`."""
     with ExitStack() as stack:
         indexes = {
-            tree: stack.enter_context(_index_in_hand(tree)) for tree in repository.checkouts_of(branch)
+            tree: stack.enter_context(_index_in_hand(tree)) for tree in checkouts_of(repository, branch)
         }
         if repository.head(branch) != old:
             return False
@@ -40,7 +43,7 @@ def fast_forward(repository: Repository, branch: str, old: str, new: str) -> boo
             _ensure_room(checkout, index, old, new)
         repository.run("update-ref", "-m", "hiro: fast-forward", f"refs/heads/{branch}", new, old)
         for checkout, index in indexes.items():
-            _on(checkout, index, "read-tree", "-m", "-u", old, new)
+            _on(checkout, index, *_UPDATE, old, new)
             index.replace(checkout.git_path("index"))
     return True
 
@@ -49,7 +52,7 @@ def finish(repository: Repository, branch: str, commit: str) -> bool:
     """Clear up after an interrupted fast-forward to this commit, and say whether it had happened."""
     _clear_ref_locks(repository, branch, commit)
     head = repository.head(branch)
-    for checkout in repository.checkouts_of(branch):
+    for checkout in checkouts_of(repository, branch):
         with _index_in_hand(checkout) as index:
             if head == commit:
                 _catch_up(checkout, index, commit)
@@ -91,46 +94,61 @@ def _ensure_room(checkout: Repository, index: Path, old: str, new: str) -> None:
         raise Obstruction(f"a merge or rebase is under way in {checkout.root}; finish it")
     _on(checkout, index, "update-index", "-q", "--refresh")
     changes = changes_between(checkout, old, new)
-    edited = _on(checkout, index, "diff-index", "--name-only", "-z", old).split("\0")
-    # Git would refuse these as well, except where the new file is one that it ignores.
-    in_the_way = [
-        change.path
-        for change in changes
-        if change.path in edited or (change.before is None and os.path.lexists(checkout.root / change.path))
-    ]
-    remedy = f"{checkout.root} has uncommitted work that would be overwritten; commit or stash it"
-    if in_the_way:
-        raise Obstruction(f"{remedy}: {name_some(in_the_way)}")
+    uncommitted = _differing(checkout, index, old) & {change.path for change in changes}
+    remedy = f"{checkout.root} has uncommitted work that would be overwritten; commit, stash or move it"
+    if paths := sorted({*uncommitted, *in_the_way(checkout, old, changes)}):
+        raise Obstruction(f"{remedy}: {name_some(paths)}")
     try:
-        _on(checkout, index, "read-tree", "-m", "-u", "--dry-run", old, new)
+        _on(checkout, index, *_UPDATE, "--dry-run", old, new)
     except GitFailed as error:
         raise Obstruction(f"{remedy} ({error})") from None
 
 
+def _differing(checkout: Repository, index: Path, commit: str, *options: str) -> set[str]:
+    return set(_on(checkout, index, "diff-index", *options, "--name-only", "-z", commit).split("\0"))
+
+
 def _catch_up(checkout: Repository, index: Path, commit: str) -> None:
-    behind = _on(checkout, index, "diff-index", "--cached", "--name-only", "-z", commit).split("\0")
-    for change in changes_between(checkout, f"{commit}^", commit):
+    changes, old = changes_between(checkout, f"{commit}^", commit), f"{commit}^"
+    # What differs from both commits, a person has staged since.
+    behind = _differing(checkout, index, commit, "--cached") - _differing(checkout, index, old, "--cached")
+    touched = edited(checkout, old, behind)
+    # Deletions go first: they make room where a file and a folder change places.
+    for change in sorted(changes, key=lambda change: change.after is not None):
         if change.path in behind:
-            is_ours = _holds_no_work(checkout, change, commit)
+            is_old = change.before is not None and change.path not in touched
+            is_ours = _holds_no_work(checkout, change, commit, is_old=is_old)
             _on(checkout, index, "reset", "--quiet", commit, "--", change.path)
             if is_ours:
-                (checkout.root / change.path).unlink(missing_ok=True)
-                # Fails for a file that the commit deletes, or that a sparse checkout leaves out.
-                with suppress(GitFailed):
-                    _on(checkout, index, "checkout-index", "--index", "--", change.path)
+                _renew(checkout, index, change)
     index.replace(checkout.git_path("index"))
 
 
-def _holds_no_work(checkout: Repository, change: FileChange, commit: str) -> bool:
+def _holds_no_work(checkout: Repository, change: FileChange, commit: str, *, is_old: bool) -> bool:
     """The file is gone, is still the old one, or is as much of the new one as git had written."""
     file = checkout.root / change.path
-    if not file.is_file():
-        return not file.exists()
-    old, new = (
-        None if content is None else checkout.run("cat-file", "--filters", f"{revision}:{change.path}")
-        for content, revision in ((change.before, f"{commit}^"), (change.after, commit))
-    )
-    return file.read_bytes() == old or (new is not None and new.startswith(file.read_bytes()))
+    if blocking_parent(checkout.root, change.path) or is_folder(file):
+        return False
+    if is_old or not os.path.lexists(file):
+        return True
+    if change.after is None or file.is_symlink() or not file.is_file():
+        return False
+    return checkout.run("cat-file", "--filters", f"{commit}:{change.path}").startswith(file.read_bytes())
+
+
+def _renew(checkout: Repository, index: Path, change: FileChange) -> None:
+    file = checkout.root / change.path
+    was_there = os.path.lexists(file)
+    file.unlink(missing_ok=True)
+    if change.after is None:
+        with suppress(OSError):
+            os.removedirs(file.parent)
+        return
+    if was_there:
+        _on(checkout, index, "update-index", "--no-skip-worktree", "--", change.path)
+    # Fails for a file that a sparse checkout leaves out.
+    with suppress(GitFailed):
+        _on(checkout, index, "checkout-index", "--index", "--", change.path)
 
 
 def _clear_ref_locks(repository: Repository, branch: str, commit: str) -> None:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from hiro_pipeline.domain.errors import Obstruction
+from hiro_pipeline.repository.checkouts import is_checked_out
 from hiro_pipeline.repository.repository import EMAIL, Repository
 
 INTEGRATIONS = "refs/hiro/integration"
@@ -65,4 +66,4 @@ def _is_ours(repository: Repository, branch: str) -> bool:
     committer = repository.ask(
         "log", "-1", "--no-show-signature", "--format=%ce", f"refs/heads/{branch}", "--"
     )
-    return committer == EMAIL and not repository.checkouts_of(branch)
+    return committer == EMAIL and not is_checked_out(repository, branch)

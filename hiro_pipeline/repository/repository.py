@@ -29,13 +29,17 @@ class GitFailed(Outage):
 @dataclass(frozen=True)
 class Repository:
     root: Path
+    apart: Path | None = None
+    """The git folder, where the work tree does not lead to it."""
 
     @classmethod
     def around(cls, folder: Path) -> "Repository":
         if not folder.is_dir():
             raise InputError(f"there is no repository at {folder}: the folder does not exist")
         try:
-            return cls(Path(cls(folder).text("rev-parse", "--show-toplevel")).resolve())
+            found = cls(Path(cls(folder).text("rev-parse", "--show-toplevel")).resolve())
+            has_a_way = folder.resolve().is_relative_to(found.root) and (found.root / ".git").exists()
+            return found if has_a_way else cls(found.root, cls(folder).git_folder())
         except GitFailed as error:
             raise InputError(
                 f"{folder.resolve()} is not a git repository with a work tree ({error})"
@@ -43,7 +47,10 @@ class Repository:
 
     @cached_property
     def git(self) -> Git:
-        return Git(self.root)
+        git = Git(self.root)
+        if self.apart:
+            git.update_environment(GIT_DIR=str(self.apart), GIT_WORK_TREE=str(self.root))
+        return git
 
     def run(self, *arguments: str, environment: Mapping[str, str] | None = None) -> bytes:
         status, output, complaint = self.git.execute(
@@ -108,16 +115,10 @@ class Repository:
     def git_path(self, name: str) -> Path:
         return self.root / self.text("rev-parse", "--git-path", name)
 
-    def checkouts_of(self, branch: str) -> list["Repository"]:
-        """The work trees that have the branch checked out, or are rebasing it."""
-        lines = self.text("worktree", "list", "--porcelain").splitlines()
-        folders = [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
-        trees = [Repository(folder) for folder in folders if (folder / ".git").exists()]
-        return [tree for tree in trees if f"refs/heads/{branch}" in tree._branches_in_hand()]
+    def git_folder(self) -> Path:
+        return Path(self.text("rev-parse", "--absolute-git-dir")).resolve()
 
-    def _branches_in_hand(self) -> list[str | None]:
-        notes = [self.git_path(f"{folder}/head-name") for folder in ("rebase-merge", "rebase-apply")]
-        return [
-            self.ask("symbolic-ref", "HEAD"),
-            *(note.read_text().strip() for note in notes if note.exists()),
-        ]
+    def cloned_from(self) -> Path | None:
+        """Only where that is a path."""
+        origin = Path((self.ask("config", "--get", "remote.origin.url") or "").removeprefix("file://"))
+        return Path(str(origin).removesuffix("/.git")).resolve() if origin.is_absolute() else None

@@ -1,9 +1,14 @@
+import subprocess
+from dataclasses import replace
+
 import pytest
 
+from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.errors import Obstruction, Outage
 from hiro_pipeline.repository import landing, refs
 from hiro_pipeline.repository.drafts import draft
 from hiro_pipeline.repository.exports import export
+from hiro_pipeline.repository.repository import Repository
 from hiro_pipeline_tests.targets import FIX, SHOP, Target
 
 FIXED = SHOP.replace(">=", ">")
@@ -64,6 +69,98 @@ def test_a_branch_that_is_checked_out_elsewhere_is_updated_there(target):
     target.git("worktree", "add", "--quiet", "../other", "main")
     assert land(target)
     assert [(target.root / folder / "shop.py").read_text() for folder in (".", "../other")] == [SHOP, FIXED]
+
+
+def _as_submodule(target):
+    outer = Target.create(target.root.parent / "outer")
+    outer.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", str(target.root), "shop")
+    return outer.root / "shop"
+
+
+def _with_git_folder_apart(target):
+    target.git("init", "--quiet", "--separate-git-dir", "../apart.git")
+    return target.root
+
+
+def _with_files_apart(target):
+    (files := target.root.parent / "files").mkdir()
+    target.git("config", "core.worktree", str(files))
+    target.git("reset", "--quiet", "--hard")
+    return target.root
+
+
+@pytest.mark.parametrize("layout", [_as_submodule, _with_git_folder_apart, _with_files_apart])
+@pytest.mark.parametrize("branch_in", ["main", "linked"])
+@pytest.mark.parametrize("run_in", ["main", "linked"])
+def test_the_files_follow_the_branch_wherever_the_git_folder_lies(target, layout, branch_in, run_in):
+    trees = {"main": Repository.around(layout(target))}
+    linked = target.root.parent / 'odd\n"é $HOME '
+    trees["main"].run("worktree", "add", "--detach", str(linked))
+    trees["linked"] = Repository.around(linked)
+    trees["main"].run("switch", "--detach")
+    trees[branch_in].run("switch", "main")
+    moved = Target(replace(target.harness, repository=trees[run_in]))
+
+    if (layout, branch_in, run_in) == (_with_git_folder_apart, "main", "linked"):
+        with pytest.raises(Obstruction, match=r"git config core\.worktree"):
+            land(moved)
+        target.git("config", "core.worktree", str(target.root))
+    assert land(moved)
+
+    for name, tree in trees.items():
+        assert (tree.root / "shop.py").read_text() == (FIXED if name == branch_in else SHOP)
+        assert tree.text("status", "--porcelain") == ""
+
+
+def commit_with(target, files):
+    """A child of the head, which changes nothing in the work tree."""
+    repository = target.harness.repository
+    with draft(repository, target.head) as index:
+        index.take_changes(FileChange(path, None, content) for path, content in files.items())
+        return repository.commit(index.tree(), target.head, "Fix", 0)
+
+
+FOLDER_TO_FILE = {"tests/test_shop.py": None, "tests": b"new"}
+FILE_TO_FOLDER = {"pytest.ini": None, "pytest.ini/inner": b"new"}
+
+
+@pytest.mark.parametrize(
+    ("files", "work", "check"),
+    [
+        ({"data/deep/new": b"new"}, "echo mine > data", "grep mine data"),
+        ({"data/new": b"new"}, "ln -s .. data", "test -L data -a ! -e ../new"),
+        ({"data": b"new"}, "ln -s nowhere data", "test -L data"),
+        ({"data": b"new"}, "mkdir data", "test -d data"),
+        (FOLDER_TO_FILE, "echo mine > tests/notes", "grep mine tests/notes"),
+        ({"tests/test_shop.py": None}, "mv tests ../t; ln -s ../t tests", "test -f ../t/test_shop.py"),
+        (FILE_TO_FOLDER, "git update-index --assume-unchanged *.ini; echo mine > *.ini", "grep mine *.ini"),
+        ({"shop.py": b"new"}, "git update-index --skip-worktree *.py; echo mine > *.py", "grep mine *.py"),
+    ],
+)
+def test_nothing_that_git_overlooks_is_replaced_before_or_after_a_crash(target, files, work, check):
+    repository, commit = target.harness.repository, commit_with(target, files)
+    (target.root / ".git/info/exclude").write_text("*")
+    subprocess.run(["bash", "-c", work], cwd=target.root, check=True)
+
+    with pytest.raises(Obstruction, match="would be overwritten"):
+        landing.fast_forward(repository, "main", target.head, commit)
+    target.git("update-ref", "refs/heads/main", commit)
+    assert landing.finish(repository, "main", commit)
+
+    subprocess.run(["bash", "-c", check], cwd=target.root, check=True)
+
+
+@pytest.mark.parametrize("files", [FOLDER_TO_FILE, FILE_TO_FOLDER, {"shop.py": b"new"}])
+@pytest.mark.parametrize("crashes", [False, True])
+def test_a_file_and_a_folder_may_change_places_and_a_marked_file_is_updated(target, files, crashes):
+    repository, commit = target.harness.repository, commit_with(target, files)
+    target.git("update-index", "--skip-worktree", "shop.py")
+    if crashes:
+        target.git("update-ref", "refs/heads/main", commit)
+        assert landing.finish(repository, "main", commit)
+    else:
+        assert landing.fast_forward(repository, "main", target.head, commit)
+    assert ((target.root / list(files)[-1]).read_text(), target.git("status", "--porcelain")) == ("new", "")
 
 
 def test_a_branch_that_has_moved_is_left_alone(target):
