@@ -23,7 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Start": (demo.demo, onboarding.init, onboarding.doctor),
+    "Start": (demo.demo, onboarding.init, onboarding.doctor, working.adopt),
     "Queue ideas": (intake.submit, intake.import_, intake.discover),
     "Work": (working.run, working.up, working.qualify, judging.check, judging.shadow, cluster.worker),
     "Look": (viewing.status, viewing.list_, viewing.show, records.report, records.export, records.verify),

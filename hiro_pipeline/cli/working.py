@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -66,6 +67,17 @@ def qualify(
     if fault := qualification.fault_in(packet):
         raise fault
     say(f"Qualified at {packet.basis.revision:.10}")
+
+
+def adopt(
+    context: typer.Context, folder: Annotated[Path, typer.Argument(help="The state folder to take over.")]
+) -> None:
+    """Give this checkout the state of an earlier one, where Hiro cannot tell that it is the same."""
+    from hiro_pipeline.ledger import home
+    from hiro_pipeline.repository.repository import Repository
+
+    home.adopt(repository := Repository.around(context.obj), folder := folder.expanduser().resolve())
+    tell(f"The state of {repository.root} is now {folder}.")
 
 
 def _seconds(span: str) -> float:

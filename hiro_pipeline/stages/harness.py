@@ -12,7 +12,7 @@ from hiro_pipeline.domain.policy import Policy
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.execution.disk import why_no_room
 from hiro_pipeline.intake.policy_file import read_policy
-from hiro_pipeline.ledger.home import state_folder
+from hiro_pipeline.ledger.home import LEDGER, state_folder
 from hiro_pipeline.ledger.ledger import Ledger
 from hiro_pipeline.ledger.locks import ReentrantLock
 from hiro_pipeline.ledger.packets import Packets
@@ -41,7 +41,7 @@ class Harness:
     @classmethod
     def at(cls, folder: Path, say: Callable[[str], None] = silence) -> "Harness":
         repository = Repository.around(folder)
-        return cls(repository, state_folder(repository.root, repository.first_commit), say)
+        return cls(repository, state_folder(repository, say), say)
 
     @property
     def root(self) -> Path:
@@ -49,7 +49,7 @@ class Harness:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.home / "ledger.duckdb", self.clock, self.say)
+        return Ledger(self.home / LEDGER, self.clock, self.say)
 
     @property
     def packets(self) -> Packets:
