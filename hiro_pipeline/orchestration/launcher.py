@@ -2,13 +2,14 @@
 
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +28,8 @@ from hiro_pipeline.reporting.news import News
 from hiro_pipeline.stages.harness import Harness
 
 _HOST = "127.0.0.1"
+_WEBSERVER = "hiro_pipeline.orchestration.webserver"
+_QUIET = ("--log-level", "warning")
 _START_SECONDS, _STOP_SECONDS = 180, 8
 _SENSORS = "{ repositoriesOrError { ... on RepositoryConnection { nodes { sensors { name } } } } }"
 
@@ -39,25 +42,31 @@ def serve(harness: Harness, port: int, on_ready: Callable[[str], None]) -> None:
     with _only_one(harness), scratch() as folder, open_instance(harness) as instance:
         parts, news = _Parts(harness, stop), News(harness)
         parts.end_leftovers()
-        _ensure_free(port)
+        listener = _listen(port)
         reap(harness, instance, at_once=True)
         instance.wipe_daemon_heartbeats()
         news.tell()
         url, address = f"http://{_HOST}:{port}", folder / "code"
         location = {"grpc_server": {"socket": str(address), "location_name": "hiro"}}
         (folder / "workspace.yaml").write_text(json.dumps({"load_from": [location]}))
-        workspace = ("--workspace", str(folder / "workspace.yaml"))
+        workspace, token = str(folder / "workspace.yaml"), secrets.token_hex(24)
         try:
-            parts.start("dagster", "api", "grpc", "--socket", str(address), "-m", "hiro_pipeline.definitions")
+            parts.start(
+                "dagster", "api", "grpc", "--socket", str(address), "-m", "hiro_pipeline.definitions", *_QUIET
+            )
             parts.wait_for(address.exists)
-            parts.start("dagster_webserver", *workspace, "--host", _HOST, "--port", str(port))
-            parts.start("dagster._daemon", "run", *workspace)
-            if parts.wait_for(lambda: _daemon_beats(instance) and _ui_has_our_code(url)):
-                on_ready(url)
+            # Other users can read a command line, but not an environment.
+            parts.start(
+                _WEBSERVER, workspace, str(listener.fileno()), keep=[listener.fileno()], HIRO_UI_TOKEN=token
+            )
+            parts.start("dagster._daemon", "run", "--workspace", workspace, *_QUIET)
+            if parts.wait_for(lambda: _daemon_beats(instance) and _ui_has_our_code(url, token)):
+                on_ready(f"{url}/?token={token}")
             while parts.are_running(pause=2):
                 news.tell()
         finally:
             parts.end()
+            listener.close()
             reap(harness, instance, at_once=True)
 
 
@@ -70,9 +79,10 @@ def _only_one(harness: Harness) -> Iterator[None]:
         yield
 
 
-def _ensure_free(port: int) -> None:
+def _listen(port: int) -> socket.socket:
+    """Held from the start: whoever took the port meanwhile would be sent the token."""
     try:
-        socket.create_server((_HOST, port)).close()
+        return socket.create_server((_HOST, port))
     except OSError as error:
         raise InputError(
             f"cannot listen on port {port} ({os.strerror(error.errno or 0)}); use --port"
@@ -83,9 +93,11 @@ def _daemon_beats(instance: dg.DagsterInstance) -> bool:
     return {"SENSOR", "QUEUED_RUN_COORDINATOR"} <= set(instance.get_daemon_heartbeats())
 
 
-def _ui_has_our_code(url: str) -> bool:
+def _ui_has_our_code(url: str, token: str) -> bool:
+    headers = {"Authorization": f"token {token}"}
     with suppress(httpx.HTTPError):
-        return '"advance"' in httpx.post(f"{url}/graphql", json={"query": _SENSORS}, trust_env=False).text
+        answer = httpx.post(f"{url}/graphql", json={"query": _SENSORS}, headers=headers, trust_env=False)
+        return '"advance"' in answer.text
     return False
 
 
@@ -95,19 +107,20 @@ class _Parts:
     stop: threading.Event
     _children: dict[str, psutil.Popen] = field(default_factory=dict)
 
-    def start(self, module: str, *arguments: str) -> None:
-        home = dagster_home(self.harness)
-        names = {"DAGSTER_HOME": str(home), "HIRO_TARGET": str(self.harness.root)}
+    def start(self, module: str, *arguments: str, keep: Sequence[int] = (), **names: str) -> None:
+        home, repository = dagster_home(self.harness), self.harness.repository
+        names |= {"DAGSTER_HOME": str(home), "HIRO_TARGET": str(repository.apart or repository.root)}
         if os.environ.get("HIRO_HOME"):
             names["HIRO_HOME"] = str(Path(os.environ["HIRO_HOME"]).expanduser().resolve())
         with self._log.open("ab" if self._children else "wb") as log:
             self._children[module] = psutil.Popen(
-                [sys.executable, "-m", module, *arguments, "--log-level", "warning"],
+                [sys.executable, "-m", module, *arguments],
                 cwd=home,
                 env=os.environ | names,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                pass_fds=keep,
             )
         roll = [(child.pid, child.create_time()) for child in self._children.values()]
         write_whole(self._roll, json.dumps(roll).encode())

@@ -11,7 +11,7 @@ from hiro_pipeline.orchestration.assets import ASSETS
 from hiro_pipeline.orchestration.chores import schedules
 from hiro_pipeline.orchestration.dispatch import STEP_JOBS
 from hiro_pipeline.orchestration.operator_jobs import OPERATOR_JOBS
-from hiro_pipeline.orchestration.resources import harness_resource, named_target, open_named_target
+from hiro_pipeline.orchestration.resources import harness_resource, named_target, open_named_target, operator
 from hiro_pipeline.orchestration.sensors import advance, inbox
 from hiro_pipeline.repository.repository import Repository
 
@@ -22,7 +22,7 @@ def code_location() -> dg.Definitions:
         jobs=[*STEP_JOBS, *OPERATOR_JOBS],
         sensors=[advance, inbox],
         schedules=schedules(_discovery().cron),
-        resources={"harness": harness_resource(open_named_target)},
+        resources={"harness": harness_resource(open_named_target), "operator": operator},
         # A step in a process of its own costs seconds, and steps never run side by side anyway.
         executor=dg.in_process_executor,
     )

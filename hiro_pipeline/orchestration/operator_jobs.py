@@ -12,6 +12,7 @@ from hiro_pipeline.stages.site import Site
 from hiro_pipeline.stages.submit import submit
 
 Target = dg.ResourceParam[Harness]
+"""Each op takes it as `operator`, the resource that only a run of the operator's gets."""
 
 
 class NewIdea(dg.Config):
@@ -41,68 +42,68 @@ class WithPriority(OneIdea):
 
 
 @dg.op
-def submit_idea(config: NewIdea, harness: Target) -> None:
+def submit_idea(config: NewIdea, operator: Target) -> None:
     """Queue one idea."""
     texts = {"replay": config.replay, "peers": config.peers}
     fields = config.model_dump() | {
         key: [case for _, case in json_records(text, key)] for key, text in texts.items()
     }
-    [arrival] = submit(Site.of(harness), [submission_from(fields, "the idea", 1)])
-    harness.say(f"{arrival.id} is {'queued' if arrival.is_new else 'known already'}")
+    [arrival] = submit(Site.of(operator), [submission_from(fields, "the idea", 1)])
+    operator.say(f"{arrival.id} is {'queued' if arrival.is_new else 'known already'}")
 
 
 @dg.op
-def approve_idea(config: OneIdea, harness: Target) -> None:
+def approve_idea(config: OneIdea, operator: Target) -> None:
     """Approve an idea's diff. The sensor then lands it."""
-    actions.approve(harness, [config.id])
+    actions.approve(operator, [config.id])
 
 
 @dg.op
-def reject_idea(config: WithReason, harness: Target) -> None:
+def reject_idea(config: WithReason, operator: Target) -> None:
     """End an idea as rejected."""
-    actions.reject(harness, config.id, config.reason)
+    actions.reject(operator, config.id, config.reason)
 
 
 @dg.op
-def retry_idea(config: WithNote, harness: Target) -> None:
+def retry_idea(config: WithNote, operator: Target) -> None:
     """Give an idea fresh attempts."""
-    actions.retry(harness, config.id, config.note)
+    actions.retry(operator, config.id, config.note)
 
 
 @dg.op
-def prioritize_idea(config: WithPriority, harness: Target) -> None:
+def prioritize_idea(config: WithPriority, operator: Target) -> None:
     """Move an idea within its lane."""
-    actions.prioritize(harness, config.id, config.priority)
+    actions.prioritize(operator, config.id, config.priority)
 
 
 @dg.op
-def quarantine_idea(config: WithReason, harness: Target) -> None:
+def quarantine_idea(config: WithReason, operator: Target) -> None:
     """Void an idea's candidate, and refuse the same edit from now on."""
-    actions.quarantine(harness, config.id, config.reason)
+    actions.quarantine(operator, config.id, config.reason)
 
 
 @dg.op
-def reclassify_idea(config: WithReason, harness: Target) -> None:
+def reclassify_idea(config: WithReason, operator: Target) -> None:
     """Move an idea between rejected and artifact_blocked."""
-    actions.reclassify(harness, config.id, config.reason)
+    actions.reclassify(operator, config.id, config.reason)
 
 
 @dg.op
-def rollback_idea(config: WithReason, harness: Target) -> None:
+def rollback_idea(config: WithReason, operator: Target) -> None:
     """Have a promotion reverted by a new commit."""
-    actions.rollback(harness, config.id, config.reason)
+    actions.rollback(operator, config.id, config.reason)
 
 
 @dg.op
-def pause_pipeline(harness: Target) -> None:
+def pause_pipeline(operator: Target) -> None:
     """Take no further step. Intake goes on."""
-    actions.pause(harness)
+    actions.pause(operator)
 
 
 @dg.op
-def resume_pipeline(harness: Target) -> None:
+def resume_pipeline(operator: Target) -> None:
     """End a pause, and close the circuit breaker."""
-    actions.resume(harness)
+    actions.resume(operator)
 
 
 OPERATOR_JOBS = [

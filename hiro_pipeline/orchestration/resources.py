@@ -1,4 +1,4 @@
-"""The one resource: the harness of the target."""
+"""The resources: the harness of the target, for any run and for the operator's alone."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -8,6 +8,7 @@ from pathlib import Path
 import dagster as dg
 
 from hiro_pipeline.example.standing_example import standing_example
+from hiro_pipeline.orchestration import permits
 from hiro_pipeline.orchestration.cluster.switch import with_any_cluster
 from hiro_pipeline.orchestration.leases import lease
 from hiro_pipeline.stages.harness import Harness, silence
@@ -31,3 +32,17 @@ def harness_resource(open_harness: OpenHarness) -> dg.ResourceDefinition:
             yield opened
 
     return harness
+
+
+@dg.resource(required_resource_keys={"harness"}, description="The harness, if the operator launched the run.")
+def operator(context: dg.InitResourceContext) -> Harness:
+    harness: Harness = context.resources.harness
+    assert context.run
+    # A run with no remote origin was started by its own process, and not by a request.
+    if context.run.remote_job_origin is None or permits.redeem(harness.home, context.run):
+        return harness
+    if named_target() is None and harness.policy().sandbox.isolation != "process":
+        return harness
+    raise dg.Failure(
+        "This UI has no login, so it cannot act for the operator: use `hiro up` or the `hiro` command."
+    )
