@@ -47,6 +47,7 @@ def check(
     from hiro_pipeline.stages import check as gates
     from hiro_pipeline.stages.interruptions import as_outages
     from hiro_pipeline.stages.site import Site
+    from hiro_pipeline.stages.tidy import tidy
     from hiro_pipeline.supervision.rulings import Ruling, Verdict
 
     subject = read_patch(patch) if patch else ref
@@ -60,6 +61,7 @@ def check(
         idea = idea.model_copy(update={"raises": make_idea(title=idea.title, raises=raises).raises})
     try:
         with as_outages(), site.harness.work_lock.held():
+            tidy(site.harness)
             ruling = gates.check(site, idea, subject)
     except Outage as outage:
         ruling = Ruling(verdict=Verdict.INFRASTRUCTURE_BLOCKED, reason=str(outage), base_commit=site.head)

@@ -70,6 +70,7 @@ def show_status(status: "Status") -> None:
         "Health watch": ", ".join(supervisor.watching),
         "Held up": supervisor.interruption.cause if supervisor.interruption else "",
         "Damaged": f"{status.damage}; mend it, and run `hiro verify` again" if status.damage else "",
+        "Not published": "\n".join(f"{idea}: {fault}" for idea, fault in status.unpublished.items()),
         "Ideas": _tally(status.counts) or "none yet; add one with `hiro submit` or `hiro import`",
         "For you": "\n".join(advice for state, advice in _ADVICE.items() if state in status.counts),
         "Outcomes": _tally(status.outcome_counts),

@@ -1,20 +1,17 @@
 """Work beside the lifecycle: the inbox, discovery, the report and pruning, with their schedules."""
 
-from datetime import UTC, datetime, timedelta
-
 import dagster as dg
 
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.text import count
 from hiro_pipeline.orchestration.dispatch import CHORE_TAG
-from hiro_pipeline.orchestration.instance import delete_run
+from hiro_pipeline.orchestration.instance import prune_runs
 from hiro_pipeline.orchestration.leases import IN_FLIGHT
 from hiro_pipeline.stages.discover import discover_ideas
 from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline.stages.inbox import take_inbox
 from hiro_pipeline.stages.tidy import tidy
 
-_RUNS_ARE_KEPT = timedelta(days=14)
 _ON = dg.DefaultScheduleStatus.RUNNING
 
 
@@ -42,10 +39,7 @@ def search_for_ideas(harness: dg.ResourceParam[Harness]) -> None:
 def delete_old_runs(context: dg.OpExecutionContext, harness: dg.ResourceParam[Harness]) -> None:
     """Delete old Dagster runs and leftover trees. The ledger and the packets are kept for good."""
     tidy(harness)
-    old = dg.RunsFilter(updated_before=datetime.now(UTC) - _RUNS_ARE_KEPT)
-    for run in context.instance.get_runs(old):
-        if run.is_finished and any(tag.startswith("hiro/") for tag in run.tags):
-            delete_run(context.instance, run.run_id)
+    prune_runs(harness, context.instance)
 
 
 import_inbox = as_job(empty_the_inbox, "import_inbox")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import dagster as dg
@@ -13,6 +14,7 @@ from hiro_pipeline.stages.harness import Harness
 
 _SETTINGS = Path(__file__).with_name("dagster.yaml")
 _RUN_LOGS = "history/runs"
+_RUNS_ARE_KEPT = timedelta(days=14)
 
 
 def dagster_home(harness: Harness) -> Path:
@@ -37,6 +39,16 @@ def delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
     instance.delete_run(run_id)
     for file in Path(instance.root_directory, _RUN_LOGS).glob(f"{run_id}.db*"):
         file.unlink(missing_ok=True)
+    shutil.rmtree(Path(instance.storage_directory(), run_id), ignore_errors=True)
+
+
+def prune_runs(harness: Harness, instance: dg.DagsterInstance) -> None:
+    """Under `dagster dev` the instance may also hold the runs of other code."""
+    is_all_ours = Path(instance.root_directory) == dagster_home(harness)
+    old = dg.RunsFilter(updated_before=datetime.now(UTC) - _RUNS_ARE_KEPT)
+    for run in instance.get_runs(old):
+        if run.is_finished and (is_all_ours or any(tag.startswith("hiro/") for tag in run.tags)):
+            delete_run(instance, run.run_id)
 
 
 def _settings(home: Path) -> bytes:

@@ -11,11 +11,12 @@ import dagster as dg
 from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage, SetAside
 from hiro_pipeline.domain.steps import Stage, Step
 from hiro_pipeline.domain.text import duration, one_line
+from hiro_pipeline.execution.disk import why_no_room
 from hiro_pipeline.ledger.locks import attended
 from hiro_pipeline.orchestration.assets import ASSETS
 from hiro_pipeline.orchestration.cluster.switch import with_any_cluster
 from hiro_pipeline.orchestration.dispatch import STEP_JOBS, request_for
-from hiro_pipeline.orchestration.instance import open_instance
+from hiro_pipeline.orchestration.instance import dagster_home, open_instance, prune_runs
 from hiro_pipeline.orchestration.leases import reap
 from hiro_pipeline.orchestration.partitions import register
 from hiro_pipeline.orchestration.resources import harness_resource
@@ -24,11 +25,13 @@ from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline.stages.inbox import take_inbox
 from hiro_pipeline.stages.interruptions import as_outages, retry_seconds
 from hiro_pipeline.stages.situation import survey
+from hiro_pipeline.stages.tidy import tidy
 from hiro_pipeline.supervision.agenda import Facts, Plan, plan
 
 Wanted = Callable[[Facts, Step], bool]
 
 OUTAGE_RETRIES = 3
+_PRUNE_SECONDS = 86_400
 _LOOK_UP_SECONDS = 3
 """While it waits, an operator may act or the branch may move."""
 
@@ -38,6 +41,7 @@ class Runner:
     harness: Harness
     sleep: Callable[[float], None] = time.sleep
     _outages: int = field(default=0, init=False)
+    _pruned_at: float = field(default=-math.inf, init=False)
 
     def __post_init__(self) -> None:
         self.harness = with_any_cluster(self.harness)
@@ -66,6 +70,7 @@ class Runner:
 
     def _take_what_is_due(self, wanted: Wanted) -> Plan:
         with as_outages(), self.harness.work_lock.held():
+            self._prune()
             take_inbox(self.harness)
             facts = survey(self.harness)
             planned = plan(facts, now := self.harness.clock())
@@ -77,6 +82,14 @@ class Runner:
                 with self.harness.ledger.reading() as book:
                     self._outages = self._outages if book.pipeline().interruption else 0
             return planned
+
+    def _prune(self) -> None:
+        if (now := self.harness.clock()) - self._pruned_at < _PRUNE_SECONDS:
+            return
+        self._pruned_at = now
+        tidy(self.harness)
+        if dagster_home(self.harness).exists() and not why_no_room(self.harness.home):
+            prune_runs(self.harness, self._instance)
 
     def _materialise(self, step: Step) -> None:
         if cause := self.harness.why_unwritable():

@@ -7,6 +7,7 @@ from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.steps import Step
 from hiro_pipeline.domain.verdicts import Category, Obstacle
+from hiro_pipeline.reporting.unpublished import unpublished
 from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline.supervision.failures import describe
 
@@ -42,11 +43,12 @@ class Line(Record):
 def listing(harness: Harness, state: State | None = None) -> list[Line]:
     with harness.ledger.reading() as book:
         pipeline, ideas = book.pipeline(), book.in_state(state) if state else book.standings("true")
-    return [line_of(idea, pipeline) for idea in ideas]
+        faults = unpublished(book)
+    return [line_of(idea, pipeline, faults.get(idea.id, "")) for idea in ideas]
 
 
-def line_of(idea: Standing, pipeline: Pipeline) -> Line:
-    category, reason = idea.category, idea.reason or _progress(idea)
+def line_of(idea: Standing, pipeline: Pipeline, warning: str = "") -> Line:
+    category, reason = idea.category, f"{idea.reason or _progress(idea)} {warning}".strip()
     if pipeline.interruption and stalled_idea(pipeline) == idea.id and category is None:
         category, reason = Category.INFRASTRUCTURE_BLOCKED, f"It waits: {pipeline.interruption.latest.cause}"
     is_blocked = idea.state is State.ARTIFACT_BLOCKED

@@ -13,6 +13,7 @@ from hiro_pipeline.domain.verdicts import Category
 from hiro_pipeline.ledger.locks import is_held
 from hiro_pipeline.reporting.funnel import Funnel, funnel_of
 from hiro_pipeline.reporting.listing import stalled_idea
+from hiro_pipeline.reporting.unpublished import unpublished
 from hiro_pipeline.stages.harness import Harness
 from hiro_pipeline.stages.situation import survey
 from hiro_pipeline.supervision.agenda import Facts, Plan, plan
@@ -70,13 +71,15 @@ class Status(Record):
     funnel: Funnel
     damage: str | None
     """What the latest `hiro verify` found."""
+    unpublished: dict[str, str]
+    """By idea, why `promotion.publish` did not get it out."""
 
 
 def status_of(harness: Harness) -> Status:
     facts = survey(harness)
     with harness.ledger.reading() as book:
         counts, outcomes = book.counts("state"), Counter(book.counts("category"))
-        stalled = book.named({stalled_idea(facts.pipeline)})
+        stalled, publish_faults = book.named({stalled_idea(facts.pipeline)}), unpublished(book)
     outcomes.update(Category.INFRASTRUCTURE_BLOCKED.value for idea in stalled if idea.category is None)
     recorded = facts.pipeline.qualification
     return Status(
@@ -94,6 +97,7 @@ def status_of(harness: Harness) -> Status:
         supervisor=_supervisor(harness, facts),
         funnel=funnel_of(facts.pipeline),
         damage=harness.damage_note.read_text() if harness.damage_note.exists() else None,
+        unpublished=publish_faults,
     )
 
 

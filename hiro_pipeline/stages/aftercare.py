@@ -17,7 +17,7 @@ from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.repository import landing, refs
 from hiro_pipeline.stages.commands import run_command
 from hiro_pipeline.stages.commit_message import PRIVATE_TITLE
-from hiro_pipeline.stages.rollback import record_revert, revert
+from hiro_pipeline.stages.rollback import record_revert, restart_after_revert, revert
 from hiro_pipeline.stages.site import Site
 
 _FEWEST_POLLS, _MOST_POLLS = 3, 60
@@ -42,8 +42,10 @@ def discharge(site: Site, idea: Standing) -> None:
         revert(site, idea)
     elif idea.duties[0] is Duty.PUBLISH:
         _publish(site, idea)
-    else:
+    elif idea.state is State.IMPLEMENTED:
         _watch(site, idea, idea.duties[0])
+    else:
+        restart_after_revert(site, idea)
 
 
 def _reconcile(site: Site, idea: Standing, commit: str) -> None:
@@ -91,9 +93,9 @@ def _watch(site: Site, idea: Standing, duty: Duty) -> None:
     events: list[ev.Event] = [ev.DutyDone(idea_id=idea.id, duty=duty)]
     if ran:
         events.append(ev.CommandRan(idea_id=idea.id, duty=duty, succeeded=ran.succeeded, output=ran.summary))
-    if idea.state is State.IMPLEMENTED and ran and not ran.succeeded:
+    if ran and not ran.succeeded:
         reason = f"Rolled back, because promotion.{duty} failed ({ran.summary})."
         events.append(ev.RevertOrdered(idea_id=idea.id, reason=reason, automatic=True))
-    elif idea.state is State.IMPLEMENTED and len(idea.duties) == 1:
+    elif len(idea.duties) == 1:
         events.append(ev.PromotionSettled(idea_id=idea.id))
     site.harness.ledger.append(*events)

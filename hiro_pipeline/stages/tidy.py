@@ -7,7 +7,7 @@ from contextlib import suppress
 from hiro_pipeline.execution.scratch import sweep
 from hiro_pipeline.stages.harness import Harness
 
-_LEFTOVERS = ("baselines/*", ".draft-*", "*/.draft-*", "leases/*")
+_LEFTOVERS = ("baselines/*", ".draft-*", "*/.draft-*", "leases/*", "permits/*", "published/*", "inbox/done/*")
 _KEPT_SECONDS = 7 * 86_400
 
 

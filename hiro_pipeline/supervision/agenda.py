@@ -72,16 +72,16 @@ def _choose(facts: Facts, now: float) -> Plan:
         key=lambda duty: duty.due,
         default=None,
     )
-    can_qualify = facts.unqualified and not facts.misconfigured and not pipeline.paused
+    can_qualify = facts.unqualified and not (facts.misconfigured or pipeline.paused or pipeline.breaker)
     if owed and (owed.due <= now or not can_qualify):
         return owed
+    if pipeline.breaker:
+        return Plan(None, f"the circuit breaker is open, as {pipeline.breaker}; `hiro resume` closes it")
     if pipeline.paused:
         return Plan(None, "the pipeline is paused; `hiro resume` starts it again")
     if facts.unqualified:
         qualify = Plan(Step(Stage.QUALIFICATION), f"qualify, as {facts.unqualified}")
         return qualify if can_qualify else Plan(None, facts.unqualified)
-    if pipeline.breaker:
-        return Plan(None, f"the circuit breaker is open, as {pipeline.breaker}; `hiro resume` closes it")
     if facts.episode:
         return _continued(facts.episode, facts.head, now)
     return _between_episodes(facts)

@@ -18,6 +18,7 @@ _NO_PROGRESS = (
     *(ev.Submitted, ev.SeenAgain, ev.Prioritized, ev.TokensSpent, ev.Paused, ev.Approved, ev.Reclassified),
     *(ev.Amended, ev.Rechecked, ev.Reopened),
     *(ev.LandingStarted, ev.LandingAbandoned, ev.QualificationRecorded, ev.StepInterrupted),
+    ev.CommandRan,
 )
 
 Changes = dict[str, Any]
@@ -62,7 +63,7 @@ def _breaker(pipeline: Pipeline, event: ev.Event) -> Changes:
         case ev.ApprovalRequested():
             return {"strikes": tuple(strike for strike in pipeline.strikes if strike == "rollback")}
         case ev.RevertFailed():
-            return {"breaker": f"{event.idea_id} could not be reverted"}
+            return {"breaker": f"the rollback of {event.idea_id} needs a person ({event.reason.rstrip('.')})"}
         case ev.RevertOrdered(automatic=True):
             return _struck(pipeline, "rollback")
         case ev.AttemptFailed() if event.failure.gate is Gate.FULL_SUITE:

@@ -1,7 +1,13 @@
+import os
+from datetime import timedelta
+
+import dagster as dg
 import pytest
 
 from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.states import State
+from hiro_pipeline.ledger.files import write_whole
+from hiro_pipeline.orchestration.instance import open_instance
 from hiro_pipeline.orchestration.runner import Runner
 from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline.reporting.status import status_of
@@ -33,6 +39,52 @@ def test_an_outage_spends_no_attempt_and_work_goes_on_when_it_clears(make_target
     runner_for(target, (target.root.parent / "up").touch).run()
     assert (target.idea().state, target.idea().attempts) == (State.IMPLEMENTED, 1)
     assert status_of(target.harness).qualification.qualified
+
+
+@pytest.mark.parametrize("failures", [2, 9])
+def test_a_restart_that_fails_after_a_revert_is_tried_again_and_then_opens_the_breaker(make_target, failures):
+    after = ["sh", "-c", f"echo >> ../restarts; test $(wc -l < ../restarts) -gt {failures}"]
+    target = make_target(promotion={"after": after})
+    target.submit(FIX, **FEE)
+
+    runner_for(target).run()
+
+    supervisor, is_down = target.json("status")["supervisor"], failures == 9
+    assert target.idea().state is State.ROLLED_BACK
+    assert len((target.root.parent / "restarts").read_text()) == (4 if is_down else 3)
+    assert supervisor["breaker"]["alarm"] is is_down
+    assert ("service may be down" in supervisor["next_action"]) is is_down
+    assert ("service may be down" in target.idea().reason) is is_down
+
+
+def test_a_publish_that_failed_stays_in_view_while_its_candidate_waits(make_target):
+    target = make_target(promotion={"mode": "approve", "publish": ["sh", "-c", "echo no remote; exit 7"]})
+    target.submit(FIX, **FEE)
+
+    runner_for(target).run()
+
+    fault = "promotion.publish failed (sh exited with 7: no remote); push hiro/fee yourself."
+    assert fault in target.hiro("status").stdout
+    assert fault in target.json("list")[0]["reason"]
+    target.hiro("reject", "fee")
+    assert target.json("status")["unpublished"] == {}
+
+
+def test_check_and_run_prune_what_is_old_and_no_evidence(target, monkeypatch):
+    home = target.harness.home
+    with open_instance(target.harness) as instance:
+        instance.add_run(dg.DagsterRun("by_hand", status=dg.DagsterRunStatus.SUCCESS))
+    monkeypatch.setattr("hiro_pipeline.orchestration.instance._RUNS_ARE_KEPT", timedelta(seconds=-5))
+    old = [home / name for name in ("baselines/old", "published/old", "inbox/done/old", "packets/old")]
+
+    for work in (lambda: target.hiro("check", "--ref", "main"), runner_for(target).run):
+        for file in old:
+            write_whole(file, b"")
+            os.utime(file, (0, 0))
+        work()
+        assert [file.parent.name for file in old if file.exists()] == ["packets"]
+    with open_instance(target.harness) as instance:
+        assert not instance.get_runs()
 
 
 def test_an_idea_that_keeps_breaking_the_harness_is_set_aside(target, monkeypatch):
