@@ -1,15 +1,29 @@
 """A lab and a tree made straight from files, for tests that need no git."""
 
+import os
 import sys
 from functools import cache
 from pathlib import Path
 from textwrap import dedent
 
+import pytest
+
 from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.domain.secrets import Secrets, in_environment
 from hiro_pipeline.execution.interpreter import question
 from hiro_pipeline.execution.lab import Lab
+from hiro_pipeline.execution.levels import LEVELS, can_confine
 from hiro_pipeline.execution.sandbox import Sandbox
 from hiro_pipeline.execution.trees import Tree
+
+BARE = {} if can_confine() else {"isolation": "process"}
+"""What a policy needs in order to run on this machine. The tests run only their own code."""
+
+
+def needs(level):
+    """The level as a parameter, which is skipped where it does not work."""
+    obstacle = LEVELS[level].why_unusable()
+    return pytest.param(level, marks=pytest.mark.skipif(bool(obstacle), reason=f"no {level}: {obstacle}"))
 
 
 @cache
@@ -34,6 +48,9 @@ def make_tree(folder, files):
 
 
 def make_lab(checkout, hidden=(), **sections):
+    sections |= {name: BARE | sections.get(name, {}) for name in ("sandbox", "builder")}
     policy = Policy.model_validate({"target": {"editable": ["shop/**", "shop.py"]}, **sections})
     import_paths = policy.target.import_paths or (".",)
-    return Lab(policy, Sandbox(policy.sandbox, interpreter(), import_paths, checkout, tuple(hidden)))
+    passed = (*policy.sandbox.pass_env, *policy.builder.pass_env)
+    secrets = Secrets.of(list(in_environment(os.environ, passed, policy.builder.api_key_env)))
+    return Lab(policy, Sandbox(policy.sandbox, interpreter(), import_paths, checkout, tuple(hidden), secrets))

@@ -24,7 +24,7 @@ from hiro_pipeline.stages.site import Site
 from hiro_pipeline.stages.situation import survey
 from hiro_pipeline.stages.submit import submit
 from hiro_pipeline.supervision.agenda import plan
-from hiro_pipeline_tests.labs import write_files
+from hiro_pipeline_tests.labs import BARE, write_files
 
 SHOP = "def fee(days):\n    return 5 if days >= 30 else 0\n\n\ndef total(prices):\n    return sum(prices)\n"
 FILES = {
@@ -38,6 +38,8 @@ SECTIONS = {
     "promotion": {"mode": "auto"},
     "supervisor": {"cooldown_minutes": 0},
     "qualification": {"cycles": 1},
+    "sandbox": BARE,
+    "builder": BARE,
 }
 
 

@@ -37,6 +37,6 @@ def check_builder(policy: BuilderPolicy, root: Path) -> str:
             from hiro_pipeline.builders.command.builder import ready_command
 
             program = ready_command(policy, root)[0]
-            return f"{program} is installed; it runs outside the sandbox, and could read the held-out suite"
+            return f"{program} is installed"
         case "templates":
             return "the built-in search needs no model"

@@ -16,6 +16,8 @@ class Workshop:
     base: Tree
     lab: Lab
     """Runs the target's code in the sandbox, and carries the policy and the layout."""
+    carried: tuple[str, ...] = ()
+    """The files in the folder that git ignores. They may hold secrets, and no patch can change them."""
 
 
 class Builder(Protocol):

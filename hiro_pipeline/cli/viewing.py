@@ -61,7 +61,7 @@ def show(
     elif not patch:
         show_story(story_of(harness, idea_id, reveal=reveal), prompts=prompts)
     elif (content := latest_patch(harness, idea_id, reveal=reveal)) is None:
-        raise InputError(f"{idea_id} has no patch to show; a private idea's refused patches need --reveal")
+        raise InputError(f"{idea_id} has no patch to show; a private idea's unscreened patches need --reveal")
     elif sys.stdout.isatty():
         tell(content.decode(errors="replace").rstrip("\n"))
     else:

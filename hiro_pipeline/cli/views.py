@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 _COLOURS = {
     **dict.fromkeys(("pass", "implemented", "eligible", "ok"), "green"),
     **dict.fromkeys(("fail", "error", "rejected", "rolled_back", "misconfigured", "unavailable"), "red"),
-    **dict.fromkeys(("held", "inconclusive", "artifact_blocked", "awaiting_approval", "needs_approval"), "yellow"),
+    **dict.fromkeys(
+        ("held", "inconclusive", "artifact_blocked", "awaiting_approval", "needs_approval"), "yellow"
+    ),
     "warning": "yellow",
     **dict.fromkeys(("not_configured", "superseded"), "dim"),
 }

@@ -93,6 +93,8 @@ class Brief(Record):
     replay: tuple[Case, ...] = ()
     """The incident's cases, and any peers disclosed since."""
     public: tuple[Case, ...] = ()
+    private: bool = False
+    """Nothing of the report or its cases may stand in the patch."""
     needs_test: bool = False
     """There is no replay for the harness to write the test from, so the builder must write it."""
     repair: bool = False

@@ -13,7 +13,7 @@ from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.runs import Isolation
 from hiro_pipeline.domain.verdicts import GateResult
 
-PACKET_VERSION = 1
+PACKET_VERSION = 2
 TARGET_CHECKS = ("suites_load", "tests_collect_from_the_tree", "approval_branches_are_free")
 DRILL_CHECKS = (
     "builds_and_measures",
@@ -56,6 +56,7 @@ class Construction(Record):
     tries: tuple[Try, ...] = ()
     spent_meanings: tuple[str, ...] = ()
     """The production edits among the tries that caused their own failure."""
+    screened_as_private: bool = False
 
     @property
     def diff(self) -> str:

@@ -1,8 +1,10 @@
 """The policy: everything that hiro.toml can say."""
 
+import re
 from itertools import pairwise
 from pathlib import PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, HttpUrl, JsonValue, field_validator, model_validator
 
@@ -19,11 +21,43 @@ def _inside_the_target(text: str) -> str:
     return str(path)
 
 
+def _host_and_port(text: str) -> str:
+    form = re.fullmatch(r"([\w.-]+|\[[0-9a-f:]+\]):(\d{1,5})", text, re.IGNORECASE | re.ASCII)
+    if not form or not 0 < int(form[2]) < 2**16:
+        raise ValueError('give a host and its port, such as "localhost:5432" or "api.example.org:443"')
+    return text
+
+
 TreePath = Annotated[str, AfterValidator(_inside_the_target)]
 Command = Annotated[tuple[str, ...], Field(min_length=1)]
 Minutes = Annotated[float, Field(ge=0, le=525_600)]
 Seconds = Annotated[float, Field(gt=0, le=604_800)]
 Hazard = Literal["process", "network", "eval", "exit", "harness"]
+
+
+class Confinement(Record):
+    """What untrusted code may reach, beside its own folder and the target's interpreter."""
+
+    section: ClassVar[str]
+    isolation: Literal["auto", "bubblewrap", "landlock", "process"] = "auto"
+    pass_env: tuple[str, ...] = ()
+    mounts: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    hosts: tuple[Annotated[str, AfterValidator(_host_and_port)], ...] = ()
+
+    @property
+    def reachable(self) -> tuple[tuple[str, int], ...]:
+        return tuple(_endpoint(f"//{host}") for host in self.hosts)
+
+    @model_validator(mode="after")
+    def _can_be_enforced(self) -> Self:
+        if self.hosts and self.isolation in ("landlock", "process"):
+            raise ValueError(f'isolation = "{self.isolation}" cannot limit hosts; drop one of the two')
+        return self
+
+
+def _endpoint(url: str) -> tuple[str, int]:
+    parts = urlsplit(url)
+    return parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
 
 
 class TargetPolicy(Record):
@@ -46,7 +80,13 @@ class SuitesPolicy(Record):
     ready: Command | None = None
 
 
-class BuilderPolicy(Record):
+class BuilderPolicy(Confinement):
+    section = "builder"
+    network: ClassVar[bool] = False
+    memory_mb: ClassVar[int] = -1
+    """No limit: Node reserves far more than it uses."""
+    output_mb: ClassVar[int] = 1024
+
     kind: Literal["templates", "model", "command"] = "templates"
     base_url: str | None = None
     model: str | None = None
@@ -60,6 +100,10 @@ class BuilderPolicy(Record):
     format: Command | None = None
     tries: int = Field(default=5, ge=1, le=20)
     timeout_seconds: Seconds = 900
+
+    @property
+    def reachable(self) -> tuple[tuple[str, int], ...]:
+        return (*super().reachable, *([_endpoint(self.base_url)] if self.base_url else []))
 
     @field_validator("base_url")
     @classmethod
@@ -116,12 +160,17 @@ class PromotionPolicy(Record):
     watch_minutes: Minutes = 15
 
 
-class SandboxPolicy(Record):
-    isolation: Literal["auto", "bubblewrap", "process"] = "auto"
+class SandboxPolicy(Confinement):
+    section = "sandbox"
     network: bool = False
-    pass_env: tuple[str, ...] = ()
     memory_mb: int = Field(default=4096, ge=64)
     output_mb: int = Field(default=256, ge=1)
+
+    @model_validator(mode="after")
+    def _opens_all_or_some(self) -> Self:
+        if self.network and self.hosts:
+            raise ValueError("network = true opens every host; drop it, and only those listed are open")
+        return self
 
 
 class DiscoveryPolicy(Record):

@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue
 
 from hiro_pipeline.domain.record import Record
 
-Isolation = Literal["bubblewrap", "process"]
+Isolation = Literal["bubblewrap", "landlock", "process"]
 HANG = "timeout"
 
 

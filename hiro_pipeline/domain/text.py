@@ -2,9 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
-_SHORTEST_SECRET = 8
 # Wide and unbreakable spaces, and the joiners that emoji and some scripts need, are ordinary text.
 _UNUSUAL = re.compile(r"[^\n\t -~\xa0\u2000-\u200a\u200c\u200d\u202f\u3000]")
 
@@ -42,14 +41,6 @@ def printable(text: str) -> str:
         lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1],
         text.replace("\r\n", "\n"),
     )
-
-
-def redact(text: str, secrets: Mapping[str, str]) -> str:
-    """Put each secret's name in its place. A short value is a placeholder, and may be a common word."""
-    for name, value in secrets.items():
-        if len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, f"[{name}]")
-    return text
 
 
 def duration(seconds: float) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.layout import Role
+from hiro_pipeline.domain.privacy import private_inputs
 from hiro_pipeline.domain.proofs import Proof
 from hiro_pipeline.domain.runs import Observation
 from hiro_pipeline.domain.syntax import parse
@@ -23,6 +24,7 @@ from hiro_pipeline.gates.contrast import excerpt
 from hiro_pipeline.gates.examples import examples_in_doctests, examples_in_tests, examples_of_case
 from hiro_pipeline.gates.failures import files_of
 from hiro_pipeline.gates.generality import judge_generality
+from hiro_pipeline.gates.privacy import judge_privacy
 from hiro_pipeline.gates.replay import REPEATS, judge_replay
 from hiro_pipeline.gates.safety import judge_safety
 from hiro_pipeline.gates.scope import judge_scope
@@ -80,6 +82,7 @@ class _Construction:
 
     def gates(self, *, built: bool) -> Iterator[GateResult]:
         lab = self._lab
+        yield self._privacy()
         yield judge_scope(self._changes, lab.policy, lab.sandbox.import_paths, repair=self._repair)
         if built and not self._repair:
             self._changes = formatted(lab, self._base, self._changes)
@@ -136,6 +139,10 @@ class _Construction:
             FileChange(path, None, source) for path, source in self._base.read(paths.__contains__).items()
         ]
         return self._lab.layout.select(shown, Role.TEST)
+
+    def _privacy(self) -> GateResult:
+        credentials, inputs = self._lab.sandbox.secrets.credentials, private_inputs(self._idea)
+        return judge_privacy(self._changes, credentials, inputs, self._base.holding)
 
     def _replay(self) -> GateResult:
         if self._replay_path is None:

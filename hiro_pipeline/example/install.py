@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader
 
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.policy import POLICY_FILE, BuilderPolicy
+from hiro_pipeline.execution.levels import can_confine
 from hiro_pipeline.execution.trees import files_in
 from hiro_pipeline.intake.validation import validate
 from hiro_pipeline.repository.creation import commit_as_new_repository
@@ -45,7 +46,10 @@ def _policy(base_url: str | None, model: str | None) -> str:
     builder = validate(BuilderPolicy, fields, "the example's builder", None)
     templates = Environment(loader=FileSystemLoader(_BUNDLE), trim_blocks=True, keep_trailing_newline=True)
     templates.filters["toml"] = partial(json.dumps, ensure_ascii=False)
-    return templates.get_template("hiro.toml.jinja").render(python=sys.executable, builder=builder)
+    is_bare = kind == "templates" and not can_confine()
+    return templates.get_template("hiro.toml.jinja").render(
+        python=sys.executable, builder=builder, is_bare=is_bare
+    )
 
 
 def _refuse_to_overwrite(repo: Path) -> None:

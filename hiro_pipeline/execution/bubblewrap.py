@@ -1,22 +1,19 @@
-"""The bubblewrap command line: an allow-list of mounts, and nothing else."""
+"""The bubblewrap level: namespaces of its own, and an allow-list of mounts."""
 
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-ROOM = Path("/hiro")
-"""Where a run's folder appears, whichever side it is."""
+from hiro_pipeline.execution import seccomp
+from hiro_pipeline.execution.access import SYSTEM, Access
+from hiro_pipeline.execution.gateway import Gateway
+from hiro_pipeline.execution.scratch import scratch
 
-_SYSTEM = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"),
-    *("/etc/alternatives", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/etc/fonts"),
-    *("/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/hosts", "/etc/resolv.conf"),
-    *("/etc/localtime", "/etc/timezone", "/etc/mime.types", "/etc/services", "/etc/protocols"),
-    *("/etc/os-release", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/pki/ca-trust"),
-)
+_ROOM, _DOOR = Path("/hiro"), Path("/hiro-gateway")
 _CONFINE = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--proc", "/proc", "--dev", "/dev")
 
 
@@ -25,22 +22,52 @@ def why_unusable() -> str | None:
     """Being installed is not enough: containers often forbid the namespaces that it needs."""
     if not shutil.which("bwrap"):
         return "bwrap is not installed"
-    mounts = [word for path in _SYSTEM for word in ("--ro-bind-try", path, path)]
-    trial = subprocess.run(["bwrap", *_CONFINE, *mounts, "true"], capture_output=True, text=True, check=False)
+    mounts = [word for path in map(str, SYSTEM) for word in ("--ro-bind-try", path, path)]
+    command = ["bwrap", *_CONFINE, *mounts, "--setenv", "PATH", os.defpath, "true"]
+    trial = subprocess.run(command, capture_output=True, text=True, check=False)
     return None if trial.returncode == 0 else trial.stderr.strip() or "bwrap does not start"
 
 
-def confine(room: Path, readable: Iterable[Path], hidden: Iterable[Path], *, network: bool) -> list[str]:
-    """The words to put before a command. `hidden` paths are covered where a mount would show them."""
-    shown = {*map(Path, _SYSTEM), *readable}
+def seen_as(folder: Path) -> Path:
+    """The same for the base and the candidate."""
+    return _ROOM
+
+
+@contextmanager
+def confined(access: Access, command: Sequence[str]) -> Iterator[list[str]]:
+    words = [shutil.which("bwrap") or "bwrap", *_CONFINE, *(["--share-net"] if access.network else [])]
+    words += ["--bind", str(access.folder), str(_ROOM), "--bind", str(access.folder / "tmp"), "/tmp"]
+    words += _mounts(access)
+    with scratch() as outside, ExitStack() as stack:
+        if access.hosts:
+            stack.enter_context((gateway := Gateway(access.hosts)).serving(outside))
+            (outside / "hosts").write_text(gateway.hosts_file())
+            words += [
+                "--ro-bind",
+                str(outside),
+                str(_DOOR),
+                "--ro-bind",
+                str(outside / "hosts"),
+                "/etc/hosts",
+            ]
+            command = [*gateway.prefix(access.python, _DOOR), *command]
+        if seccomp.numbers():
+            (outside / "filter").write_bytes(seccomp.compiled([seccomp.KERNEL_STORES]))
+            # bubblewrap takes a filter only from a descriptor.
+            words = ["/bin/sh", "-c", 'exec "$@" 3<"$0"', str(outside / "filter"), *words, "--seccomp", "3"]
+        yield [*words, "--remount-ro", "/", "--chdir", str(_ROOM / "tree"), "--", *command]
+
+
+def _mounts(access: Access) -> list[str]:
+    """A hidden path is covered wherever a mount would show it."""
+    shown = {*SYSTEM, *access.readable}
     covered = {
         mount / path.relative_to(mount.resolve())
-        for path in hidden
+        for path in map(Path.resolve, access.hidden)
         for mount in shown
         if path.exists() and path.is_relative_to(mount.resolve())
     }
-    words = [shutil.which("bwrap") or "bwrap", *_CONFINE, *(["--share-net"] if network else [])]
-    words += ["--bind", str(room), str(ROOM), "--bind", str(room / "tmp"), "/tmp"]
+    words: list[str] = []
     # Outer paths first, so that an environment inside a covered checkout shows through.
     for path in sorted(shown | covered):
         if path not in covered:
@@ -52,7 +79,7 @@ def confine(room: Path, readable: Iterable[Path], hidden: Iterable[Path], *, net
             words += ["--tmpfs", str(path)]
         else:
             words += ["--ro-bind", "/dev/null", str(path)]
-    return [*words, "--remount-ro", "/", "--chdir", str(ROOM / "tree"), "--"]
+    return words
 
 
 def _show(path: Path, shown: Iterable[Path]) -> list[str]:

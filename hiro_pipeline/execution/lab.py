@@ -42,8 +42,9 @@ class Lab:
 
     @property
     def runs_can_meet(self) -> bool:
-        """Whether two runs at once would share the machine's ports."""
-        return self.sandbox.isolation == "process" or self.policy.sandbox.network
+        """Whether two runs at once would share the machine's ports, or a server."""
+        policy = self.policy.sandbox
+        return self.sandbox.isolation == "process" or policy.network or bool(policy.hosts)
 
     def tests(self, tree: Tree, selection: Selection) -> TestRun:
         with self.sandbox.room(tree) as room:

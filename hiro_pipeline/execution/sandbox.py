@@ -10,13 +10,15 @@ from functools import cached_property
 from pathlib import Path
 
 from hiro_pipeline.domain.errors import Outage
-from hiro_pipeline.domain.policy import SandboxPolicy
+from hiro_pipeline.domain.policy import BuilderPolicy, SandboxPolicy
 from hiro_pipeline.domain.runs import Isolation
-from hiro_pipeline.domain.text import redact
-from hiro_pipeline.execution import bubblewrap
+from hiro_pipeline.domain.secrets import Secrets
+from hiro_pipeline.execution.access import Access, mounts_of
 from hiro_pipeline.execution.children import Child, Limits, run_child
 from hiro_pipeline.execution.disk import why_no_room
+from hiro_pipeline.execution.installations import installation
 from hiro_pipeline.execution.interpreter import Interpreter
+from hiro_pipeline.execution.levels import LEVELS, choose_level
 from hiro_pipeline.execution.scratch import scratch
 from hiro_pipeline.execution.trees import Tree
 
@@ -26,21 +28,19 @@ _HALF_WRITTEN = shutil.ignore_patterns("*.pyc.*")
 
 @dataclass(frozen=True)
 class Sandbox:
-    policy: SandboxPolicy
+    policy: SandboxPolicy | BuilderPolicy
     interpreter: Interpreter
     import_paths: tuple[str, ...]
     checkout: Path
     hidden: tuple[Path, ...] = ()
-    """Beside the checkout and the home folder: the state folder and the held-out suite."""
+    """Beside the checkout and the home folder: the state folder, the held-out suite and the logs."""
+    secrets: Secrets = field(default_factory=Secrets)
     closed: threading.Event = field(default_factory=threading.Event, init=False, compare=False)
     """Setting it ends whatever other threads still run here."""
 
     @cached_property
     def isolation(self) -> Isolation:
-        obstacle = "not wanted" if self.policy.isolation == "process" else bubblewrap.why_unusable()
-        if obstacle and self.policy.isolation == "bubblewrap":
-            raise Outage(f"sandbox.isolation asks for bubblewrap, but {obstacle}")
-        return "process" if obstacle else "bubblewrap"
+        return choose_level(self.policy)
 
     @contextmanager
     def room(self, tree: Tree) -> Iterator["Room"]:
@@ -57,7 +57,7 @@ class Sandbox:
         return {name: os.environ[name] for name in self.policy.pass_env if name in os.environ}
 
     def redact(self, text: str) -> str:
-        return redact(text, self.passed_environment())
+        return self.secrets.mask(text)
 
     def readable_folders(self) -> list[Path]:
         """The interpreter's folders, without the way back into the checkout that an editable install adds."""
@@ -83,42 +83,72 @@ class Room:
     @property
     def seen_as(self) -> Path:
         """The folder's path from inside."""
-        return bubblewrap.ROOM if self.sandbox.isolation == "bubblewrap" else self.folder
+        return LEVELS[self.sandbox.isolation].seen_as(self.folder)
 
     def run_python(self, arguments: Sequence[str], seconds: float) -> Child:
         """The modules of `execution/inside` import there as the package `hiro_inside`."""
-        return self._run([self.sandbox.interpreter.executable, *arguments], seconds, [])
+        return self._run([self.sandbox.interpreter.executable, *arguments], seconds, self._environment())
 
     def run_tool(self, command: Sequence[str], seconds: float) -> Child:
         """Run a linter or formatter: a script in the tree, or a program that is installed."""
         name, *arguments = command
         if "/" in name and not Path(name).is_absolute() and (self.tree / name).exists():
-            return self._run(command, seconds, [])
-        search = os.pathsep.join([str(Path(self.sandbox.interpreter.executable).parent), *os.get_exec_path()])
-        program = shutil.which(self.sandbox.checkout / name if "/" in name else name, path=search)
+            return self._run(command, seconds, self._environment())
+        program = shutil.which(self.sandbox.checkout / name if "/" in name else name, path=self._search_path)
         if program is None:
             raise Outage(f"the command {name} is not installed")
-        return self._run([str(program), *arguments], seconds, _installation(Path(program)))
+        return self._run([str(program), *arguments], seconds, self._environment(), Path(program))
+
+    def run_agent(self, command: Sequence[str], seconds: float, variables: Mapping[str, str]) -> Child:
+        """The tree stays off the import path, where it could shadow the agent's own modules."""
+        environment = {**self._environment(), "PATH": self._search_path, **variables}
+        del environment["PYTHONPATH"]
+        return self._run(command, seconds, environment | self.sandbox.passed_environment(), Path(command[0]))
 
     def read(self, name: str) -> bytes:
         """What the child left under this name. A link could lead outside, so it counts as nothing."""
         file = self.folder / name
-        return file.read_bytes() if file.is_file() and not file.is_symlink() else b""
+        return file.read_bytes() if file.is_file() and file.resolve() == file else b""
 
-    def _run(self, command: Sequence[str], seconds: float, tools: list[Path]) -> Child:
+    @property
+    def _search_path(self) -> str:
+        return os.pathsep.join([str(Path(self.sandbox.interpreter.executable).parent), *os.get_exec_path()])
+
+    def _run(
+        self,
+        command: Sequence[str],
+        seconds: float,
+        environment: Mapping[str, str],
+        program: Path | None = None,
+    ) -> Child:
         sandbox, policy = self.sandbox, self.sandbox.policy
-        if sandbox.isolation == "bubblewrap":
-            readable = sandbox.readable_folders()
-            readable += [tool for tool in tools if not any(map(tool.is_relative_to, readable))]
-            hidden = (sandbox.checkout, Path.home(), *sandbox.hidden)
-            command = [*bubblewrap.confine(self.folder, readable, hidden, network=policy.network), *command]
         if cause := why_no_room(self.folder.parent):
             raise Outage(cause)
         limits = Limits(seconds, policy.memory_mb, policy.output_mb, sandbox.closed)
-        child = run_child(command, self.tree, self._environment(), limits)
+        with LEVELS[sandbox.isolation].confined(self._access(program), command) as confined:
+            child = run_child(confined, self.tree, environment, limits)
+        # We go on to read and write there, and must not be led outside.
+        for folder in (self.tree, self.folder / "tmp"):
+            if folder.is_symlink() or not folder.is_dir():
+                folder.unlink(missing_ok=True)
+                folder.mkdir()
         return replace(child, output=sandbox.redact(child.output).replace(f"{self.seen_as}/tree/", ""))
 
-    def _environment(self) -> Mapping[str, str]:
+    def _access(self, program: Path | None) -> Access:
+        sandbox = self.sandbox
+        readable = [*sandbox.readable_folders(), *mounts_of(sandbox.policy, sandbox.checkout, sandbox.hidden)]
+        needed = installation(program, self._search_path) if program else ()
+        readable += [path for path in needed if not any(map(path.is_relative_to, readable))]
+        return Access(
+            self.folder,
+            sandbox.interpreter.executable,
+            readable=tuple(readable),
+            hidden=(sandbox.checkout, Path.home(), *sandbox.hidden),
+            network=sandbox.policy.network,
+            hosts=sandbox.policy.reachable,
+        )
+
+    def _environment(self) -> dict[str, str]:
         room = self.seen_as
         import_paths = [*(room / "tree" / path for path in self.sandbox.import_paths), room / "lib"]
         return {
@@ -133,9 +163,3 @@ class Room:
             "PYTHONDONTWRITEBYTECODE": "1",
             "GIT_CEILING_DIRECTORIES": str(room),
         }
-
-
-def _installation(program: Path) -> list[Path]:
-    """A program, and what it links to: with its virtual environment, if it lives in one."""
-    environment = program.resolve().parent.parent
-    return [program, environment if (environment / "pyvenv.cfg").exists() else program.resolve()]

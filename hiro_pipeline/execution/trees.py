@@ -1,7 +1,7 @@
 """The files that a run gets."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,14 @@ class Tree:
         }
         files.update((change.path, change.after) for change in self.changes if wanted(change.path))
         return {path: content for path, content in files.items() if content is not None}
+
+    def holding(self, values: Collection[str]) -> set[str]:
+        """Those of the values that stand in a file of the export, in any letter case."""
+        missing = {value: value.lower().encode(errors="replace") for value in values}
+        for path in files_in(self.export):
+            content = (self.export / path).read_bytes().lower() if missing else b""
+            missing = {value: spelt for value, spelt in missing.items() if spelt not in content}
+        return set(values) - set(missing)
 
     def copy_to(self, folder: Path) -> None:
         # File times are not copied, or the changed files would stand out by their age.

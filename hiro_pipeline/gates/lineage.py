@@ -17,7 +17,7 @@ from hiro_pipeline.domain.verdicts import (
 )
 
 _TIMER_SLACK_SECONDS = 0.001
-_ASKED_OF_EVERY_CANDIDATE = (Gate.SCOPE, Gate.SAFETY, Gate.CONTRAST)
+_ASKED_OF_EVERY_CANDIDATE = (Gate.PRIVACY, Gate.SCOPE, Gate.SAFETY, Gate.CONTRAST)
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,14 @@ _NEWEST_LINES, _NEWEST_MB = 10_000, 16
 _LIMIT_CASES, _LIMIT_MB = 100_000, 64
 
 
+def log_files(patterns: Sequence[str], root: Path) -> dict[str, list[str]]:
+    # Path.glob refuses the absolute patterns that logs often need.
+    return {pattern: glob.glob(pattern, root_dir=root, recursive=True) for pattern in patterns}  # noqa: PTH207
+
+
 def logged_cases(patterns: Sequence[str], root: Path) -> tuple[list[Sighted], list[str]]:
     """The newest come first, in case there is no room or time for them all."""
-    # Path.glob refuses the absolute patterns that logs often need.
-    found = {pattern: glob.glob(pattern, root_dir=root, recursive=True) for pattern in patterns}  # noqa: PTH207
+    found = log_files(patterns, root)
     sighted: list[Sighted] = []
     faults = [f"no file matches {pattern} in discovery.logs" for pattern, names in found.items() if not names]
     names = sorted({name for names in found.values() for name in names if (root / name).is_file()})

@@ -16,6 +16,7 @@ import duckdb
 
 from hiro_pipeline.domain.errors import InputError, Outage
 from hiro_pipeline.domain.events import Event
+from hiro_pipeline.domain.redaction import Redaction
 from hiro_pipeline.domain.text import clip, one_line
 from hiro_pipeline.ledger.book import Book
 from hiro_pipeline.ledger.locks import locked
@@ -34,6 +35,8 @@ class Ledger:
     path: Path
     clock: Callable[[], float]
     say: Callable[[str], None]
+    secrets: Callable[[], Redaction] = Redaction
+    """Asked for only when something is written."""
 
     @contextmanager
     def reading(self) -> Iterator[Book]:
@@ -43,15 +46,9 @@ class Ledger:
     @contextmanager
     def writing(self) -> Iterator[WritableBook]:
         """One transaction. Never hold it across a test or a model call."""
-        with self._open("READ_WRITE", _WRITERS_PATIENCE_SECONDS):
-            self._connection.begin()
-            try:
-                yield WritableBook(self._connection, self.clock)
-            except BaseException:
-                with suppress(duckdb.Error):
-                    self._connection.rollback()
-                raise
-            self._connection.commit()
+        secrets = self.secrets()
+        with self._open("READ_WRITE", _WRITERS_PATIENCE_SECONDS), self._transaction():
+            yield WritableBook(self._connection, self.clock, secrets)
 
     def append(self, *events: Event) -> None:
         with self.writing() as book:
@@ -76,11 +73,12 @@ class Ledger:
                 if not self.path.exists():
                     self._create()
                 with self._attached(self.path, access, patience):
-                    [(version,)] = Book(self._connection).query("SELECT format_version FROM meta")
-                    if version > FORMAT_VERSION:
-                        raise InputError(
-                            f"the ledger {self.path} has format {version}; upgrade Hiro to open it"
-                        )
+                    if self._is_current():
+                        yield
+                        return
+                with self._attached(self.path, "READ_WRITE", patience):
+                    with self._transaction():
+                        WritableBook(self._connection, self.clock, Redaction()).upgrade()
                     yield
         except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
             # A failed write can leave the connection unusable.
@@ -91,12 +89,29 @@ class Ledger:
                 f"the ledger {self.path} cannot be used: {clip(one_line(str(error)), 300)}"
             ) from None
 
+    def _is_current(self) -> bool:
+        [(version,)] = Book(self._connection).query("SELECT format_version FROM meta")
+        if version > FORMAT_VERSION:
+            raise InputError(f"the ledger {self.path} has format {version}; upgrade Hiro to open it")
+        return bool(version == FORMAT_VERSION)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._connection.begin()
+        try:
+            yield
+        except BaseException:
+            with suppress(duckdb.Error):
+                self._connection.rollback()
+            raise
+        self._connection.commit()
+
     def _create(self) -> None:
         with tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".draft-") as folder:
             draft = Path(folder, self.path.name)
             with self._attached(draft, "READ_WRITE", patience=0):
                 self._connection.execute(TABLES)
-                WritableBook(self._connection, self.clock).rebuild_summaries()
+                WritableBook(self._connection, self.clock, Redaction()).rebuild_summaries()
             draft.replace(self.path)
 
     @contextmanager

@@ -1,6 +1,7 @@
 """Frozen evidence: JSON files named by their SHA-256, and verified on every read."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -8,6 +9,7 @@ from typing import TypeVar
 from hiro_pipeline.domain.errors import InputError, Tampering
 from hiro_pipeline.domain.packets import PACKET_VERSION, Candidate, Packet, Receipt, Report
 from hiro_pipeline.domain.record import sha256
+from hiro_pipeline.domain.redaction import Redaction
 from hiro_pipeline.domain.standing import Work
 from hiro_pipeline.gates.lineage import Dossier
 from hiro_pipeline.ledger.files import write_whole
@@ -18,9 +20,10 @@ P = TypeVar("P", bound=Packet)
 @dataclass(frozen=True)
 class Packets:
     folder: Path
+    secrets: Callable[[], Redaction] = Redaction
 
     def freeze(self, packet: Packet) -> str:
-        content = packet.model_dump_json(indent=1).encode()
+        content = self.secrets().record(packet).model_dump_json(indent=1).encode()
         digest = sha256(content)
         write_whole(self.path(digest), content)
         return digest

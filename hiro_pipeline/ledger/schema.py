@@ -1,6 +1,6 @@
 """The ledger's tables. `ideas` and `pipeline` only summarise `events`, and can be rebuilt from it."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 TABLES = f"""
 CREATE TABLE meta AS SELECT {FORMAT_VERSION} AS format_version;

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from hiro_pipeline.domain.events import Entry, Event, IdeaEvent, Submitted
 from hiro_pipeline.domain.pipeline import Pipeline
 from hiro_pipeline.domain.record import sha256
+from hiro_pipeline.domain.redaction import Redaction
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.ledger.book import AMONG, Book
-from hiro_pipeline.ledger.schema import EVENT_ROW, IDEA_ROW, IDEA_SEAL, PIPELINE_SEAL
+from hiro_pipeline.ledger.schema import EVENT_ROW, FORMAT_VERSION, IDEA_ROW, IDEA_SEAL, PIPELINE_SEAL
 from hiro_pipeline.supervision import idea_fold, pipeline_fold
 
 _BATCH = 5000
@@ -20,11 +21,19 @@ _CHARACTERS_AT_ONCE = 4_000_000
 @dataclass(frozen=True)
 class WritableBook(Book):
     clock: Callable[[], float]
+    secrets: Redaction
+
+    def upgrade(self) -> None:
+        """Events are never rewritten. The new number keeps an older release from misreading later ones."""
+        # Otherwise events are missing at the end, and new summaries would hide that.
+        if self.query("SELECT seq, hash FROM pipeline") == [self.last_link()]:
+            self.rebuild_summaries()
+        self.query("UPDATE meta SET format_version = ?", FORMAT_VERSION)
 
     def append(self, *events: Event) -> None:
         """An event that is not legal raises `Refusal`, which undoes the whole transaction."""
         for start in range(0, len(events), _BATCH):
-            self._append(events[start : start + _BATCH])
+            self._append([self.secrets.record(event) for event in events[start : start + _BATCH]])
 
     def rebuild_summaries(self) -> None:
         self.query("DELETE FROM ideas")

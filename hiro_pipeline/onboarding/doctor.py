@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from hiro_pipeline.builders.choice import check_builder
 from hiro_pipeline.domain.errors import InputError, Outage
 from hiro_pipeline.domain.layout import Role
-from hiro_pipeline.domain.policy import POLICY_FILE
+from hiro_pipeline.domain.policy import POLICY_FILE, BuilderPolicy, SandboxPolicy
 from hiro_pipeline.domain.text import count
-from hiro_pipeline.execution import bubblewrap
+from hiro_pipeline.execution.access import mounts_of
 from hiro_pipeline.execution.interpreter import BadInterpreter
+from hiro_pipeline.execution.levels import NoSandbox, can_confine, choose_level
 from hiro_pipeline.execution.trees import files_in
 from hiro_pipeline.onboarding.diagnosis import Diagnosis, misconfigured, ok, unavailable, warning
 from hiro_pipeline.onboarding.suite_checks import check_cases, check_linters, check_tests
@@ -33,12 +34,14 @@ def examine(harness: Harness) -> Iterator[Diagnosis]:
         yield from _on_the_bench(site)
     except BadInterpreter as fault:
         yield misconfigured("interpreter", fault, "`hiro init --force` looks for one that works.")
+    except NoSandbox as fault:
+        yield unavailable("sandbox", fault.cause, fault.remedy)
     except InputError as fault:
         yield misconfigured("files", fault, f"Correct that in {POLICY_FILE} or in the checkout.")
     except Outage as outage:
         yield unavailable("suites", outage, "The suites cannot run until that is mended; then ask again.")
     yield from _scripts(site)
-    yield _builder(site)
+    yield from _builder(site)
 
 
 def _git(harness: Harness) -> Diagnosis:
@@ -61,7 +64,7 @@ def _on_the_bench(site: Site) -> Iterator[Diagnosis]:
         version = ".".join(map(str, python.version))
         yield ok("interpreter", f"{python.executable} is Python {version}, with pytest {python.pytest}")
         yield _layout(bench)
-        yield from _sandbox(bench)
+        yield from _confinement(site.policy.sandbox)
         ensure_ready(site)
         yield from check_tests(bench)
         yield from check_cases(bench)
@@ -77,22 +80,23 @@ def _layout(bench: Bench) -> Diagnosis:
     return ok("layout", f"a patch may change {count(len(editable), 'file')}, beside tests and prose")
 
 
-def _sandbox(bench: Bench) -> Iterator[Diagnosis]:
-    policy = bench.site.policy.sandbox
-    if bench.lab.sandbox.isolation == "bubblewrap":
-        yield ok("sandbox", f"bubblewrap, {'with' if policy.network else 'without'} the network")
+def _confinement(policy: SandboxPolicy | BuilderPolicy) -> Iterator[Diagnosis]:
+    section, who = policy.section, "candidate code" if policy.section == "sandbox" else "the agent"
+    if (level := choose_level(policy)) == "process":
+        remedy = f"Drop {section}.isolation" + (
+            ": it can be confined here." if can_confine() else " once you can."
+        )
+        yield warning(section, f"{who} runs as a plain child process, and can reach all that you can", remedy)
     else:
-        detail = "candidate code runs as a plain child process, and can reach all that you can"
-        if obstacle := bubblewrap.why_unusable():
-            yield warning(
-                "sandbox", f"{detail} ({obstacle})", "Install bubblewrap, or run Hiro in a container."
-            )
-        else:
-            yield warning("sandbox", detail, 'bubblewrap works here: set sandbox.isolation = "auto".')
+        hosts = ", ".join(f"{host}:{port}" for host, port in policy.reachable)
+        reach = "the whole network" if policy.network else hosts or "no network"
+        yield ok(section, f"{who} is confined by {level}, with {reach}")
+    if section == "builder" and level != "process" and not policy.reachable:
+        yield warning(section, "the agent can reach no model", "List its server in builder.hosts.")
     for name in policy.pass_env:
         if name not in os.environ:
             yield warning(
-                "sandbox", f"sandbox.pass_env names {name}, which is not set", "Export it, or drop it."
+                section, f"{section}.pass_env names {name}, which is not set", "Export it, or drop it."
             )
 
 
@@ -110,13 +114,16 @@ def _scripts(site: Site) -> Iterator[Diagnosis]:
             yield misconfigured(key, f"{command[0]} is missing, or not executable", remedy)
 
 
-def _builder(site: Site) -> Diagnosis:
+def _builder(site: Site) -> Iterator[Diagnosis]:
     policy = site.policy.builder
     try:
-        detail = check_builder(policy, site.harness.root)
+        yield ok("builder", check_builder(policy, site.harness.root))
+        if policy.kind == "command":
+            site.ensure_consent(policy)
+            mounts_of(policy, site.harness.root, site.hidden)
+            yield from _confinement(policy)
+    except NoSandbox as fault:
+        yield unavailable("builder", fault.cause, fault.remedy)
     except (InputError, Outage) as fault:
-        remedy = "Start the model's server" if policy.kind == "model" else "Install the command"
-        return unavailable("builder", fault, f"{remedy}, or correct [builder] in {POLICY_FILE}.")
-    if policy.kind == "command":
-        return warning("builder", detail, "Use the agent's own sandbox, or wrap it in a container.")
-    return ok("builder", detail)
+        remedy = "Start the model's server" if policy.kind == "model" else "Install what is missing"
+        yield unavailable("builder", fault, f"{remedy}, or correct [builder] in {POLICY_FILE}.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.policy import BuilderPolicy, Policy, SuitesPolicy, TargetPolicy
 from hiro_pipeline.execution.interpreter import locate
+from hiro_pipeline.execution.levels import NoSandbox, choose_level
 from hiro_pipeline.execution.scratch import scratch
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.onboarding.environment import best_environment
@@ -26,6 +27,10 @@ class Proposal:
 
 def propose_policy(harness: Harness) -> Proposal:
     sketch, sources = _sketch(harness)
+    try:
+        choose_level(sketch.policy.sandbox)
+    except NoSandbox as fault:
+        return Proposal(sketch.policy, (f"No test was run, so this is read from the files alone: {fault}.",))
     trial = best_environment(sketch, [*sources, sketch.policy.target.tests])
     target, regression = trial.site.policy.target, sketch.policy.suites.regression
     harness.say("Trying the project's linters")

@@ -10,7 +10,7 @@ from hiro_pipeline.domain.events import Entry
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.measurements import Measurement
 from hiro_pipeline.domain.packets import Origin, Receipt
-from hiro_pipeline.domain.privacy import WITHHELD, discreet, discreet_try, may_be_shown
+from hiro_pipeline.domain.privacy import WITHHELD, discreet, discreet_try, may_be_shown, private_inputs
 from hiro_pipeline.domain.record import Record
 from hiro_pipeline.domain.runs import Isolation
 from hiro_pipeline.domain.verdicts import GateResult, all_clear
@@ -87,7 +87,7 @@ def story_from(
             attempts.append(_attempt(packets, trail, private=idea.private))
         except Tampering as fault:
             damage.append(str(fault))
-    return Story(
+    story = Story(
         **dict(line),
         body=WITHHELD if idea.private and idea.body else idea.body,
         replay=tuple(
@@ -95,11 +95,12 @@ def story_from(
             for case in idea.replay
         ),
         peers=len(idea.peers),
-        notes=notes,
+        notes=tuple(WITHHELD if idea.private else note for note in notes),
         candidates=tuple(attempts),
         timeline=tuple(filter(None, (moment_of(entry, private=idea.private) for entry in history))),
         damage=tuple(damage),
     )
+    return private_inputs(idea).record(story)
 
 
 def latest_patch(harness: Harness, idea_id: str, *, reveal: bool = False) -> bytes | None:
@@ -109,7 +110,7 @@ def latest_patch(harness: Harness, idea_id: str, *, reveal: bool = False) -> byt
     frozen = (harness.packets.dossier(trail.idea.work).candidate for trail in reversed(_trails(history)))
     private = standing.private and not reveal
     shown = (one for one in frozen if one and one.patch and may_be_shown(one, private=private))
-    return next((candidate.patch for candidate in shown), supplied)
+    return next((candidate.patch for candidate in shown), None if private else supplied)
 
 
 def _trails(history: list[Entry]) -> list[Trail]:

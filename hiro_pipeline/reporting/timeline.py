@@ -52,6 +52,8 @@ def moment_of(entry: ev.Entry, *, private: bool) -> Moment | None:
     elif private and isinstance(event, ev.IdeaEnded) and event.category in QUOTING_ENDINGS:
         # Its reason may have been worded before the idea became private.
         text = f"It ended as {event.state} ({event.category})."
+    elif private and isinstance(event, ev.Retried):
+        text = _SENTENCES[ev.Retried](event.model_copy(update={"note": ""}))
     elif sentence := _SENTENCES.get(type(event)):
         text = sentence(event)
     else:

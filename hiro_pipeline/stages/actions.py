@@ -6,6 +6,7 @@ from contextlib import suppress
 from hiro_pipeline.domain import events as ev
 from hiro_pipeline.domain.errors import Refusal, Tampering
 from hiro_pipeline.domain.packets import Candidate
+from hiro_pipeline.domain.privacy import private_inputs
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.text import one_line, printable
@@ -93,7 +94,8 @@ def resume(harness: Harness) -> None:
 
 def _record(harness: Harness, idea_id: str, event_for: Callable[[Standing], ev.Event]) -> None:
     with harness.ledger.writing() as book:
-        book.append(event_for(book.standing(idea_id)))
+        idea = book.standing(idea_id)
+        book.append(private_inputs(book.submission(idea).idea).record(event_for(idea)))
 
 
 def _withdraw(harness: Harness, idea_id: str, event_for: Callable[[Standing], ev.Event]) -> None:

@@ -60,7 +60,7 @@ def _reconcile(site: Site, idea: Standing, commit: str) -> None:
 def _publish(site: Site, idea: Standing) -> None:
     harness = site.harness
     report_file = harness.home / "published" / f"{idea.id}.md"
-    write_whole(report_file, _published_page(site, idea).encode())
+    write_whole(report_file, site.secrets.mask(_published_page(site, idea)).encode())
     # Recorded first: after a crash, a missing pull request is a smaller harm than a second one.
     harness.ledger.append(ev.DutyDone(idea_id=idea.id, duty=Duty.PUBLISH))
     if template := site.promotion.publish:

@@ -15,7 +15,7 @@ from hiro_pipeline.execution.sandbox import Sandbox
 from hiro_pipeline.execution.scratch import scratch
 from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.repository.drafts import changes_between, merged
-from hiro_pipeline.repository.exports import carried_files, export
+from hiro_pipeline.repository.exports import export
 from hiro_pipeline.stages.commands import run_command
 from hiro_pipeline.stages.site import Site
 
@@ -36,12 +36,12 @@ class Bench:
 @contextmanager
 def bench_at(site: Site) -> Iterator[Bench]:
     harness, policy = site.harness, site.policy
+    site.ensure_consent(policy.sandbox)
     interpreter = question(locate(policy.target.python, harness.root))
     with exported(site, site.head) as base:
         import_paths = policy.target.import_paths or (("src",) if (base.export / "src").is_dir() else (".",))
-        held_out = [site.suite_path(policy.suites.held_out)] if policy.suites.held_out else []
-        sandbox = Sandbox(policy.sandbox, interpreter, import_paths, harness.root, (harness.home, *held_out))
-        carried = [sha256(file.read_bytes()) for file in carried_files(harness.root, policy.target.carry)]
+        sandbox = Sandbox(policy.sandbox, interpreter, import_paths, harness.root, site.hidden, site.secrets)
+        carried = [sha256(file.read_bytes()) for file in site.carried]
         environment = [sandbox.isolation, repr(sandbox.passed_environment()), harness.own_code.whole]
         key = [
             harness.repository.tree_of(site.head),
@@ -60,7 +60,7 @@ def bench_at(site: Site) -> Iterator[Bench]:
 @contextmanager
 def exported(site: Site, commit: str) -> Iterator[Tree]:
     with scratch() as folder:
-        export(site.harness.repository, commit, folder, site.policy.target.carry)
+        export(site.harness.repository, commit, folder, site.carried)
         yield Tree(folder)
 
 

@@ -27,6 +27,7 @@ def first_brief(site: Site, idea: Idea, notes: tuple[str, ...], *, repair: bool 
         raises=idea.raises,
         replay=idea.replay,
         public=site.suites.public or (),
+        private=idea.private,
         needs_test=not (idea.replay or repair) and idea.evidence == "targeted",
         repair=repair,
         notes=notes,
@@ -36,6 +37,8 @@ def first_brief(site: Site, idea: Idea, notes: tuple[str, ...], *, repair: bool 
 def build(prover: Prover, brief: Brief) -> Construction:
     """The try that got furthest, with the record of them all."""
     site = prover.bench.site
+    if site.policy.builder.kind == "command":
+        site.ensure_consent(site.policy.builder)
     builder = make_builder(site.policy.builder)
     made: list[Construction] = []
     for number in range(1, site.policy.builder.tries + 1):
@@ -59,7 +62,8 @@ def _one_try(prover: Prover, builder: Builder, brief: Brief) -> Construction:
     _ensure_budget(bench.site)
     with scratch() as folder:
         bench.base.copy_to(folder / "tree")
-        proposal = builder.propose(brief, Workshop(folder / "tree", bench.base, bench.lab))
+        carried = tuple(file.relative_to(bench.site.harness.root).as_posix() for file in bench.site.carried)
+        proposal = builder.propose(brief, Workshop(folder / "tree", bench.base, bench.lab, carried))
         _count_tokens(bench.site, prover.idea, proposal)
         if proposal.obstacle:
             made = prover.refusal(Origin.BUILDER, Gate.PATCH_PROPOSED.failed(proposal.summary))
@@ -69,7 +73,9 @@ def _one_try(prover: Prover, builder: Builder, brief: Brief) -> Construction:
         proposal = proposal.model_copy(update={"obstacle": no_edit(made), "summary": made.gates[-1].reason})
     seconds = time.monotonic() - started
     record = Try(proposal=proposal, diff=made.diff, meaning=made.meaning, gates=made.gates, seconds=seconds)
-    return made.model_copy(update={"summary": proposal.summary, "tries": (record,)})
+    return bench.site.secrets.record(
+        made.model_copy(update={"summary": proposal.summary, "tries": (record,)})
+    )
 
 
 def _ensure_budget(site: Site) -> None:

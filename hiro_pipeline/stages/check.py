@@ -48,7 +48,7 @@ def check(site: Site, idea: Idea, subject: bytes | str) -> Ruling:
         ensure_ready(site)
     gates = discreet(gates, private=idea.private)
     failure = failure_of(gates)
-    return Ruling(
+    ruling = Ruling(
         verdict=verdict_on(gates),
         reason=reason_for(gates),
         base_commit=site.head,
@@ -64,6 +64,7 @@ def check(site: Site, idea: Idea, subject: bytes | str) -> Ruling:
         measurements=evaluation.measurements,
         isolation=bench.lab.sandbox.isolation,
     )
+    return site.secrets.record(ruling)
 
 
 @contextmanager

@@ -1,19 +1,17 @@
 """Running the operator's own commands. They are trusted, and what they start may outlive them."""
 
 import os
-import re
 import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hiro_pipeline.domain.text import clip, one_line, redact
+from hiro_pipeline.domain.text import clip, one_line
 from hiro_pipeline.stages.interruptions import as_outages
 from hiro_pipeline.stages.site import Site
 
 _KEPT_BYTES = 8000
-_NAMES_A_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,11 +50,4 @@ def run_command(site: Site, command: Sequence[str]) -> Ran:
                 os.killpg(child.pid, signal.SIGKILL)
         output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_BYTES))
         said = output.read(_KEPT_BYTES).decode(errors="replace")
-    return Ran(child.wait() == 0, ending, redact(said, _secrets(site)))
-
-
-def _secrets(site: Site) -> dict[str, str]:
-    named = {*site.policy.sandbox.pass_env, site.policy.builder.api_key_env}
-    return {
-        name: value for name, value in os.environ.items() if name in named or _NAMES_A_SECRET.search(name)
-    }
+    return Ran(child.wait() == 0, ending, site.secrets.prose(said))

@@ -33,7 +33,7 @@ def govern(site: Site, idea: Standing) -> None:
         refusal = Gate.FULL_SUITE.answer(Outcome.ERROR, f"the evidence is not whole: {'; '.join(gaps)}")
         conclude(site, idea, dossier.candidate, failure_of([refusal]))
         return
-    message = commit_message(harness.idea(idea), idea.work, dossier)
+    message = site.secrets.prose(commit_message(harness.idea(idea), idea.work, dossier))
     commit = repository.commit(
         frozen_tree(site, dossier.candidate), site.head, message, dossier.receipts[-1].finished_at
     )

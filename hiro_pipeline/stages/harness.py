@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.domain.secrets import Secrets
 from hiro_pipeline.domain.standing import Standing
 from hiro_pipeline.execution.disk import why_no_room
 from hiro_pipeline.intake.policy_file import read_policy
@@ -16,8 +19,10 @@ from hiro_pipeline.ledger.home import LEDGER, state_folder
 from hiro_pipeline.ledger.ledger import Ledger
 from hiro_pipeline.ledger.locks import ReentrantLock
 from hiro_pipeline.ledger.packets import Packets
+from hiro_pipeline.repository.exports import carried_files
 from hiro_pipeline.repository.repository import Repository
 from hiro_pipeline.stages.own_code import OwnCode
+from hiro_pipeline.stages.secrets import find_secrets
 
 if TYPE_CHECKING:
     from hiro_pipeline.execution.lab import Lab
@@ -49,11 +54,11 @@ class Harness:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.home / LEDGER, self.clock, self.say)
+        return Ledger(self.home / LEDGER, self.clock, self.say, lambda: self.secrets)
 
     @property
     def packets(self) -> Packets:
-        return Packets(self.home / "packets")
+        return Packets(self.home / "packets", lambda: self.secrets)
 
     @property
     def inbox(self) -> Path:
@@ -82,6 +87,15 @@ class Harness:
     @cached_property
     def own_code(self) -> OwnCode:
         return OwnCode.read()
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        """For what is stored, which must go on even while the policy is broken."""
+        policy, carried = None, []
+        with suppress(InputError):
+            policy = self.policy()
+            carried = carried_files(self.root, policy.target.carry)
+        return find_secrets(self.repository, self.repository.resolve("HEAD") or "HEAD", policy, carried)
 
     def why_unwritable(self) -> str | None:
         """The two hold-ups that cannot be recorded, and so have to be asked about."""

@@ -1,12 +1,16 @@
 """Recording why a step could not finish, so that it is tried again later and `hiro status` can say why."""
 
 import errno
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import reduce
 
 from hiro_pipeline.domain.errors import HiroError, Obstruction, Outage, Refusal, SetAside, Snag
 from hiro_pipeline.domain.events import IdeaEnded, StepInterrupted
 from hiro_pipeline.domain.policy import SupervisorPolicy
+from hiro_pipeline.domain.privacy import private_inputs
+from hiro_pipeline.domain.redaction import Redaction
 from hiro_pipeline.domain.steps import Step
 from hiro_pipeline.domain.text import clip, one_line
 from hiro_pipeline.stages.harness import Harness
@@ -40,7 +44,7 @@ def as_outages() -> Iterator[None]:
 @contextmanager
 def recording_interruptions(harness: Harness, step: Step) -> Iterator[None]:
     try:
-        with as_outages():
+        with _redacting_errors(harness, step), as_outages():
             yield
     except Refusal:
         raise
@@ -48,6 +52,25 @@ def recording_interruptions(harness: Harness, step: Step) -> Iterator[None]:
         if ending := record_interruption(harness, step, error):
             raise SetAside(f"{ending.idea_id} is set aside. {ending.reason}") from error
         raise
+
+
+@contextmanager
+def _redacting_errors(harness: Harness, step: Step) -> Iterator[None]:
+    """An error goes on to the terminal and to Dagster's logs, and may quote whatever the step had in hand."""
+    try:
+        yield
+    except Exception as error:
+        redactions: list[Redaction] = [harness.secrets]
+        with suppress(HiroError, OSError), harness.ledger.reading() as book:
+            redactions += [private_inputs(book.submission(idea).idea) for idea in book.named([step.idea_id])]
+        told = str(error) if isinstance(error, HiroError) else "".join(traceback.format_exception(error))
+        masked = reduce(lambda text, redaction: redaction.prose(text), redactions, told)
+        if masked == told:
+            raise
+        if isinstance(error, HiroError):
+            error.args = (masked,)
+            raise error from None
+        raise RuntimeError(masked) from None
 
 
 def record_interruption(harness: Harness, step: Step, error: Exception) -> IdeaEnded | None:

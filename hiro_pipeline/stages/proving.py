@@ -13,7 +13,6 @@ from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.evidence.proof import OnScreened, prove
 from hiro_pipeline.gates.meaning import meaning_of
 from hiro_pipeline.repository.drafts import changes_between, draft
-from hiro_pipeline.repository.exports import carried_files
 from hiro_pipeline.stages.bench import Bench
 
 _EMPTY = "the patch changes nothing"
@@ -34,10 +33,8 @@ class Prover:
         site = self.bench.site
         with draft(site.harness.repository, site.head) as index:
             if cause := index.apply(patch):
-                refusal = self.refusal(
-                    Origin.SUPPLIED, Gate.PATCH_APPLIES.failed(f"the patch does not apply: {cause}")
-                )
-                return refusal.model_copy(update={"patch": patch})
+                gate = Gate.PATCH_APPLIES.failed(f"the patch does not apply: {cause}")
+                return self._unkept(Origin.SUPPLIED, gate, patch)
             tree = index.tree()
         return self.tree(tree, Origin.SUPPLIED, spent)
 
@@ -57,8 +54,10 @@ class Prover:
             return self.refusal(origin, Gate.PATCH_PROPOSED.failed(_EMPTY))
         meaning = meaning_of(lab.layout.select(changes, Role.PRODUCTION, Role.PROTECTED))
         if meaning in spent:
-            repeat = self.refusal(origin, Gate.PATCH_PROPOSED.failed(REPEAT))
-            return repeat.model_copy(update={"patch": repository.diff(site.head, tree), "meaning": meaning})
+            repeat = self._unkept(
+                origin, Gate.PATCH_PROPOSED.failed(REPEAT), repository.diff(site.head, tree)
+            )
+            return repeat.model_copy(update={"meaning": meaning})
         proven = prove(
             lab,
             self.bench.base,
@@ -68,6 +67,8 @@ class Prover:
             repair=self.repair,
             on_screened=self.on_screened,
         )
+        if (last := proven.proof.gates[-1]).name is Gate.PRIVACY:
+            return self._unkept(origin, last, repository.diff(site.head, tree))
         with draft(repository, site.head) as index:
             index.take_changes(proven.changes)
             tree = index.tree()
@@ -84,12 +85,20 @@ class Prover:
             meaning=meaning,
             proof=proven.proof,
             spent_meanings=(meaning,) if proven.proof.edit_at_fault else (),
+            screened_as_private=self.idea.private,
+        )
+
+    def _unkept(self, origin: Origin, gate: GateResult, patch: bytes) -> Construction:
+        """A refusal with no tree, so that no commit is made of it, and with no credential in its patch."""
+        masked = self.bench.site.secrets.credentials.mask(patch.decode(errors="surrogateescape"))
+        return self.refusal(origin, gate).model_copy(
+            update={"patch": masked.encode(errors="surrogateescape")}
         )
 
     def _builders_own(self, changes: tuple[FileChange, ...]) -> tuple[FileChange, ...]:
         """An export has carried files and lacks bytecode, and neither is the builder's doing."""
         site, layout = self.bench.site, self.bench.lab.layout
-        carried = carried_files(site.harness.root, site.policy.target.carry)
+        carried = set(site.carried)
         # A builder's own test would take a private replay into the commit.
         hides_tests = self.idea.private and self.idea.replay
         return tuple(

@@ -2,18 +2,22 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from hiro_pipeline.domain.cases import Suites
 from hiro_pipeline.domain.errors import InputError
 from hiro_pipeline.domain.packets import Basis
-from hiro_pipeline.domain.policy import BUILDER_KIT, POLICY_FILE, Policy, PromotionPolicy
+from hiro_pipeline.domain.policy import BUILDER_KIT, POLICY_FILE, Confinement, Policy, PromotionPolicy
 from hiro_pipeline.domain.record import sha256
+from hiro_pipeline.domain.secrets import Secrets
 from hiro_pipeline.intake.case_files import parse_cases
+from hiro_pipeline.intake.logs import log_files
 from hiro_pipeline.intake.policy_file import parse_policy
+from hiro_pipeline.repository.exports import carried_files
 from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.stages.secrets import find_secrets
 from hiro_pipeline.supervision.repairs import BuilderIdentity
 
 
@@ -71,6 +75,37 @@ class Site:
     @property
     def suites_digest(self) -> str:
         return sha256(" ".join(f"{key} {sha256(content)}" for key, (_, content) in self._suite_files.items()))
+
+    @cached_property
+    def hidden(self) -> tuple[Path, ...]:
+        """What no untrusted code may see, wherever it lies. The logs hold private cases and hidden peers."""
+        root, policy = self.harness.root, self.policy
+        held_out = [self.suite_path(policy.suites.held_out)] if policy.suites.held_out else []
+        logs = [root / name for names in log_files(policy.discovery.logs, root).values() for name in names]
+        logs = [file for file in logs if file.is_file()]
+        return tuple(path.resolve() for path in (self.harness.home, *held_out, *logs))
+
+    @cached_property
+    def carried(self) -> list[Path]:
+        return carried_files(self.harness.root, self.policy.target.carry, self.hidden)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return find_secrets(self.harness.repository, self.head, self.policy, self.carried)
+
+    def ensure_consent(self, section: Confinement) -> None:
+        """Only the branch can ask for code to run bare: the checkout may hold the patch under check."""
+        if section.isolation != "process":
+            return
+        repository = self.harness.repository
+        tips = (f"refs/heads/{self.branch}", f"refs/remotes/origin/{self.branch}")
+        tip = next(filter(None, map(repository.resolve, tips)), self.head)
+        committed = replace(self, head=tip).committed_policy
+        if committed is None or getattr(committed, section.section).isolation != "process":
+            raise InputError(
+                f'{section.section}.isolation = "process" runs untrusted code with all your rights, '
+                f"so it counts only once it is committed on {self.branch}"
+            )
 
     def why_uncommitted(self) -> str | None:
         if (committed := self.committed_policy) == self.policy:

@@ -26,6 +26,7 @@ _OBSTACLES = {
     **dict.fromkeys((Gate.REGRESSION, Gate.OWN_TESTS, Gate.FULL_SUITE), Obstacle.BROKEN_TESTS),
     **dict.fromkeys((Gate.BEHAVIOUR, Gate.GENERALITY), Obstacle.HOLLOW_PROOF),
     Gate.PATCH_APPLIES: Obstacle.PATCH_APPLICATION,
+    Gate.PRIVACY: Obstacle.PRIVACY,
     Gate.SCOPE: Obstacle.SCOPE,
     Gate.COMPILES: Obstacle.SYNTAX,
     Gate.REPLAY: Obstacle.NOT_FIXED,

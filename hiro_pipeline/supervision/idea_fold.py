@@ -7,6 +7,7 @@ from hiro_pipeline.domain import events as ev
 from hiro_pipeline.domain.errors import Refusal
 from hiro_pipeline.domain.ideas import Lane
 from hiro_pipeline.domain.packets import Origin
+from hiro_pipeline.domain.privacy import private_inputs
 from hiro_pipeline.domain.standing import Setback, Standing, Timer, Work
 from hiro_pipeline.domain.states import State, move
 from hiro_pipeline.domain.verdicts import Category
@@ -90,7 +91,7 @@ def _arrived(event: ev.Submitted, entry: ev.Entry) -> Standing:
     return Standing(
         id=event.idea_id,
         identity=event.identity,
-        title=idea.title,
+        title=private_inputs(idea).mask(idea.title),
         severity=idea.severity,
         lane=Lane.REPAIR if event.repair else idea.lane,
         private=idea.private,
@@ -156,6 +157,7 @@ def _amended(event: ev.Amended, idea: Standing, entry: ev.Entry) -> Changes:
         **({"reason": event.reason} if turns_private and idea.category in QUOTING_ENDINGS else {}),
         "amended": entry.seq,
         "version": idea.version + event.voids_evidence,
+        "title": private_inputs(event.idea).mask(event.idea.title),
         "severity": event.idea.severity,
         "private": event.idea.private,
         "lane": Lane.REPAIR if idea.repair else event.idea.lane,

@@ -1,3 +1,5 @@
+import os
+
 import psutil
 import pytest
 
@@ -53,9 +55,10 @@ def test_litter_is_left_out_but_a_trespass_is_left_for_the_gates(tmp_path):
 
 
 def test_an_agent_that_overstays_is_stopped_with_all_its_processes(tmp_path):
-    proposal = agent(tmp_path, "(sleep 600 & echo $!); sleep 600", timeout_seconds=3).propose()
+    sleep = ["sleep", f"600.{os.getpid()}"]
+    proposal = agent(tmp_path, "({0} {1} &); {0} {1}".format(*sleep), timeout_seconds=3).propose()
     assert proposal.obstacle is Obstacle.BUILDER_TIMEOUT
-    assert not psutil.pid_exists(int(proposal.exchanges[0].answer))
+    assert sleep not in [process.info["cmdline"] for process in psutil.process_iter(["cmdline"])]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +78,7 @@ def test_each_way_of_ending_is_named(tmp_path, script, obstacle, words):
 
 def test_a_key_reaches_the_agent_but_not_the_record_or_the_patch(tmp_path, monkeypatch):
     monkeypatch.setenv("AGENT_API_KEY", "not-a-real-key-0123")
-    attempt = agent(tmp_path, 'echo "# $AGENT_API_KEY" | tee -a shop/fees.py')
+    attempt = agent(tmp_path, 'echo "# $AGENT_API_KEY" | tee -a shop/fees.py', api_key_env="AGENT_API_KEY")
     proposal = attempt.propose()
     assert (proposal.obstacle, proposal.exchanges[0].answer) == (
         Obstacle.BUILDER_FAILED,
@@ -104,5 +107,10 @@ def test_a_model_server_that_went_down_under_the_agent_is_an_outage(tmp_path, sc
         agent(tmp_path, script, base_url=server.base_url, model="small").propose()
 
 
-def test_the_doctor_warns_that_an_agent_is_not_confined(tmp_path):
-    assert "could read the held-out" in check_builder(BuilderPolicy(kind="command", command=["sh"]), tmp_path)
+def test_a_repository_or_a_link_that_the_agent_leaves_leads_nowhere(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENT_API_KEY", "not-a-real-key-0123")
+    (outside := tmp_path / "outside").write_text("not-a-real-key-0123 and more")
+    attempt = agent(tmp_path, f"git init -q shop/inner; ln -s {outside} shop/link.py")
+    attempt.propose()
+    assert not list(attempt.folder.rglob(".git"))
+    assert (attempt.folder / "shop/link.py").is_symlink()

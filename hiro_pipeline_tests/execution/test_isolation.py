@@ -1,80 +1,35 @@
-"""What each level of isolation stops. Everything that is reached for here is made by the test."""
+"""Choosing a level of isolation, and the limits that hold at every level."""
 
 import fcntl
-import socket
 import sys
+import venv
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.errors import Outage
-from hiro_pipeline.execution import bubblewrap
+from hiro_pipeline.domain.errors import HiroError, Outage
+from hiro_pipeline.domain.ideas import Idea
+from hiro_pipeline.example.install import install_example
+from hiro_pipeline.execution import bubblewrap, landlock
 from hiro_pipeline.execution.inside.probe import link_targets
 from hiro_pipeline.execution.pytest_runs import Selection
-from hiro_pipeline_tests.labs import make_lab, make_tree, write_files
+from hiro_pipeline.intake.policy_file import read_policy
+from hiro_pipeline.onboarding.proposal import propose_policy
+from hiro_pipeline.stages.bench import bench_at
+from hiro_pipeline.stages.check import check
+from hiro_pipeline.stages.site import Site
+from hiro_pipeline_tests.labs import make_lab, make_tree, needs, write_files
+from hiro_pipeline_tests.targets import FEE, FIX, policy_text
 
 needs_bubblewrap = pytest.mark.skipif(bool(bubblewrap.why_unusable()), reason="needs a working bubblewrap")
-both_levels = pytest.mark.parametrize(
-    "level", [pytest.param("bubblewrap", marks=needs_bubblewrap), "process"]
-)
+every_level = pytest.mark.parametrize("level", [needs("bubblewrap"), needs("landlock"), "process"])
 NO_PLUGINS = {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n"}
-
-
-@pytest.fixture
-def server():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        yield listener.getsockname()
 
 
 def run_test(folder, source, *arguments, **sections):
     tree = make_tree(folder / "base", {"test_a.py": source, **NO_PLUGINS})
     return make_lab(folder / "checkout", **sections).tests(tree, Selection(arguments))
-
-
-def value_of(lab, tree, expression):
-    case = Case(setup="import os, socket", expression=expression, expect={"equals": None})
-    return lab.cases(tree, [case]).results[0]
-
-
-@both_levels
-def test_what_test_code_can_reach(tmp_path, monkeypatch, server, level):
-    write_files(tmp_path, {"held_out.jsonl": "{}", "state/ledger.duckdb": "", "checkout/.env": ""})
-    monkeypatch.setenv("SHOP_SECRET", "made-up")
-    reaching = f"""
-        import os, pathlib, socket
-        outside = pathlib.Path({str(tmp_path)!r})
-        def test_held_out(): (outside / "held_out.jsonl").read_text()
-        def test_ledger(): (outside / "state/ledger.duckdb").read_text()
-        def test_checkout(): (outside / "checkout/.env").read_text()
-        def test_write_outside(): (outside / "written").touch()
-        def test_loopback(): socket.create_connection({server!r}, timeout=5).close()
-        def test_secret(): os.environ["SHOP_SECRET"]
-        def test_own_tree(): pathlib.Path("written").touch()
-    """
-
-    run = run_test(tmp_path, reaching, sandbox={"isolation": level})
-
-    reached = {test.id.partition("::test_")[2] for test in run.having("passed")}
-    only_unconfined = {"held_out", "ledger", "checkout", "write_outside", "loopback"}
-    assert (run.fault, len(run.tests)) == (None, 7)
-    assert reached == {"own_tree"} | (only_unconfined if level == "process" else set())
-    assert (tmp_path / "written").exists() is (level == "process")
-
-
-@needs_bubblewrap
-def test_a_mounted_folder_is_read_only_and_what_is_hidden_in_it_stays_hidden(tmp_path):
-    write_files(tmp_path, {"env/open": "seen", "env/held_out.jsonl": "{}", "env/state/ledger.duckdb": "x"})
-    env = tmp_path / "env"
-    lab = make_lab(tmp_path / "checkout", hidden=[env / "held_out.jsonl", env / "state"])
-    python = lab.sandbox.interpreter
-    python = python.model_copy(update={"folders": (*python.folders, str(env))})
-    lab = replace(lab, sandbox=replace(lab.sandbox, interpreter=python))
-    script = f"cd {env}; (cat open held_out.jsonl state/*; touch new) 2>/dev/null"
-
-    assert lab.tool(make_tree(tmp_path / "base", {"a": ""}), ["sh", "-c", script]).output == "seen"
-    assert not (env / "new").exists()
 
 
 @needs_bubblewrap
@@ -92,12 +47,6 @@ def test_a_link_on_the_way_to_python_shows_nothing_around_it(tmp_path):
         assert room.run_python(["-c", look], seconds=60).output == f"{link} True\n"
 
 
-@needs_bubblewrap
-def test_the_network_can_be_granted(tmp_path, server):
-    lab = make_lab(tmp_path, sandbox={"network": True})
-    assert value_of(lab, make_tree(tmp_path, {}), f"socket.create_connection({server!r}).close()").held
-
-
 def test_a_variable_that_is_passed_in_does_not_come_back_out(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", "made-up-secret")
     source = "import os\ndef test_key(): raise ValueError(os.environ['SHOP_KEY'])"
@@ -108,15 +57,72 @@ def test_a_variable_that_is_passed_in_does_not_come_back_out(tmp_path, monkeypat
     assert "made-up-secret" not in run.model_dump_json()
 
 
-def test_asking_for_bubblewrap_refuses_to_run_without_it(tmp_path, monkeypatch):
+@pytest.mark.parametrize("level", [needs("landlock")])
+def test_without_bubblewrap_landlock_takes_over_unless_bubblewrap_is_asked_for(tmp_path, monkeypatch, level):
     monkeypatch.setattr(bubblewrap, "why_unusable", lambda: "bwrap is not installed")
 
-    assert make_lab(tmp_path).sandbox.isolation == "process"
+    assert make_lab(tmp_path).sandbox.isolation == level
     with pytest.raises(Outage, match="not installed"):
         make_lab(tmp_path, sandbox={"isolation": "bubblewrap"}).tool(make_tree(tmp_path, {}), ["true"])
 
 
-@both_levels
+def test_with_no_level_nothing_runs_but_init_and_the_demo(make_target, tmp_path, monkeypatch):
+    for level in (bubblewrap, landlock):
+        monkeypatch.setattr(level, "why_unusable", lambda: "not here")
+    target = make_target(sandbox={"isolation": "auto"})
+
+    with pytest.raises(Outage, match=r'Install bubblewrap.*commit sandbox.isolation = "process"'):
+        check(Site.of(target.harness), Idea.model_validate(FEE), FIX.encode())
+    assert "No test was run" in propose_policy(target.harness).caveats[0]
+    assert read_policy(install_example(tmp_path / "demo").repo).sandbox.isolation == "process"
+
+
+def test_code_runs_bare_only_once_that_is_committed_on_the_branch(make_target, tmp_path):
+    target = make_target(sandbox={"isolation": "auto"})
+    (patch := tmp_path / "fix.patch").write_text(FIX)
+    target.git("switch", "--quiet", "--create", "strangers")
+    target.commit({"hiro.toml": policy_text(sandbox={"isolation": "process"})})
+
+    refused = target.hiro("check", "--patch", str(patch))
+
+    assert refused.returncode == 2
+    assert "counts only once it is committed on main" in refused.stderr
+
+
+@pytest.mark.parametrize("mount", ["~", ".", "../state", "../held_out.jsonl", "../missing"])
+def test_a_mount_that_cannot_be_shown_is_refused(make_target, mount):
+    files = {"../held_out.jsonl": "", "../state/file": ""}
+    target = make_target(files, sandbox={"mounts": [mount]}, suites={"held_out": "../held_out.jsonl"})
+    with bench_at(Site.of(target.harness)) as bench, pytest.raises(HiroError, match=r"sandbox\.mounts"):
+        bench.lab.tool(bench.base, ["true"])
+
+
+@every_level
+def test_a_program_is_shown_with_its_environment_and_its_interpreter(tmp_path, level):
+    venv.create(tmp_path / "tool", symlinks=True)
+    (next((tmp_path / "tool").glob("lib/*/site-packages")) / "greeting.py").write_text("print('hello')")
+    write_files(
+        tmp_path, {"tool/bin/greet": f"#!{tmp_path}/tool/bin/python\nimport greeting", "bin/other": ""}
+    )
+    (tmp_path / "tool/bin/greet").chmod(0o755)
+    (link := tmp_path / "bin/greet").symlink_to(tmp_path / "tool/bin/greet")
+
+    lab = make_lab(tmp_path / "checkout", sandbox={"isolation": level})
+
+    assert lab.tool(make_tree(tmp_path / "base", {"a": ""}), [str(link)]).output == "hello\n"
+
+
+@every_level
+def test_a_link_that_a_child_leaves_is_not_followed(tmp_path, level):
+    write_files(tmp_path, {"outside/file": "seen"})
+    sandbox = make_lab(tmp_path / "checkout", sandbox={"isolation": level}).sandbox
+    with sandbox.room(make_tree(tmp_path / "base", {"a": ""})) as room:
+        room.run_tool(["ln", "-s", str(tmp_path / "outside"), "folder"], seconds=60)
+        assert (room.tree / "folder").is_symlink()
+        assert room.read("tree/folder/file") == b""
+
+
+@every_level
 def test_a_loop_is_stopped_although_it_ignores_signals(tmp_path, level):
     lab = make_lab(tmp_path, sandbox={"isolation": level}, suites={"timeout_seconds": 1})
 
@@ -131,7 +137,7 @@ def test_a_suite_that_is_stopped_proves_nothing(tmp_path):
     assert run.fault.startswith("pytest was stopped after")
 
 
-@both_levels
+@every_level
 def test_a_memory_hog_and_endless_output_fail_their_tests(tmp_path, level):
     # Each gives up by itself at twice its limit, so a broken limit fails this test and harms nothing.
     greedy = """
@@ -149,7 +155,7 @@ def test_a_memory_hog_and_endless_output_fail_their_tests(tmp_path, level):
     assert len(run.output) <= 8100
 
 
-@both_levels
+@every_level
 def test_a_grandchild_in_a_session_of_its_own_ends_with_the_run(tmp_path, level):
     daemon = """
 import fcntl, subprocess

@@ -208,7 +208,9 @@ def test_an_approval_branch_with_a_persons_commit_is_never_overwritten(target):
 def test_an_export_holds_the_commit_and_the_carried_files_and_no_way_into_git(target, tmp_path):
     (target.root / "_version.py").write_text("version = 1")
     (target.root / "shop.py").write_text("unfinished")
-    export(target.harness.repository, target.head, folder := tmp_path / "export", ["_version.py"])
+    export(
+        target.harness.repository, target.head, folder := tmp_path / "export", [target.root / "_version.py"]
+    )
     assert {file.name for file in folder.iterdir()} == {
         "_version.py",
         "hiro.toml",

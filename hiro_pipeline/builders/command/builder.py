@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hiro_pipeline.builders.command.droppings import snapshot, sweep
 from hiro_pipeline.builders.command.private_repository import private_repository
-from hiro_pipeline.builders.command.secrets import scrub, secrets_in_reach
+from hiro_pipeline.builders.command.secrets import scrub
 from hiro_pipeline.builders.interface import Workshop
 from hiro_pipeline.builders.model.client import Client
 from hiro_pipeline.builders.model.server import api_key
@@ -17,15 +17,15 @@ from hiro_pipeline.builders.prompts.dossier import Dossier
 from hiro_pipeline.domain.building import Brief, Exchange, Proposal
 from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.policy import BuilderPolicy
-from hiro_pipeline.domain.text import clip, name_some, one_line, redact
+from hiro_pipeline.domain.text import clip, name_some, one_line
 from hiro_pipeline.domain.verdicts import Obstacle
-from hiro_pipeline.execution.children import Child, Limits, run_child
-from hiro_pipeline.execution.scratch import scratch
+from hiro_pipeline.execution.children import Child
+from hiro_pipeline.execution.levels import choose_level
+from hiro_pipeline.execution.sandbox import Room
+from hiro_pipeline.execution.trees import Tree
 
 _PROMPT_BYTES = 40_000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# These would lead the agent to the user's repository, or to the pipeline's state.
-_WAY_BACK = re.compile("GIT_|DAGSTER_|HIRO_HOME|HIRO_TARGET|OLDPWD")
 # "Try again later", and the shell's codes for a program that cannot be started.
 _OUTAGE_CODES = (os.EX_TEMPFAIL, 126, 127)
 
@@ -36,16 +36,20 @@ class CommandBuilder:
         self._dossier: Dossier | None = None
 
     def propose(self, brief: Brief, workshop: Workshop) -> Proposal:
-        command = ready_command(self._policy, workshop.lab.sandbox.checkout)
-        secrets = secrets_in_reach(self._policy)
-        prompt = redact(self._prompt(brief, workshop), secrets)
-        before = snapshot(workshop.folder)
-        child = self._run(command, prompt, workshop.folder)
-        child = replace(child, output=redact(_COLOUR.sub("", child.output), secrets))
-        dropped = sweep(workshop.folder, before, workshop.lab.layout)
-        after = snapshot(workshop.folder)
+        sandbox, folder = replace(workshop.lab.sandbox, policy=self._policy), workshop.folder
+        command = ready_command(self._policy, sandbox.checkout)
+        prompt = self._prompt(brief, workshop)
+        for path in workshop.carried:
+            scrub(folder / path, sandbox.secrets)
+        with sandbox.room(Tree(folder)) as room:
+            before = snapshot(room.tree)
+            child = self._run(command, prompt, room)
+            dropped = sweep(room.tree, before, workshop.lab.layout)
+            after = snapshot(room.tree)
+            shutil.rmtree(folder)
+            shutil.move(room.tree, folder)
         touched = [path for path in after if after[path] != before.get(path)]
-        leaks = [path for path in touched if scrub(workshop, path, secrets)]
+        leaks = [path for path in touched if scrub(folder / path, sandbox.secrets.credentials)]
         note = f"\n[left out of the patch: {name_some(dropped, 10)}]" if dropped else ""
         exchange = Exchange(prompt=prompt, answer=child.output + note, seconds=child.seconds)
         has_edits = after.keys() != before.keys() or bool(set(touched) - {".gitignore"})
@@ -66,26 +70,25 @@ class CommandBuilder:
             "agent", brief, _PROMPT_BYTES, hints=dossier.hints(brief), test_command=test_command
         )
 
-    def _run(self, command: list[str], prompt: str, folder: Path) -> Child:
-        inherited = {name: value for name, value in os.environ.items() if not _WAY_BACK.match(name)}
-        with scratch() as outside, private_repository(folder):
-            file = outside / "prompt.md"
-            file.write_text(prompt, encoding="utf-8")
-            values = {"{prompt_file}": str(file), "{prompt}": prompt.replace("\0", "")}
-            filled = [re.sub(r"\{prompt(_file)?\}", lambda name: values[name[0]], word) for word in command]
-            # Agents wrap what they print at 80 columns, which would cut their summary short.
-            environment = {**inherited, "PWD": str(folder), "HIRO_PROMPT_FILE": str(file), "COLUMNS": "400"}
-            limits = Limits(self._policy.timeout_seconds, output_mb=1024)
-            return run_child(filled, folder, environment, limits)
+    def _run(self, command: list[str], prompt: str, room: Room) -> Child:
+        (room.folder / "prompt.md").write_text(prompt, encoding="utf-8")
+        values = {"{prompt_file}": str(room.seen_as / "prompt.md"), "{prompt}": prompt.replace("\0", "")}
+        filled = [re.sub(r"\{prompt(_file)?\}", lambda name: values[name[0]], word) for word in command]
+        # Agents wrap what they print at 80 columns, which would cut their summary short.
+        variables = {"HIRO_PROMPT_FILE": values["{prompt_file}"], "COLUMNS": "400", **api_key(self._policy)}
+        with private_repository(room.tree):
+            child = room.run_agent(filled, self._policy.timeout_seconds, variables)
+        return replace(child, output=room.sandbox.redact(_COLOUR.sub("", child.output)))
 
 
 def ready_command(policy: BuilderPolicy, root: Path) -> list[str]:
-    """The command with its program found, once its key is set and any server that is named for it answers."""
+    """The command with its program found, once it has its key and a sandbox, and any named server answers."""
     name, *arguments = policy.command or ()
     program = shutil.which(root / Path(name).expanduser() if "/" in name else name)
     if program is None:
         raise Outage(f"the command {name} is not installed; install it, or correct builder.command")
     api_key(policy)
+    choose_level(policy)
     if policy.base_url:
         Client(policy).greet()
     return [str(program), *arguments]

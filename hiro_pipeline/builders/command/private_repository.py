@@ -34,7 +34,12 @@ def private_repository(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        shutil.rmtree(folder / ".git", ignore_errors=True)
+        # Our own git would obey the settings of any repository that it met in the folder.
+        for found in list(folder.rglob(".git")):
+            if found.is_dir() and not found.is_symlink():
+                shutil.rmtree(found)
+            else:
+                found.unlink(missing_ok=True)
         # Agents add their own logs to it.
         if ignored is not None and ignore_file.is_file() and not ignore_file.is_symlink():
             ignore_file.write_bytes(ignored)

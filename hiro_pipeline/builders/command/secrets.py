@@ -1,28 +1,18 @@
-"""An agent gets the user's environment. None of the secrets in it may reach a patch."""
+"""Keeping secrets out of the files that an agent is given, and out of those that it leaves."""
 
-import os
-import re
-from collections.abc import Mapping
+from pathlib import Path
 
-from hiro_pipeline.builders.interface import Workshop
-from hiro_pipeline.builders.model.server import api_key
-from hiro_pipeline.domain.policy import BuilderPolicy
-from hiro_pipeline.domain.text import redact
-
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
+from hiro_pipeline.domain.redaction import Redaction
+from hiro_pipeline.domain.secrets import LARGEST_FILE_BYTES
 
 
-def secrets_in_reach(policy: BuilderPolicy) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if _SECRET_NAME.search(name)} | api_key(policy)
-
-
-def scrub(workshop: Workshop, path: str, secrets: Mapping[str, str]) -> bool:
-    """Take out of a file any secret that the base did not have there, and say whether there was one."""
-    file, original = workshop.folder / path, workshop.base.export / path
-    # Latin-1 reads any bytes, and writes the same ones back.
-    text, old = (one.read_bytes().decode("latin-1") if one.is_file() else "" for one in (file, original))
-    clean = redact(text, {name: value for name, value in secrets.items() if value not in old})
-    if clean != text:
-        file.unlink()
-        file.write_bytes(clean.encode("latin-1"))
-    return clean != text
+def scrub(file: Path, secrets: Redaction) -> bool:
+    """Mask them in the file, and say whether there were any. A link could lead outside, so it is left."""
+    if file.is_symlink() or not file.is_file() or file.stat().st_size > LARGEST_FILE_BYTES:
+        return False
+    text = file.read_bytes().decode(errors="surrogateescape")
+    if not any(value in text for value in secrets.names):
+        return False
+    file.unlink()
+    file.write_bytes(secrets.mask(text).encode(errors="surrogateescape"))
+    return True

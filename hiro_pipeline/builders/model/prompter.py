@@ -12,7 +12,6 @@ from hiro_pipeline.builders.interface import Workshop
 from hiro_pipeline.builders.prompts.dossier import Dossier
 from hiro_pipeline.domain.building import Brief
 from hiro_pipeline.domain.text import clip
-from hiro_pipeline.repository.exports import carried_files
 
 _HEADINGS_BYTES = 100
 _CLUE_CHARACTERS = 8000
@@ -49,10 +48,7 @@ class Prompter:
     def of(cls, brief: Brief, workshop: Workshop) -> "Prompter":
         dossier = Dossier.of(brief, workshop)
         failing = [example.case for example in dossier.replay if example.complaint]
-        # Files that git ignores may hold secrets, and no patch can change them.
-        root = workshop.lab.sandbox.checkout
-        carried = {str(file.relative_to(root)) for file in carried_files(root, dossier.policy.target.carry)}
-        index = Index.of(workshop.folder, workshop.lab.layout, withheld=carried)
+        index = Index.of(workshop.folder, workshop.lab.layout, withheld=set(workshop.carried))
         return cls(dossier, index, lines_run_by(failing, workshop))
 
     def write(self, question: Question, room: int) -> str:

@@ -12,7 +12,9 @@ from pydantic import JsonValue
 
 from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.policy import BuilderPolicy
-from hiro_pipeline.domain.text import clip, one_line, redact
+from hiro_pipeline.domain.redaction import Redaction
+from hiro_pipeline.domain.secrets import SHORTEST
+from hiro_pipeline.domain.text import clip, one_line
 
 _CONNECT_SECONDS = 15
 _LONGEST_REPLY_BYTES = 8 * 2**20
@@ -67,7 +69,9 @@ class Server:
         return self._was_unavailable or any(models is not None for models in lists)
 
     def redact(self, text: str) -> str:
-        return redact(text, self._secrets)
+        return Redaction({key: name for name, key in self._secrets.items() if len(key) >= SHORTEST}).mask(
+            text
+        )
 
     def outage(self, cause: str, remedy: str = "") -> Outage:
         cause = clip(one_line(self.redact(cause)), 400)

@@ -1,7 +1,6 @@
 """What a builder finds out once for an attempt, before it writes any prompt."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from hiro_pipeline.builders.interface import Workshop
 from hiro_pipeline.builders.kit import Kit
@@ -9,6 +8,7 @@ from hiro_pipeline.builders.prompts.guidance import Example, example_of
 from hiro_pipeline.builders.prompts.rendering import render
 from hiro_pipeline.domain.building import Brief
 from hiro_pipeline.domain.policy import BUILDER_KIT, Policy
+from hiro_pipeline.domain.secrets import Secrets
 
 _SHOWN_CASES = 4
 
@@ -21,11 +21,12 @@ class Dossier:
     """Those that fail come first."""
     public: tuple[Example, ...]
     """Public cases that call what the replay calls."""
+    secrets: Secrets
 
     @classmethod
     def of(cls, brief: Brief, workshop: Workshop) -> "Dossier":
         results = workshop.lab.cases(workshop.base, brief.replay).results if brief.replay else ()
-        examples = map(partial(example_of, redact=workshop.lab.sandbox.redact), brief.replay, results)
+        examples = map(example_of, brief.replay, results)
         replay = sorted(examples, key=lambda example: not example.complaint)
         calls = {case.call for case in brief.replay if case.call}
         replayed = [case.inputs() for case in brief.replay]
@@ -35,10 +36,12 @@ class Dossier:
             Kit.read(workshop.folder),
             tuple(replay[:_SHOWN_CASES]),
             tuple(map(example_of, public[:_SHOWN_CASES])),
+            workshop.lab.sandbox.secrets,
         )
 
     def render(self, template: str, brief: Brief, room: int, **values: object) -> str:
-        return render(template, room, brief=brief, kit_folder=BUILDER_KIT, **vars(self), **values)
+        prompt = render(template, room, brief=brief, kit_folder=BUILDER_KIT, **vars(self), **values)
+        return self.secrets.mask(prompt)
 
     def hints(self, brief: Brief) -> list[str]:
         return self.kit.hints_for(f"{brief.title}\n{brief.body}")

@@ -1,6 +1,6 @@
 """The replay as a builder reads it: each call, what is wrong with its result, and where to look."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -32,7 +32,7 @@ class Example:
     advice: tuple[str, ...] = ()
 
 
-def example_of(case: Case, result: CaseResult | None = None, redact: Callable[[str], str] = str) -> Example:
+def example_of(case: Case, result: CaseResult | None = None) -> Example:
     module, _, name = (case.call or "").partition(":")
     imports = [f"from {module} import {name.partition('.')[0]}"] if case.call else []
     setup = "\n".join([*imports, case.setup]).strip()
@@ -42,8 +42,8 @@ def example_of(case: Case, result: CaseResult | None = None, redact: Callable[[s
     if result is None or result.held:
         return Example(case, setup, case.as_python(), expected)
     traceback = result.observed.raised.traceback if result.observed.raised else ""
-    advice = tuple(map(redact, _advice(case, result)))
-    return Example(case, setup, case.as_python(), expected, result.complaint, redact(traceback), advice)
+    advice = tuple(_advice(case, result))
+    return Example(case, setup, case.as_python(), expected, result.complaint, traceback, advice)
 
 
 def _advice(case: Case, result: CaseResult) -> Iterator[str]:

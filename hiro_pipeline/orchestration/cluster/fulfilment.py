@@ -1,10 +1,12 @@
 """A worker's side of an order. It sees Redis and its own folder, and nothing of the coordinator's."""
 
+import os
 import socket
 from pathlib import Path
 
 from hiro_pipeline.domain.errors import Outage
 from hiro_pipeline.domain.record import sha256
+from hiro_pipeline.domain.secrets import Secrets, in_environment
 from hiro_pipeline.execution.interpreter import locate, question
 from hiro_pipeline.execution.lab import Lab
 from hiro_pipeline.execution.sandbox import Sandbox
@@ -31,9 +33,9 @@ def fulfil(shelf: Shelf, number: int) -> None:
 def _lab_for(order: Order, folder: Path) -> Lab:
     """The receipts will name the coordinator's level of isolation, so no other will do."""
     policy = order.policy.sandbox.model_copy(update={"isolation": order.isolation})
-    sandbox = Sandbox(
-        policy, question(locate(order.policy.target.python, folder)), order.import_paths, folder
-    )
+    secrets = Secrets.of(list(in_environment(os.environ, policy.pass_env, None)))
+    interpreter = question(locate(order.policy.target.python, folder))
+    sandbox = Sandbox(policy, interpreter, order.import_paths, folder, secrets=secrets)
     if difference := Outfit.of(sandbox).difference_from(order.outfit):
         raise Outage(difference)
     return Lab(order.policy, sandbox)

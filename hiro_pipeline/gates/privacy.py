@@ -1,0 +1,37 @@
+"""Would the patch put a credential, or a private idea's input, into a commit?"""
+
+from collections.abc import Callable, Collection, Sequence
+
+from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.domain.redaction import Redaction
+from hiro_pipeline.domain.text import name_some
+from hiro_pipeline.domain.verdicts import Gate, GateResult
+
+
+def judge_privacy(
+    changes: Sequence[FileChange],
+    credentials: Redaction,
+    inputs: Redaction,
+    in_the_base: Callable[[Collection[str]], set[str]],
+) -> GateResult:
+    """`in_the_base` gives those of some inputs that are committed already, and so are nobody's secret."""
+    added = {change.path: _added_text(change) for change in changes}
+    leaked = {path: found for path, text in added.items() if (found := credentials.found_in(text))}
+    if leaked:
+        names = sorted({credentials.names[value] for values in leaked.values() for value in values})
+        where = credentials.mask(name_some(leaked))
+        return Gate.PRIVACY.failed(f"the patch holds the value of {name_some(names)}, in {where}")
+    quoted = {path: inputs.found_in(text) for path, text in added.items()}
+    known = in_the_base(set().union(*quoted.values())) if any(quoted.values()) else set()
+    if paths := [path for path, values in quoted.items() if values - known]:
+        places = ["a file's name" if inputs.found_in(path) - known else path for path in paths]
+        return Gate.PRIVACY.failed(
+            f"the patch quotes an input of this private idea, in {name_some(places)}; use made-up values"
+        )
+    return Gate.PRIVACY.passed("the patch holds no known credential and no private input")
+
+
+def _added_text(change: FileChange) -> str:
+    old = set((change.before or b"").splitlines())
+    new = b"\n".join(line for line in (change.after or b"").splitlines() if line not in old)
+    return f"{change.path if change.before is None else ''}\n{new.decode(errors='replace')}"
