@@ -96,11 +96,11 @@ class Book:
                     raise Tampering(f"the ledger's event {latest if first else idea.arrival} is missing")
         return found
 
-    def resembling(self, ideas: Collection[Idea], *, with_secrets: bool) -> list[Standing]:
-        """Those that share a title or a call with these. `with_secrets` wants privacy or peers too."""
+    def resembling(self, ideas: Collection[Idea], *, only_withholding: bool) -> list[Standing]:
+        """Those that share a title or a call with these. `only_withholding` wants privacy or peers too."""
         calls = {case.call or "null" for idea in ideas for case in (*idea.replay, *idea.peers)}
-        secret = """AND (contains(body, '"private":true') OR contains(body, '"peers":[{'))"""
-        told = f"SELECT idea_id, body FROM events WHERE kind IN (?, ?) {secret if with_secrets else ''}"
+        withholds = """AND (contains(body, '"private":true') OR contains(body, '"peers":[{'))"""
+        told = f"SELECT idea_id, body FROM events WHERE kind IN (?, ?) {withholds if only_withholding else ''}"
         names = """regexp_extract_all(body, '"call":"?([^,"]*)', 1)"""
         called = f"SELECT idea_id, unnest({names}) AS name FROM ({told})"
         kinds, titles = (Submitted.kind, Amended.kind), [idea.title for idea in ideas if not idea.replay]

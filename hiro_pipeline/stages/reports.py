@@ -14,7 +14,7 @@ from hiro_pipeline.domain.states import OPEN, State
 from hiro_pipeline.domain.text import count
 from hiro_pipeline.ledger.book import AMONG, Book
 from hiro_pipeline.supervision.merging import merge, new_cases, voids_evidence
-from hiro_pipeline.supervision.withholding import Secrets, fit_to_show, keys_of, without
+from hiro_pipeline.supervision.withholding import Withholding, fit_to_show, keys_of, without
 
 _ROOM_FOR_A_NUMBER = 72
 _RESTARTS_FOR_DISCOVERY = 3
@@ -47,7 +47,7 @@ class Known:
 @dataclass
 class Reports:
     revision: str
-    secrets: Secrets
+    withholding: Withholding
     relapses: Mapping[str, Relapse | None]
     """By id, what was found for the closed ideas that have been checked."""
     taken: set[str]
@@ -67,16 +67,16 @@ class Reports:
             self._foresee(submission, identity)
         arrivals = list(filter(None, map(self._receive, submissions, identities)))
         for known in self.known.values():
-            if self.secrets.makes_private(known.idea):
+            if self.withholding.makes_private(known.idea):
                 private = known.idea.model_copy(update={"private": True})
                 self._amend(known, private, "It is private now, as a private report tells of the same thing.")
         self._point_out_shown_peers()
         return arrivals
 
     def _recall(self, book: Book, ideas: list[Idea], identities: list[str]) -> None:
-        brings_secrets = any(idea.private or idea.peers for idea in ideas)
+        withholds = any(idea.private or idea.peers for idea in ideas)
         same = book.standings(f"identity {AMONG}", json.dumps(identities))
-        alike = book.resembling(ideas, with_secrets=not brings_secrets)
+        alike = book.resembling(ideas, only_withholding=not withholds)
         earlier = sorted({one.id: one for one in same + alike}.values(), key=lambda one: one.arrival)
         for standing, submitted in zip(earlier, book.submissions(earlier), strict=True):
             known = Known(
@@ -87,7 +87,7 @@ class Reports:
                 standing.is_thought_fixed,
             )
             self.known[standing.id] = self.known[standing.identity] = known
-            self.secrets.learn(standing.id, known.idea, standing.disclosed_peers)
+            self.withholding.learn(standing.id, known.idea, standing.disclosed_peers)
             self._note_peers(known.idea)
 
     def _foresee(self, submission: Submission, identity: str) -> None:
@@ -95,18 +95,18 @@ class Reports:
         idea, known = submission.idea, self.known.get(identity)
         if submission.group and known and not known.is_closed:
             idea = idea.model_copy(update={"replay": known.idea.replay, "peers": (*idea.replay, *idea.peers)})
-        elif idea.replay and not without(self.secrets.withheld(idea.replay, {identity}), idea.replay):
+        elif idea.replay and not without(self.withholding.withheld(idea.replay, {identity}), idea.replay):
             # Two reports that each withhold the other's replay would leave neither with one.
             idea = idea.model_copy(update={"peers": ()})
-        self.secrets.learn(identity, idea)
+        self.withholding.learn(identity, idea)
 
     def _receive(self, submission: Submission, identity: str) -> Arrival | None:
         idea, known = submission.idea, self.known.get(identity)
-        if self.secrets.makes_private(idea):
+        if self.withholding.makes_private(idea):
             idea = idea.model_copy(update={"private": True})
         if known and not (submission.group and known.is_closed and not self._fails_as_before(known)):
             return self._again(known, submission, self._additions(known, submission, idea))
-        withheld = self.secrets.withheld((*idea.replay, *idea.peers), {identity})
+        withheld = self.withholding.withheld((*idea.replay, *idea.peers), {identity})
         if submission.group and withheld:
             cases, size = without(withheld, (*idea.replay, *idea.peers)), len(idea.replay)
             idea = idea.model_copy(update={"replay": cases[:size], "peers": cases[size:]})
@@ -123,7 +123,7 @@ class Reports:
         return self._new(submission, identity, idea, withheld)
 
     def _new(self, submission: Submission, identity: str, idea: Idea, withheld: set[str]) -> Arrival:
-        peers = without(self.secrets.held_out, idea.peers)
+        peers = without(self.withholding.held_out, idea.peers)
         if self._peers_by_replay and (inherited := self._peers_by_replay.get(idea.identity(None))):
             # Or a patch that missed a peer would only have to be sent again, a little changed.
             peers = (*peers, *new_cases(idea, inherited))[:PEERS_LIMIT]
@@ -151,11 +151,11 @@ class Reports:
         return Arrival(idea.id, is_new=True)
 
     def _additions(self, known: Known, submission: Submission, idea: Idea) -> Idea:
-        peers = without(self.secrets.held_out, idea.peers)
+        peers = without(self.withholding.held_out, idea.peers)
         self._point_out_held_out_peers(known, submission)
         if submission.group:
             cases = (*idea.replay, *peers)
-            peers = without(self.secrets.withheld(cases, {known.idea.id, known.identity}), cases)
+            peers = without(self.withholding.withheld(cases, {known.idea.id, known.identity}), cases)
         standing = known.standing
         is_under_way = standing and standing.state in OPEN - {State.WAITING}
         if (
@@ -226,7 +226,7 @@ class Reports:
         self._say(known, reason)
 
     def _owner_of(self, cases: Sequence[Case]) -> Known | None:
-        names = (name for case in cases for name in sorted(self.secrets.owners(case)))
+        names = (name for case in cases for name in sorted(self.withholding.owners(case)))
         return next((self.known[name] for name in names if name in self.known), None)
 
     def _note_peers(self, idea: Idea) -> None:
@@ -235,7 +235,7 @@ class Reports:
 
     def _point_out_held_out_peers(self, known: Known, submission: Submission) -> None:
         peers = submission.idea.peers
-        if (dropped := len(peers) - len(without(self.secrets.held_out, peers))) and not submission.discovered:
+        if (dropped := len(peers) - len(without(self.withholding.held_out, peers))) and not submission.discovered:
             self._say(known, f"Left out {count(dropped, 'peer')} that the held-out suite has.")
 
     def _point_out_shown_peers(self) -> None:

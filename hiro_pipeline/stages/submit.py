@@ -17,7 +17,7 @@ from hiro_pipeline.stages.bench import bench_at, ensure_ready
 from hiro_pipeline.stages.relapse import relapse_of
 from hiro_pipeline.stages.reports import Arrival, Relapse, Reports
 from hiro_pipeline.stages.site import Site
-from hiro_pipeline.supervision.withholding import Secrets, keys_of
+from hiro_pipeline.supervision.withholding import Withholding, keys_of
 
 _MOST_NEWS = 30
 
@@ -28,9 +28,9 @@ def submit(site: Site, submissions: Sequence[Submission]) -> list[Arrival]:
     relapses: dict[str, Relapse | None] | None = None
     while True:
         with site.harness.ledger.writing() as book:
-            secrets = Secrets(keys_of(suites.held_out or ()), keys_of(suites.public or ()))
+            withholding = Withholding(keys_of(suites.held_out or ()), keys_of(suites.public or ()))
             taken = {name for (name,) in book.query("SELECT lower(id) FROM ideas")}
-            reports = Reports(site.head, secrets, relapses or {}, taken)
+            reports = Reports(site.head, withholding, relapses or {}, taken)
             arrivals = reports.receive(book, submissions)
             if relapses is not None or not reports.unchecked:
                 book.append(*reports.events)

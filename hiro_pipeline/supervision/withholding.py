@@ -18,7 +18,7 @@ class Shown:
 
 
 @dataclass
-class Secrets:
+class Withholding:
     held_out: set[str]
     public_suite: set[str]
     peers: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
