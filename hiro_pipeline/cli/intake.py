@@ -31,6 +31,9 @@ def submit(
     peers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Like cases, withheld from the builder.")
     ] = None,
+    private: Annotated[
+        bool, typer.Option("--private", help="Keep its words and cases out of commits.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Queue one idea, and print its id."""
@@ -44,7 +47,7 @@ def submit(
     cases = {name: read_cases(file) for name, file in (("replay", replay), ("peers", peers)) if file}
     words = {"severity": severity, "mechanism": mechanism, "raises": raises, "evidence": evidence}
     submission = Submission(
-        idea=make_idea(id=idea_id, title=title, body=body, **words, **cases),
+        idea=make_idea(id=idea_id, title=title, body=body, private=private, **words, **cases),
         patch=read_patch(patch) if patch else None,
     )
     [arrival] = queue.submit(site, [submission])
@@ -69,8 +72,9 @@ def import_(
     site = open_site(context)
     submissions = [submission for file in files for submission in read_ideas(file, say)]
     _report(arrivals := queue.submit(site, submissions), as_json)
-    _warn_of_other_ids(submissions, arrivals)
-    _warn_of_words_alone(site, submissions)
+    queued = [submission for submission in submissions if not submission.settled]
+    _warn_of_other_ids(queued, arrivals)
+    _warn_of_words_alone(site, queued)
 
 
 def discover(context: typer.Context, as_json: AsJson = False) -> None:

@@ -83,6 +83,8 @@ class Submission(Record):
     """Digests of what was seen. Each counts as one occurrence, however often it is reported."""
     discovered: bool = False
     """Its source is asked again at every search, so whatever is not taken now comes again."""
+    settled: bool = False
+    """A private issue that is closed. It queues nothing, but may have been queued while it was public."""
 
 
 def is_valid_id(text: str) -> bool:

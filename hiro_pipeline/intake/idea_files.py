@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -104,17 +105,17 @@ class IdeaReader:
         return list(filter(None, (self.one(*placed) for placed in told_apart(records, self._name))))
 
     def one(self, record: object, name: str, line: int) -> Submission | None:
-        """None for an issue that needs no work."""
+        """None for a public issue that needs no work."""
         self._ideas.spend(1, name, line)
         if isinstance(record, dict) and (new := record.keys() - self._keys):
             self._key_names.spend(len(new), name, line)
             self._keys |= new
         fields = _fields_of(record, name, line)
-        if any(key not in _KEYS for key in fields) and trackers.is_settled(fields):
-            self._settled += 1
-            return None
         cases = (fields.get(key) for key in ("replay", "peers"))
         self._cases.spend(sum(len(listed) for listed in cases if isinstance(listed, list)), name, line)
+        if any(key not in _KEYS for key in fields) and trackers.is_settled(fields):
+            self._settled += 1
+            return _settled(fields, name, line)
         submission = _submission(fields, name, line, self._read_patch_file, isinstance(record, _Row))
         self._patches.spend(len(submission.patch or b""), name, line)
         self._private += submission.idea.private and fields.get("private") is not True
@@ -167,6 +168,16 @@ def _submission(
         return Submission(idea=idea, patch=_patch(written, read_patch_file))
     except (InputError, ValueError) as error:
         raise fault(name, line, str(error)) from None
+
+
+def _settled(fields: dict[str, object], name: str, line: int) -> Submission | None:
+    if trackers.is_private(fields):
+        words = {key: value for key, value in fields.items() if key not in ("peers", "patch", "patch_file")}
+        # A row that is not valid cannot have been queued, and is no reason to refuse the open ones.
+        with suppress(InputError):
+            idea = _submission(words, name, line, _no_patch_files, is_row=True).idea
+            return Submission(idea=idea, settled=True)
+    return None
 
 
 @lru_cache(maxsize=64)

@@ -100,7 +100,9 @@ class Book:
         """Those that share a title or a call with these. `only_withholding` wants privacy or peers too."""
         calls = {case.call or "null" for idea in ideas for case in (*idea.replay, *idea.peers)}
         withholds = """AND (contains(body, '"private":true') OR contains(body, '"peers":[{'))"""
-        told = f"SELECT idea_id, body FROM events WHERE kind IN (?, ?) {withholds if only_withholding else ''}"
+        told = (
+            f"SELECT idea_id, body FROM events WHERE kind IN (?, ?) {withholds if only_withholding else ''}"
+        )
         names = """regexp_extract_all(body, '"call":"?([^,"]*)', 1)"""
         called = f"SELECT idea_id, unnest({names}) AS name FROM ({told})"
         kinds, titles = (Submitted.kind, Amended.kind), [idea.title for idea in ideas if not idea.replay]

@@ -101,6 +101,8 @@ class Reports:
         self.withholding.learn(identity, idea)
 
     def _receive(self, submission: Submission, identity: str) -> Arrival | None:
+        if submission.settled:
+            return None
         idea, known = submission.idea, self.known.get(identity)
         if self.withholding.makes_private(idea):
             idea = idea.model_copy(update={"private": True})
@@ -235,7 +237,9 @@ class Reports:
 
     def _point_out_held_out_peers(self, known: Known, submission: Submission) -> None:
         peers = submission.idea.peers
-        if (dropped := len(peers) - len(without(self.withholding.held_out, peers))) and not submission.discovered:
+        if (
+            dropped := len(peers) - len(without(self.withholding.held_out, peers))
+        ) and not submission.discovered:
             self._say(known, f"Left out {count(dropped, 'peer')} that the held-out suite has.")
 
     def _point_out_shown_peers(self) -> None:
