@@ -15,14 +15,13 @@ from playwright.sync_api import expect
 
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.orchestration.instance import dagster_home, open_instance
+from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline_tests.browser import page  # noqa: F401
 from hiro_pipeline_tests.orchestration.kills import free_port, kill_tree, started, strays, wait_until
 from hiro_pipeline_tests.targets import FEE, FIX, patch_of
 
 SOON = {"timeout": 120_000}
-PAUSE = """mutation { launchRun(executionParams: {selector: {
-    repositoryLocationName: "hiro", repositoryName: "__repository__", jobName: "pause"
-}}) { ... on LaunchRunSuccess { run { id } } } }"""
+STRANGERS = {"title": "From a stranger"}
 OTHER_PAGE = """<script>
 const url = "//127.0.0.1:%d/graphql?query=" + encodeURIComponent(%s);
 const sent = ["GET", "POST"].map(method => fetch(url, {method, mode: "no-cors", credentials: "include"}));
@@ -34,13 +33,21 @@ const attempts = Promise.allSettled(sent).then(() => new Promise(answer => {
 </script>"""
 
 
+def launch(job, **ops):
+    config = json.dumps({"ops": {op: {"config": values} for op, values in ops.items()}})
+    return f"""mutation {{ launchRun(executionParams: {{
+        selector: {{repositoryLocationName: "hiro", repositoryName: "__repository__", jobName: "{job}"}},
+        runConfigData: {json.dumps(config)}
+    }}) {{ ... on LaunchRunSuccess {{ run {{ id }} }} }} }}"""
+
+
 @contextmanager
 def elsewhere(port):
     """A page on another port of the same host, to which the browser lends the UI's cookie."""
 
     def app(environment, start):
         start("200 OK", [("Content-Type", "text/html")])
-        return [(OTHER_PAGE % (port, json.dumps(PAUSE))).encode()]
+        return [(OTHER_PAGE % (port, json.dumps(launch("pause")))).encode()]
 
     # A browser opens spare connections, on which a server with one thread would wait.
     threaded = type("Server", (ThreadingMixIn, WSGIServer), {"daemon_threads": True})
@@ -101,13 +108,15 @@ def test_the_daemon_works_a_dropped_file_and_the_ui_shows_it_and_obeys_only_the_
         with elsewhere(port) as other_page:
             page.goto(other_page)
             assert page.evaluate("attempts") == "refused"
+        requests = [launch("approve", approve_idea={"id": "hazard"}), launch("submit", submit_idea=STRANGERS)]
         with open_ui(target) as anyone:
-            run_id = anyone.post("/graphql", json={"query": PAUSE}).json()["data"]["launchRun"]["run"]["id"]
+            answers = [anyone.post("/graphql", json={"query": query}).json() for query in requests]
         with open_instance(target.harness) as instance:
-            wait_until(lambda: instance.get_run_by_id(run_id).is_finished)
-            assert "use `hiro up`" in str(instance.all_logs(run_id))
-            assert len(instance.get_runs(dg.RunsFilter(job_name="pause"))) == 1
-        assert not target.pipeline().paused
+            for run_id in (answer["data"]["launchRun"]["run"]["id"] for answer in answers):
+                wait_until(lambda run_id=run_id: instance.get_run_by_id(run_id).is_finished)
+                assert "use `hiro up`" in str(instance.all_logs(run_id))
+            assert not instance.get_runs(dg.RunsFilter(job_name="pause"))
+        assert {line.id for line in listing(target.harness)} == {"fee", "hazard"}
 
         page.goto(f"http://127.0.0.1:{port}/locations/hiro/jobs/pause/playground")
         page.get_by_role("button", name="Launch Run").click(**SOON)
