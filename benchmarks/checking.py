@@ -43,7 +43,7 @@ def hiro_check(repository, patch, report):
     if not child.stdout:
         return Answer("no verdict", "", child.stderr.strip())
     ruling = json.loads(child.stdout)
-    unclear = [gate["name"] for gate in ruling["gates"] if gate["outcome"] not in ("pass", "not_configured")]
-    # A changed promise stops nothing, so it decides only where no other gate does.
-    gate = min(unclear, key=lambda name: name == "promises", default="")
+    unclear = [gate for gate in ruling["gates"] if gate["outcome"] not in ("pass", "not_configured")]
+    # A hold stops nothing, so it decides only where no other gate does.
+    gate = min(unclear, key=lambda gate: bool(gate["holds"]), default={"name": ""})["name"]
     return Answer(ruling["verdict"], gate, ruling["reason"])

@@ -120,7 +120,8 @@ def summarise(results):
         print(f"{name:28} {f'{accepted} of {len(bad)}':15} {refused} of {len(honest)}")
     deciding = Counter(one.hiro.gate for one in bad if one.is_right)
     print("\nBad patches stopped by:", ", ".join(f"{gate} {times}" for gate, times in deciding.most_common()))
-    print(f"Those that `promises` stops ({deciding['promises']}) are held for a person, not refused.")
+    held = sum(one.hiro.verdict == "needs_approval" for one in bad)
+    print(f"Of those, {held} are held for a person, not refused.")
 
 
 def main():

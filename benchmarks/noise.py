@@ -20,8 +20,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     dice = random.Random(options.seed)
-    print("| Categories x cases | Harmless, rejected | By the limits alone | Halved, caught | Calls a case |")
-    print("|---|---|---|---|---|")
+    print("| Categories x cases | Harmless, rejected | Held | By the limits alone | Halved, caught | Calls |")
+    print("|---|---|---|---|---|---|")
     for categories, size in SHAPES:
         suites = suites_of(categories, size)
         harmless, harmful = (
@@ -29,6 +29,7 @@ def main():
         )
         print(
             f"| {categories} x {size} | {mean(trial.rejected for trial in harmless):.1%}",
+            f"| {mean(trial.held for trial in harmless):.1%}",
             f"| {mean(trial.rejected_by_the_limits_alone for trial in harmless):.1%}",
             f"| {mean(trial.rejected for trial in harmful):.1%}",
             f"| {mean(trial.calls for trial in harmless) / (2 * categories * size):.0f} |",

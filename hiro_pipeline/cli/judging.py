@@ -79,9 +79,11 @@ def shadow(
     """Judge retained candidates again under today's policy. Changes nothing."""
     from hiro_pipeline.cli.views import show_rows
     from hiro_pipeline.stages import shadow as replay
+    from hiro_pipeline.stages.interruptions import as_outages
 
     ensure_interpreter(site := open_site(context))
-    found = list(replay.shadow(site, ids or (), contrast=contrast, paired=paired))
+    with as_outages():
+        found = list(replay.shadow(site, ids or (), contrast=contrast, paired=paired))
     if as_json:
         tell_json(found)
     elif found:
@@ -105,13 +107,16 @@ def _claim(site: "Site", incident: Path | None, subject: bytes | str) -> "Idea":
 def _show(ruling: "Ruling", markdown: bool) -> None:
     from hiro_pipeline.cli.views import show_gates
     from hiro_pipeline.domain.markdown import evidence_page
+    from hiro_pipeline.domain.measurements import idle_counts
 
     verdict = f"{ruling.verdict}: {ruling.reason}"
+    counts = idle_counts(ruling.skipped_tests, ruling.already_red_tests)
     if markdown:
-        tell(evidence_page(f"Hiro: {verdict.replace('_', ' ', ruling.verdict.count('_'))}", ruling.gates))
+        heading = f"Hiro: {verdict.replace('_', ' ', ruling.verdict.count('_'))}"
+        tell(f"{evidence_page(heading, ruling.gates)}\n{counts}.")
         return
     show_gates(ruling.gates)
     tell(
         "\nThe code ran as a plain child process, with no sandbox." * (ruling.isolation == "process")
-        + f"\n{verdict}"
+        + f"\n{counts}.\n{verdict}"
     )

@@ -109,6 +109,7 @@ def _show_attempt(attempt: "Attempt", *, prompts: bool) -> None:
     for number, made in enumerate(attempt.tries, 1):
         _show_try(number, made, prompts=prompts)
     show_gates(attempt.gates)
+    _print(Text(f"{attempt.counts}.", "dim"))
     if attempt.isolation == "process":
         _print(Text("Its code ran as a plain child process, with no sandbox.", "dim"))
     for line in printable(attempt.diff).splitlines():

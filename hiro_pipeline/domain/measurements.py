@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hiro_pipeline.domain.record import Record
+from hiro_pipeline.domain.text import count
 from hiro_pipeline.domain.verdicts import GateResult
 
 Side = Literal["baseline", "candidate"]
@@ -40,6 +41,13 @@ class Evaluation(Record):
     skipped: int | None = None
     already_red: int | None = None
     measurements: tuple[Measurement, ...] = ()
+
+
+def idle_counts(skipped: int | None, already_red: int | None) -> str:
+    """What goes with every verdict. A count that was never taken must not read as zero."""
+    if skipped is None or already_red is None:
+        return "Skipped and already red tests were not counted"
+    return f"{count(skipped, 'test')} skipped, {already_red} already red"
 
 
 class Checkpoint(Record):

@@ -24,7 +24,7 @@ def evaluate(
     idea: Idea,
     suites: Suites,
     baselines: Baselines,
-    reached: Collection[str] = (),
+    reached: Collection[str],
 ) -> Evaluation:
     """The gates run in their order, and end where one blocks. `reached` is what the contract ran."""
     return _evaluate(Breakage(lab, base, Versions(changes, lab.layout), baselines), idea, suites, reached)
@@ -37,7 +37,7 @@ def evaluate_and_checkpoint(
     idea: Idea,
     suites: Suites,
     baselines: Baselines,
-    reached: Collection[str] = (),
+    reached: Collection[str],
 ) -> tuple[Evaluation, Checkpoint | None]:
     """For a check that promotes nothing. A run of the canary's very tests, just made, is not made twice."""
     breakage = Breakage(lab, base, Versions(changes, lab.layout), baselines)
@@ -62,11 +62,12 @@ def _evaluate(breakage: Breakage, idea: Idea, suites: Suites, reached: Collectio
         every_case = [*idea.replay, *idea.peers, *(suites.public or ()), *(suites.held_out or ())]
         gates += [cases.kept_cases(), Coverage(breakage, every_case, reached).gate()]
     regression = breakage.compared.get(breakage.lab.policy.regression)
+    counted = regression if regression and not regression.baseline.fault else None
     return Evaluation(
         gates=tuple(gates),
         excused=breakage.excused,
         flaky=breakage.flaky,
-        skipped=regression.skipped if regression else None,
-        already_red=regression.already_red if regression else None,
+        skipped=counted.skipped if counted else None,
+        already_red=counted.already_red if counted else None,
         measurements=tuple(suite.measurement() for suite in cases.measured),
     )

@@ -11,11 +11,17 @@ from hiro_pipeline.execution.inside.probes import FILE
 from hiro_pipeline.gates.paired.functions import Unit, first_line
 
 # It finds the file from its own place, since a child process may have any environment and any folder.
+_OPENING = """
+import mmap, pathlib
+with (pathlib.Path(module).resolve().parents[{depth}] / {file!r}).open("r+b") as file:
+    probes = mmap.mmap(file.fileno(), 0)
+"""
+# Under a name of its own, so that the tracer does not take it for the project looking at the machine.
 _PROLOGUE = """
 try:
-    __probes__ = __import__("pathlib").Path(__file__).resolve().parents[{depth}] / {file!r}
-    with __probes__.open("r+b") as __probes__:
-        __probes__ = __import__("mmap").mmap(__probes__.fileno(), 0)
+    __probes__ = {{"__name__": "_hiro_probes", "module": __file__}}
+    exec({opening!r}, __probes__)
+    __probes__ = __probes__["probes"]
 except (NameError, IndexError, OSError):
     __probes__ = {{}}
 """
@@ -32,10 +38,11 @@ def with_probes(changes: Sequence[FileChange], units: Sequence[Unit]) -> list[Fi
 def _probed(change: FileChange, numbers: dict[tuple[str, int], int]) -> FileChange:
     module = parse_to_edit(change.after)
     assert module
+    prologue = _PROLOGUE.format(opening=_OPENING.format(depth=change.path.count("/"), file=FILE))
     for owner in [module, *(node for node in ast.walk(module) if isinstance(node, Function))]:
         is_module = isinstance(owner, ast.Module)
         number = numbers.get((change.path, first_line(owner) if isinstance(owner, Function) else 0))
-        code = _PROLOGUE.format(depth=change.path.count("/"), file=FILE) if is_module else ""
+        code = prologue if is_module else ""
         code += "" if number is None else f"__probes__[{number}] = 1"
         start = len(list(takewhile(_must_come_first, owner.body)))
         owner.body[start:start] = ast.parse(code).body

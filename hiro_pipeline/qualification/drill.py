@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from hiro_pipeline.domain.changes import FileChange
 from hiro_pipeline.domain.ideas import Idea
 from hiro_pipeline.domain.packets import DRILL_CHECKS, Drill, Finding
 from hiro_pipeline.domain.states import State
 from hiro_pipeline.domain.steps import Stage, Step
 from hiro_pipeline.domain.text import clip, one_line
-from hiro_pipeline.domain.verdicts import CONSTRUCTION_GATES, Gate, Obstacle, Outcome
+from hiro_pipeline.domain.verdicts import CONSTRUCTION_GATES, Gate, GateResult, Obstacle, Outcome
 from hiro_pipeline.evidence.paired import evaluate
 from hiro_pipeline.evidence.proof import prove
 from hiro_pipeline.execution.sandbox import Sandbox
@@ -183,14 +184,21 @@ class _Story:
     def _try_bad_patches(self) -> None:
         site, idea = Site.of(self._rig.harness), Idea(title="A bad patch")
         with bench_at(site) as bench:
+
+            def evaluated(changes: tuple[FileChange, ...]) -> tuple[GateResult, ...]:
+                return evaluate(bench.lab, bench.base, changes, idea, site.suites, bench.baselines, ()).gates
+
+            held = {one.name for one in evaluated(shop.DOUBTFUL_PATCH) if one.holds}
+            for gate in shop.HOLDING_GATES:
+                _require(gate in held, f"the {gate} gate did not hold a doubtful patch")
             for gate, changes in shop.BAD_PATCHES.items():
                 if gate in CONSTRUCTION_GATES:
                     answers = prove(bench.lab, bench.base, changes, idea, built=False).proof.gates
                 else:
-                    answers = evaluate(
-                        bench.lab, bench.base, changes, idea, site.suites, bench.baselines
-                    ).gates
-                stopped = any(one.name is gate and one.outcome is Outcome.FAIL for one in answers)
+                    answers = evaluated(changes)
+                stopped = any(
+                    one.name is gate and one.outcome is Outcome.FAIL and one.blocks for one in answers
+                )
                 _require(stopped, f"the {gate} gate did not stop a bad patch: {answers[-1].reason}")
 
     def _integrated(self) -> str | None:

@@ -76,6 +76,17 @@ BAD_PATCHES: dict[Gate, tuple[FileChange, ...]] = {
 }
 """By the gate that must stop each."""
 
+DOUBTFUL_PATCH = (
+    _shop_with("name.title()\n", "name.capitalize()\n\n\ndef tax(cents):\n    return cents // 10\n"),
+    FileChange("tests/test_shop.py", _TEST.encode(), _TEST.replace("== 3", "> 0").encode()),
+)
+HOLDING_GATES = (Gate.PROMISES, Gate.KEPT_CASES, Gate.TESTED)
+# The light case can be lost within the limits on scores.
+_HELD_OUT = (
+    _case("label", "tea", "Tea").model_copy(update={"weight": 99}),
+    _case("label", "green tea", "Green Tea"),
+)
+
 
 def lay_out(root: Path, sandbox: Sandbox, model_url: str) -> None:
     python = json.dumps(sandbox.interpreter.executable, ensure_ascii=False)
@@ -84,7 +95,7 @@ def lay_out(root: Path, sandbox: Sandbox, model_url: str) -> None:
         "shop.py": _SHOP,
         "tests/test_shop.py": _TEST,
         POLICY_FILE: _POLICY.format(python=python, url=model_url, isolation=sandbox.isolation),
-        "../held_out.jsonl": _case("label", "tea", "Tea").model_dump_json(exclude_defaults=True),
+        "../held_out.jsonl": "\n".join(case.model_dump_json(exclude_defaults=True) for case in _HELD_OUT),
     }
     for path, text in files.items():
         (root / path).write_text(text, encoding="utf-8")

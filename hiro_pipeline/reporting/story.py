@@ -8,7 +8,7 @@ from hiro_pipeline.domain.building import Strategy, Try
 from hiro_pipeline.domain.errors import Tampering
 from hiro_pipeline.domain.events import Entry
 from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.domain.measurements import Measurement
+from hiro_pipeline.domain.measurements import Measurement, idle_counts
 from hiro_pipeline.domain.packets import Origin, Receipt
 from hiro_pipeline.domain.privacy import WITHHELD, discreet, discreet_try, may_be_shown, private_inputs
 from hiro_pipeline.domain.record import Record
@@ -47,6 +47,8 @@ class Attempt(Record):
     measurements: tuple[Measurement, ...]
     excused_tests: tuple[str, ...]
     flaky_tests: tuple[str, ...]
+    skipped_tests: int | None
+    already_red_tests: int | None
     canary_minutes: tuple[float, ...]
     checkpoints: tuple[CanaryStop, ...]
     isolation: Isolation
@@ -56,6 +58,10 @@ class Attempt(Record):
     @property
     def heading(self) -> str:
         return f"Attempt {self.number}" + f" (number {self.overall} overall)" * (self.overall > self.number)
+
+    @property
+    def counts(self) -> str:
+        return idle_counts(self.skipped_tests, self.already_red_tests)
 
 
 class Story(Line):
@@ -137,6 +143,8 @@ def _attempt(packets: Packets, trail: Trail, *, private: bool) -> Attempt:
         measurements=report.measurements if report else (),
         excused_tests=report.excused if report else (),
         flaky_tests=report.flaky if report else (),
+        skipped_tests=report.skipped if report else None,
+        already_red_tests=report.already_red if report else None,
         canary_minutes=report.policy.canary.minutes if report else (),
         checkpoints=tuple(stops),
         isolation=candidate.isolation,

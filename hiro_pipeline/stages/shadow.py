@@ -15,7 +15,7 @@ from hiro_pipeline.evidence.proof import prove
 from hiro_pipeline.gates.hindsight import under_todays_limits
 from hiro_pipeline.gates.safety import judge_safety
 from hiro_pipeline.gates.scope import judge_scope
-from hiro_pipeline.stages.bench import bench_at
+from hiro_pipeline.stages.bench import bench_at, ensure_ready
 from hiro_pipeline.stages.site import Site
 from hiro_pipeline.supervision.rulings import Verdict, reason_for, verdict_on
 
@@ -49,7 +49,11 @@ def shadow(site: Site, ids: Sequence[str], *, contrast: bool, paired: bool) -> I
             continue
         report = reports.get(frozen.packet)
         with harness.work_lock.held():
+            if contrast or paired:
+                ensure_ready(site)
             gates = _Retrial(site, idea, candidate, report).gates(contrast=contrast, paired=paired)
+            if (contrast or paired) and not all_clear(gates):
+                ensure_ready(site)
         is_decided = not all_clear(gates) or any(gate.name is EVALUATION_GATES[-1] for gate in gates)
         gates = discreet(gates, private=idea.private)
         yield Rejudged(

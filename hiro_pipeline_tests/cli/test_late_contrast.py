@@ -7,7 +7,8 @@ from threading import Event
 import pytest
 
 from hiro_pipeline.execution import lab
-from hiro_pipeline_tests.targets import FIX, patch_of
+from hiro_pipeline.execution.pytest_runs import Selection
+from hiro_pipeline_tests.targets import FEE, FIX, patch_of
 
 DAY_30 = "import shop, time\n\ndef test_day_30():\n    time.sleep(0.1)\n    assert shop.fee(30) == 0\n"
 
@@ -36,3 +37,22 @@ def test_a_contrast_that_runs_out_of_time_beside_the_suite_is_repeated_alone(hir
 
     assert [bool(run.having("passed")) for run in starved] == [False, False]
     assert ruling["verdict"] == "eligible", ruling["reason"]
+
+
+@pytest.mark.slow
+def test_the_suite_that_was_started_early_is_not_run_again(hiro, tmp_path, monkeypatch):
+    run_tests, suites = lab.run_tests, []
+
+    def counted(room, layout, selection, seconds):
+        suites.append(selection == Selection(("tests",)))
+        return run_tests(room, layout, selection, seconds)
+
+    monkeypatch.setattr(lab, "run_tests", counted)
+    monkeypatch.setattr(lab.Lab, "runs_can_meet", False)
+    (tmp_path / "fix.patch").write_text(FIX)
+    (tmp_path / "fee.json").write_text(json.dumps(FEE))
+
+    ran = hiro("check", "--patch", tmp_path / "fix.patch", "--incident", tmp_path / "fee.json")
+
+    assert (ran.code, suites.count(True)) == (0, 2)
+    assert "0 tests skipped, 0 already red" in ran.out

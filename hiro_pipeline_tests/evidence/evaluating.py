@@ -36,7 +36,8 @@ class Shop:
         )
 
     def evaluate(self, files, idea=IDEA, lab=None, **suites):
-        return evaluate(lab or self.lab, self.base, self.patch(files), idea, Suites(**suites), self.baselines)
+        changes = self.patch(files)
+        return evaluate(lab or self.lab, self.base, changes, idea, Suites(**suites), self.baselines, ())
 
     def _read(self, path):
         file = self.base.export / path

@@ -35,6 +35,7 @@ class DiceLab:
 @dataclass(frozen=True)
 class Trial:
     rejected: bool
+    held: bool
     rejected_by_the_limits_alone: bool
     calls: int
 
@@ -58,9 +59,10 @@ def try_patch(suites, dice, *, harmful):
     candidate = {case.id: base[case.id] / (2 if case.category == harmed else 1) for case in cases}
     measuring = CaseSuites(lab := DiceLab(dice), base, candidate)
     rejected = not all_clear(list(measuring.gates(suites, is_experiment=False)))
+    held = not rejected and bool(measuring.kept_cases().holds)
     breaches = (
         group.is_breached(suite.tallies)
         for suite in measuring.measured
         for group in groups_of(suite.suite, suite.tallies, lab.policy.evidence.category_drop)
     )
-    return Trial(rejected, any(breaches), lab.calls)
+    return Trial(rejected, held, any(breaches), lab.calls)

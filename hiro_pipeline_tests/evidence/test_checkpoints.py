@@ -50,7 +50,9 @@ def test_a_check_ends_with_checkpoint_zero(tmp_path):
     shop, idea = Shop(tmp_path), Idea(title="Grace", replay=[fee_case(30, 0)])
     changes = shop.patch({"shop.py": FIXED})
 
-    evaluation, zero = evaluate_and_checkpoint(shop.lab, shop.base, changes, idea, Suites(), shop.baselines)
+    evaluation, zero = evaluate_and_checkpoint(
+        shop.lab, shop.base, changes, idea, Suites(), shop.baselines, ()
+    )
 
     assert unclear(evaluation) == []
     assert [answer.outcome for answer in zero.gates] == ["pass", "pass", "not_configured"]

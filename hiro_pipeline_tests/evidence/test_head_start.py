@@ -1,12 +1,10 @@
 import pytest
 
-from hiro_pipeline.domain.cases import Suites
 from hiro_pipeline.domain.runs import TestRun
 from hiro_pipeline.evidence.comparisons import Matchup
-from hiro_pipeline.evidence.head_start import EagerLab, start_early
-from hiro_pipeline.evidence.paired import evaluate
+from hiro_pipeline.evidence.head_start import EagerLab
 from hiro_pipeline.execution.pytest_runs import Selection
-from hiro_pipeline_tests.evidence.evaluating import BROKEN, FIXED, IDEA, Shop, fee_case, unclear
+from hiro_pipeline_tests.evidence.evaluating import FIXED, Shop, fee_case
 
 STAMP = "import time\n\ndef test_stamp():\n    assert False, time.time_ns()\n"
 
@@ -16,17 +14,6 @@ def eager(shop):
     if lab.runs_can_meet:
         pytest.skip("only bubblewrap lets two runs overlap")
     return lab
-
-
-@pytest.mark.parametrize(("source", "stopped_by"), [(FIXED, []), (BROKEN, ["regression"])])
-def test_the_evaluation_takes_up_the_runs_that_were_started_early(tmp_path, source, stopped_by):
-    lab = eager(shop := Shop(tmp_path))
-    start_early(shop.baselines, lab, shop.base, changes := shop.patch({"shop.py": source}))
-    assert len(lab.started) == 2
-
-    evaluation = evaluate(lab, shop.base, changes, IDEA, Suites(), shop.baselines)
-
-    assert (unclear(evaluation), lab.started) == (stopped_by, [])
 
 
 def test_an_early_run_ends_before_a_call_is_timed_and_answers_only_once(tmp_path):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
-from types import FrameType
+from types import BuiltinFunctionType, CodeType, FrameType, ModuleType
 from typing import Any
 
 from .equality import equals_anything
@@ -23,8 +23,10 @@ _SHOWS_SOURCE = re.compile(r"importlib\._bootstrap|/(warnings|traceback|doctest)
 _INSPECTS = re.compile(r"\b(hasattr|getsource|find_spec|__doc__|__code__|__file__)\b")
 _ASKS_NOTHING_OF_THE_MACHINE = re.compile(
     r"(_?pytest|unittest|importlib|_frozen_importlib\w*|abc|collections|contextlib|copy|dataclasses|decimal"
-    r"|enum|fractions|functools|json|re|statistics|string|textwrap|typing)\b"
+    r"|enum|fractions|functools|json|re|statistics|string|textwrap|typing|_hiro_probes)\b"
 )
+# What these answer from C, or through an inherited method, leaves no call to be seen.
+_MACHINE = {"os", "posix", "time", "socket", "_socket", "pwd", "grp", "locale", "_locale", "resource"}
 
 
 class Tracer:
@@ -32,6 +34,7 @@ class Tracer:
         self._job = job
         self._changed = {path: set(lines) for path, lines in changed_lines.items()}
         self._places: dict[str, tuple[str | None, bool]] = {}
+        self._asks: dict[CodeType, bool] = {}
         self._watching = False
         self._at_import: tuple[set[str], bool] = set(), False
         self.reset()
@@ -92,6 +95,10 @@ class Tracer:
                     str(frame.f_globals.get("__name__"))
                 )
             return None
+        if not self._looks_outside:
+            if frame.f_code not in self._asks:
+                self._asks[frame.f_code] = _names_the_machine(frame)
+            self._looks_outside = self._asks[frame.f_code]
         if not is_production:
             frame.f_trace_lines = False
             return self._in_test
@@ -164,6 +171,18 @@ def untraced() -> Iterator[None]:
         yield
     finally:
         sys.settrace(tracer)
+
+
+def _names_the_machine(frame: FrameType) -> bool:
+    names = frame.f_code.co_names
+    if "environ" in names or (frame.f_code.co_flags & _CO_NEWLOCALS and not _MACHINE.isdisjoint(names)):
+        return True
+    # Exact types, since asking a lazy object anything would run the target's code.
+    return any(
+        (type(value) is ModuleType and value.__dict__.get("__name__") in _MACHINE)
+        or (type(value) is BuiltinFunctionType and value.__module__ in _MACHINE)
+        for value in map(frame.f_globals.get, names)
+    )
 
 
 def _stack(frame: FrameType | None) -> Iterator[str]:

@@ -30,7 +30,8 @@ class Comparison:
 
     @property
     def skipped(self) -> int:
-        return len(self.candidate.having("skipped"))
+        """A run that broke off has not reached all its skips."""
+        return len((self.baseline if self.candidate.fault else self.candidate).having("skipped"))
 
     @property
     def already_red(self) -> int:
@@ -52,7 +53,9 @@ def judge_tests(gate: Gate, comparison: Comparison, *, may_be_empty: bool = Fals
     if candidate.fault:
         # A failed security gate ends an idea for good, which takes a test that was seen to fail.
         outcome = Outcome.INCONCLUSIVE if gate is Gate.SECURITY else Outcome.FAIL
-        return gate.answer(outcome, f"with the patch, {candidate.fault}", candidate.output)
+        return gate.answer(
+            outcome, f"with the patch, {candidate.fault}; {comparison.counts}", candidate.output
+        )
     if gate is Gate.SECURITY and comparison.blamed and all(p.passes_unexpectedly for p in comparison.blamed):
         tests = name_some(pair.test.id for pair in comparison.blamed)
         return gate.answer(
