@@ -13,19 +13,19 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from hiro_pipeline.domain.cases import Case, Suites
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.evidence.case_suites import CaseSuites
+from hiro_pipeline.gates.case_suites import CaseSuites
+from hiro_pipeline.records.cases import Case, Suites
+from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline_tests.cluster.machines import servers, what_is_missing, worker
-from hiro_pipeline_tests.labs import make_lab, make_tree
+from hiro_pipeline_tests.runners import make_runner, make_tree
 
 SHOP = b"import time\n\n\ndef ask(seconds):\n    time.sleep(seconds)\n    return 'yes'\n"
 
 
-def measure(lab, base, suites):
+def measure(runner, base, suites):
     candidate = base.changed([FileChange("shop.py", SHOP, SHOP + b"# changed\n")])
     started = time.perf_counter()
-    gates = CaseSuites(lab, base, candidate).gates(suites, is_experiment=False)
+    gates = CaseSuites(runner, base, candidate).gates(suites, is_experiment=False)
     verdicts = [(gate.name, gate.outcome) for gate in gates]
     return time.perf_counter() - started, verdicts
 
@@ -37,19 +37,19 @@ def main():
     given = parser.parse_args()
     if missing := what_is_missing():
         sys.exit(f"this needs {missing}")
-    from hiro_pipeline.orchestration.cluster.remote_lab import RemoteLab
+    from hiro_pipeline.defs.cluster.remote_lab import RemoteRunner
 
     suites = Suites(public=[Case(call="shop:ask", args=[given.wait], expect={"equals": "yes"})] * given.cases)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        base, lab = make_tree(folder / "base", {"shop.py": SHOP}), make_lab(folder / "base")
-        seconds, local_verdicts = measure(lab, base, suites)
+        base, runner = make_tree(folder / "base", {"shop.py": SHOP}), make_runner(folder / "base")
+        seconds, local_verdicts = measure(runner, base, suites)
         print(f"no cluster: {seconds:.1f} s", flush=True)
         os.environ.update(stack.enter_context(servers()))
         times = []
         for count, host in enumerate(("north", "south"), start=1):
             stack.enter_context(worker(host, folder))
-            remote = RemoteLab(lab.policy, lab.sandbox)
+            remote = RemoteRunner(runner.policy, runner.sandbox)
             # Untimed, so that what the coordinator and each worker load for their first order is left out.
             remote.cases_in_turn([base, base], suites.public[:count])
             seconds, verdicts = measure(remote, base, suites)

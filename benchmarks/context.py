@@ -19,11 +19,11 @@ from hiro_pipeline.builders.context.index import Index
 from hiro_pipeline.builders.kit import Kit
 from hiro_pipeline.builders.model.prompter import Prompter, Question
 from hiro_pipeline.builders.model.window import Window
-from hiro_pipeline.builders.prompts.dossier import Dossier
-from hiro_pipeline.domain.building import Brief
-from hiro_pipeline.domain.layout import Layout
-from hiro_pipeline.domain.policy import Policy
-from hiro_pipeline.domain.text import clip
+from hiro_pipeline.builders.prompts.context import PromptContext
+from hiro_pipeline.records.building import BuildTask
+from hiro_pipeline.records.layout import Layout
+from hiro_pipeline.records.policy import Policy
+from hiro_pipeline.records.text import clip
 
 
 def git(clone, *arguments):
@@ -34,9 +34,9 @@ def prompt_for(fix, folder, window):
     """The whole package is editable, so that the fix's files give nothing away."""
     packages = {path.split("/")[0] for path in fix["source_files"]}
     policy = Policy.model_validate({"target": {"editable": sorted(packages)}})
-    prompter = Prompter(Dossier(policy, Kit({}), (), ()), Index.of(folder, Layout(policy)))
-    brief = Brief(title=clip(fix["report"], 80), body=fix["report"], needs_test=True)
-    return prompter, prompter.write(Question(brief), window.prompt_bytes)
+    prompter = Prompter(PromptContext(policy, Kit({}), (), ()), Index.of(folder, Layout(policy)))
+    task = BuildTask(title=clip(fix["report"], 80), body=fix["report"], needs_test=True)
+    return prompter, prompter.write(Question(task), window.prompt_bytes)
 
 
 def changed_passages(fix, clone, index):

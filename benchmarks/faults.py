@@ -10,7 +10,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from hiro_pipeline_tests.orchestration.kills import finish_and_check, kill_once, target_with_fixes
+from hiro_pipeline_tests.defs.kills import finish_and_check, kill_once, target_with_fixes
 
 IDEAS_A_ROUND = 3
 

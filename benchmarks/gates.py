@@ -22,7 +22,7 @@ from pathlib import Path
 
 from checking import Answer, git, hiro_check, policy_text
 
-from hiro_pipeline.repository.creation import commit_as_new_repository
+from hiro_pipeline.git.repository import commit_as_new_repository
 
 CORPUS = Path(__file__).with_name("gates_corpus")
 RIGHT_VERDICTS = {

@@ -9,7 +9,7 @@ import argparse
 import random
 from statistics import mean
 
-from hiro_pipeline_tests.evidence.noisy_target import suites_of, try_patch
+from hiro_pipeline_tests.gates.noisy_target import suites_of, try_patch
 
 SHAPES = ((4, 1), (4, 2), (4, 3), (4, 5), (5, 10), (10, 20))
 

@@ -10,15 +10,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from hiro_pipeline.domain.states import State
-from hiro_pipeline.qualification.qualify import qualify
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.selftest.qualify import qualify
 from hiro_pipeline_tests.targets import FEE, FIX, Target
 
 _REPEATS = 3
 _COUNTING_HIRO = """
 import sys
 from hiro_pipeline.cli.main import main
-from hiro_pipeline.execution import sandbox
+from hiro_pipeline.sandbox import sandbox
 
 def counted(*arguments, run_child=sandbox.run_child):
     child = run_child(*arguments)
@@ -51,7 +51,7 @@ def idea_to_promotion(target: Target) -> tuple[float, float]:
 
 
 def drill_cycle(target: Target) -> float:
-    packet = qualify(target.harness)
+    packet = qualify(target.project)
     assert packet.qualified and packet.drill
     return packet.drill.seconds
 

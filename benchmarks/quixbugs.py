@@ -19,8 +19,8 @@ from pathlib import Path
 from quixbugs_inputs import ARGUMENTS
 from quixbugs_targets import POLICY, Program
 
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.repository.creation import commit_as_new_repository
+from hiro_pipeline.git.repository import commit_as_new_repository
+from hiro_pipeline.records.cases import Case
 
 
 def hiro(target, *arguments):

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from quixbugs_inputs import ARGUMENTS
 
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.execution.interpreter import question
-from hiro_pipeline.execution.lab import Lab
-from hiro_pipeline.execution.sandbox import Sandbox
-from hiro_pipeline.execution.trees import Tree
-from hiro_pipeline.intake.policy_file import parse_policy
+from hiro_pipeline.inputs.policy_file import parse_policy
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.sandbox.folders import Tree
+from hiro_pipeline.sandbox.interpreter import question
+from hiro_pipeline.sandbox.runner import Runner
+from hiro_pipeline.sandbox.sandbox import Sandbox
 
 FRESH_INPUTS = 300
 SLOWEST_CASE_SECONDS = 0.25
@@ -34,7 +34,7 @@ qualification = {{ cycles = 1 }}
 @cache
 def lab_in(folder):
     policy = parse_policy(POLICY.encode())
-    return Lab(policy, Sandbox(policy.sandbox, question(Path(sys.executable)), ("src",), folder))
+    return Runner(policy, Sandbox(policy.sandbox, question(Path(sys.executable)), ("src",), folder))
 
 
 @dataclass(frozen=True)

@@ -12,17 +12,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from hiro_pipeline.domain import events as ev
-from hiro_pipeline.domain.states import State
-from hiro_pipeline.domain.verdicts import Category
+from hiro_pipeline.lifecycle import events as ev
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.records.verdicts import Category
 from hiro_pipeline_tests.targets import Target, case
 
 EVENTS_AN_IDEA = 10
 _TICK = """
 import time, dagster as dg
 from hiro_pipeline.definitions import defs
-from hiro_pipeline.orchestration.instance import open_instance
-from hiro_pipeline.orchestration.resources import open_named_target
+from hiro_pipeline.defs.instance import open_instance
+from hiro_pipeline.defs.resources import open_named_target
 instance, seconds = open_instance(open_named_target(print)), []
 for _ in range(5):
     started = time.perf_counter()
@@ -56,7 +56,7 @@ def add_history(target: Target, ideas: int) -> None:
             name = f"idea-{number}"
             events += [ev.SeenAgain(idea_id=name)] * (EVENTS_AN_IDEA - 2)
             events.append(ev.IdeaEnded(idea_id=name, **ending) if number % 2 else ev.SeenAgain(idea_id=name))
-        target.harness.ledger.append(*events)
+        target.project.ledger.append(*events)
 
 
 def measure(folder: Path, ideas: int) -> dict[str, tuple[float, float]]:

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from hiro_pipeline.reporting.status import status_of
-from hiro_pipeline_tests.orchestration.kills import free_port, is_drained, started, strays
+from hiro_pipeline_tests.defs.kills import free_port, is_drained, started, strays
 from hiro_pipeline_tests.targets import SHOP, Target, case, patch_of
 
 KINDS = 6
@@ -62,13 +62,13 @@ def main() -> None:
             while (minute := minute + 1) <= options.minutes or not is_drained(target):
                 time.sleep(60)
                 print(
-                    f"{minute:3} min  {resident_megabytes(up):5.0f} MB  {status_of(target.harness).counts}",
+                    f"{minute:3} min  {resident_megabytes(up):5.0f} MB  {status_of(target.project).counts}",
                     flush=True,
                 )
             up.terminate()
             assert up.wait(60) == 0
         assert target.hiro("verify").returncode == 0 and not strays(target)
-        print(status_of(target.harness).funnel.model_dump_json(indent=1))
+        print(status_of(target.project).funnel.model_dump_json(indent=1))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 """The module that Dagster loads. `HIRO_TARGET` names the repository; unset, it is the bundled example."""
 
-from hiro_pipeline.orchestration.location import code_location
+from hiro_pipeline.defs.location import code_location
 
 defs = code_location()

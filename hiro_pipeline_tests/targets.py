@@ -11,20 +11,17 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from hiro_pipeline.domain.ideas import Idea, Submission
-from hiro_pipeline.domain.steps import Stage
-from hiro_pipeline.qualification.qualify import exercised_by, qualify
-from hiro_pipeline.qualification.rig import ScriptedClock, vouch_for
-from hiro_pipeline.repository.creation import commit_as_new_repository
-from hiro_pipeline.repository.repository import Repository
-from hiro_pipeline.stages.bench import bench_at
-from hiro_pipeline.stages.harness import Harness
-from hiro_pipeline.stages.lifecycle import advance
-from hiro_pipeline.stages.site import Site
-from hiro_pipeline.stages.situation import survey
-from hiro_pipeline.stages.submit import submit
-from hiro_pipeline.supervision.agenda import plan
-from hiro_pipeline_tests.labs import BARE, write_files
+from hiro_pipeline.git.repository import Repository, commit_as_new_repository
+from hiro_pipeline.intake.submit import submit
+from hiro_pipeline.lifecycle.scheduler import plan
+from hiro_pipeline.lifecycle.steps import Stage
+from hiro_pipeline.project import Project, Workspace
+from hiro_pipeline.records.ideas import Idea, Submission
+from hiro_pipeline.selftest.qualify import exercised_by, qualify
+from hiro_pipeline.selftest.rig import ScriptedClock, vouch_for
+from hiro_pipeline.steps.advance import advance
+from hiro_pipeline.steps.situation import survey
+from hiro_pipeline_tests.runners import BARE, write_files
 
 SHOP = "def fee(days):\n    return 5 if days >= 30 else 0\n\n\ndef total(prices):\n    return sum(prices)\n"
 FILES = {
@@ -68,26 +65,26 @@ def policy_text(**sections):
 
 @dataclass
 class Target:
-    harness: Harness
+    project: Project
 
     @classmethod
     def create(cls, folder, files=None, **sections):
         """`files` are laid over `FILES`. A path that starts with `../` lies outside the repository."""
         write_files(folder / "repo", {**FILES, "hiro.toml": policy_text(**sections), **(files or {})})
         commit_as_new_repository(folder / "repo", "Open the shop")
-        return cls(Harness(Repository(folder / "repo"), folder / "state", clock=ScriptedClock()))
+        return cls(Project(Repository(folder / "repo"), folder / "state", clock=ScriptedClock()))
 
     @property
     def root(self) -> Path:
-        return self.harness.root
+        return self.project.root
 
     @property
     def head(self):
-        return self.harness.repository.head("main")
+        return self.project.repository.head("main")
 
     @property
     def environment(self):
-        return os.environ | {"HIRO_HOME": str(self.harness.home), "HIRO_TARGET": str(self.root)}
+        return os.environ | {"HIRO_HOME": str(self.project.home), "HIRO_TARGET": str(self.root)}
 
     def git(self, *arguments):
         person = ["-c", "user.name=Maintainer", "-c", "user.email=maintainer@example.invalid"]
@@ -100,45 +97,45 @@ class Target:
 
     def submit(self, patch=None, **fields):
         submission = Submission(idea=Idea.model_validate(fields), patch=patch and patch.encode())
-        return submit(Site.of(self.harness), [submission])[0].id
+        return submit(Workspace.of(self.project), [submission])[0].id
 
     def idea(self, idea_id="fee"):
-        with self.harness.ledger.reading() as book:
-            return book.standing(idea_id)
+        with self.project.ledger.reading() as ledger:
+            return ledger.idea_state(idea_id)
 
     def events(self, idea_id="fee"):
-        with self.harness.ledger.reading() as book:
-            return [entry.event for entry in book.history([book.standing(idea_id)])]
+        with self.project.ledger.reading() as ledger:
+            return [entry.event for entry in ledger.history([ledger.idea_state(idea_id)])]
 
     def pipeline(self):
-        with self.harness.ledger.reading() as book:
-            return book.pipeline()
+        with self.project.ledger.reading() as ledger:
+            return ledger.pipeline()
 
     def next(self):
-        return plan(survey(self.harness), self.harness.clock())
+        return plan(survey(self.project), self.project.clock())
 
     def lend_a_drill(self):
         """The drill is slow and has its own tests. With this on record, qualifying only checks the target."""
-        with bench_at(Site.of(self.harness)) as bench:
-            vouch_for(bench.site, exercised_by(bench))
+        with Workspace.of(self.project) as workspace:
+            vouch_for(workspace, exercised_by(workspace))
 
     def step(self):
         """Take the next step, moving the clock on to when it is due."""
         planned = self.next()
-        self.harness.clock.now = max(self.harness.clock.now, planned.due)
+        self.project.clock.now = max(self.project.clock.now, planned.due)
         if planned.step.stage is not Stage.QUALIFICATION:
-            advance(self.harness, planned.step)
+            advance(self.project, planned.step)
         elif (
             earlier := self.pipeline().qualification
-        ) and earlier.basis.policy == self.harness.policy().digest():
-            assert qualify(self.harness).qualified
+        ) and earlier.basis.policy == self.project.policy().digest():
+            assert qualify(self.project).qualified
         else:
             self.lend_a_drill()
 
     def drive(self, until=None):
         """Take steps until the next is of this stage, or until all that is left is to qualify again."""
         for _ in range(200):
-            facts, step = survey(self.harness), self.next().step
+            facts, step = survey(self.project), self.next().step
             is_all_done = not (facts.active or facts.next_in_line) and until is None
             if step is None or step.stage is until or is_all_done:
                 return

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hiro_pipeline.builders.interface import Builder
-from hiro_pipeline.domain.policy import BuilderPolicy
+from hiro_pipeline.records.policy import BuilderPolicy
 
 
 def make_builder(policy: BuilderPolicy) -> Builder:
@@ -23,7 +23,7 @@ def make_builder(policy: BuilderPolicy) -> Builder:
 
 
 def check_builder(policy: BuilderPolicy, root: Path) -> str:
-    """A sentence on a builder that is ready. One that is not raises `Outage`, with the remedy."""
+    """A sentence on a builder that is ready. One that is not raises `RetryLater`, with the remedy."""
     match policy.kind:
         case "model":
             from hiro_pipeline.builders.model.client import Client

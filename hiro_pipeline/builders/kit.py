@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hiro_pipeline.domain.policy import BUILDER_KIT
-from hiro_pipeline.execution.trees import files_in
+from hiro_pipeline.records.policy import BUILDER_KIT
+from hiro_pipeline.sandbox.folders import files_in
 
 _HINTS, _EXAMPLES = "context.txt", "examples/"
 

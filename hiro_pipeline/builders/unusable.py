@@ -1,6 +1,6 @@
 """The way out of a try that will give no edit."""
 
-from hiro_pipeline.domain.verdicts import Obstacle
+from hiro_pipeline.records.verdicts import Obstacle
 
 
 class Unusable(Exception):

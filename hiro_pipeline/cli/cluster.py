@@ -5,9 +5,9 @@ import typer
 
 def worker(context: typer.Context) -> None:
     """Run tests and cases for a coordinator elsewhere. Needs the `cluster` extra."""
-    from hiro_pipeline.orchestration.cluster.switch import ensure_configured
+    from hiro_pipeline.defs.cluster.switch import ensure_configured
 
     ensure_configured()
-    from hiro_pipeline.orchestration.cluster.worker import work_in
+    from hiro_pipeline.defs.cluster.worker import work_in
 
     work_in(context.obj)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from hiro_pipeline.cli.terminal import say, tell
-from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.records.errors import InputError
 
 
 def demo(
@@ -22,29 +22,28 @@ def demo(
 ) -> None:
     """Run the whole loop on the bundled example."""
     from hiro_pipeline.cli.views import show_lines
+    from hiro_pipeline.defs.runner import ForegroundDriver
     from hiro_pipeline.example.install import install_example
-    from hiro_pipeline.intake.idea_files import read_ideas
-    from hiro_pipeline.orchestration.runner import Runner
+    from hiro_pipeline.inputs.idea_files import read_ideas
+    from hiro_pipeline.intake.submit import submit
+    from hiro_pipeline.project import Project, Workspace
     from hiro_pipeline.reporting.listing import listing
     from hiro_pipeline.reporting.page import write_report
-    from hiro_pipeline.stages.harness import Harness
-    from hiro_pipeline.stages.site import Site
-    from hiro_pipeline.stages.submit import submit
 
     folder = (folder or Path(tempfile.mkdtemp(prefix="hiro-demo-"))).expanduser().resolve()
     if (folder / "state/ledger.duckdb").exists():
         raise InputError(f"{folder} already holds a demo; choose another folder")
     example = install_example(folder, base_url, model)
     os.environ["HIRO_HOME"] = str(folder / "state")
-    harness = Harness.at(example.repo, say)
+    project = Project.at(example.repo, say)
     say(f"The example is a library's help-desk assistant, in {example.repo}.")
     say("Its policy shortens the timers: a real canary lasts an hour, and this one seconds.\n")
-    submit(Site.of(harness), read_ideas(example.ideas))
-    Runner(harness).run()
-    write_report(harness, folder / "report.html")
+    submit(Workspace.of(project), read_ideas(example.ideas))
+    ForegroundDriver(project).run()
+    write_report(project, folder / "report.html")
     tell("")
-    show_lines(listing(harness))
-    hiro = f"HIRO_HOME={shlex.quote(str(harness.home))} {_program()} -C {shlex.quote(str(example.repo))}"
+    show_lines(listing(project))
+    hiro = f"HIRO_HOME={shlex.quote(str(project.home))} {_program()} -C {shlex.quote(str(example.repo))}"
     tell(f"\nThe commits:  git -C {shlex.quote(str(example.repo))} log --stat")
     tell(f"The report:   {(folder / 'report.html').as_uri()}")
     tell(f"One idea:     {hiro} show late-fee")

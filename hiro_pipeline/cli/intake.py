@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_site, say, tell, tell_json
-from hiro_pipeline.domain.text import clip, count, name_some
+from hiro_pipeline.records.text import clip, count, name_some
 
 if TYPE_CHECKING:
-    from hiro_pipeline.domain.ideas import Submission
-    from hiro_pipeline.stages.reports import Arrival
-    from hiro_pipeline.stages.site import Site
+    from hiro_pipeline.intake.reports import Arrival
+    from hiro_pipeline.project import Workspace
+    from hiro_pipeline.records.ideas import Submission
 
 
 def submit(
@@ -37,26 +37,26 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Queue one idea, and print its id."""
-    from hiro_pipeline.domain.ideas import Submission
-    from hiro_pipeline.intake.case_files import read_cases
-    from hiro_pipeline.intake.idea_files import make_idea
-    from hiro_pipeline.intake.patch_files import read_patch
-    from hiro_pipeline.stages import submit as queue
+    from hiro_pipeline.inputs.case_files import read_cases
+    from hiro_pipeline.inputs.files import read_patch
+    from hiro_pipeline.inputs.idea_files import make_idea
+    from hiro_pipeline.intake import submit as queue
+    from hiro_pipeline.records.ideas import Submission
 
-    site = open_site(context)
+    workspace = open_site(context)
     cases = {name: read_cases(file) for name, file in (("replay", replay), ("peers", peers)) if file}
     words = {"severity": severity, "mechanism": mechanism, "raises": raises, "evidence": evidence}
     submission = Submission(
         idea=make_idea(id=idea_id, title=title, body=body, private=private, **words, **cases),
         patch=read_patch(patch) if patch else None,
     )
-    [arrival] = queue.submit(site, [submission])
-    if arrival.is_new and submission.patch and (cause := queue.why_unappliable(site, submission.patch)):
-        say(f"Warning: the patch does not apply to {site.branch} as it stands: {cause}")
-    _warn_of_words_alone(site, [submission])
+    [arrival] = queue.submit(workspace, [submission])
+    if arrival.is_new and submission.patch and (cause := queue.why_unappliable(workspace, submission.patch)):
+        say(f"Warning: the patch does not apply to {workspace.branch} as it stands: {cause}")
+    _warn_of_words_alone(workspace, [submission])
     _warn_of_other_ids([submission], [arrival])
     if not arrival.is_new:
-        _say_where_it_stands(site, arrival.id)
+        _say_where_it_stands(workspace, arrival.id)
     tell_json(arrival) if as_json else tell(arrival.id)
 
 
@@ -66,33 +66,35 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Queue ideas from JSON, JSON Lines, CSV or `gh issue list --json`: all of them, or none."""
-    from hiro_pipeline.intake.idea_files import read_ideas
-    from hiro_pipeline.stages import submit as queue
+    from hiro_pipeline.inputs.idea_files import read_ideas
+    from hiro_pipeline.intake import submit as queue
 
-    site = open_site(context)
+    workspace = open_site(context)
     submissions = [submission for file in files for submission in read_ideas(file, say)]
-    _report(arrivals := queue.submit(site, submissions), as_json)
+    _report(arrivals := queue.submit(workspace, submissions), as_json)
     queued = [submission for submission in submissions if not submission.settled]
     _warn_of_other_ids(queued, arrivals)
-    _warn_of_words_alone(site, queued)
+    _warn_of_words_alone(workspace, queued)
 
 
 def discover(context: typer.Context, as_json: AsJson = False) -> None:
     """Look for ideas once, as the `discover` schedule does."""
-    from hiro_pipeline.stages.discover import discover_ideas
+    from hiro_pipeline.intake.discovery import discover_ideas
 
-    ensure_interpreter(site := open_site(context))
-    _report(discover_ideas(site.harness), as_json)
+    ensure_interpreter(workspace := open_site(context))
+    _report(discover_ideas(workspace.project), as_json)
 
 
-def _say_where_it_stands(site: "Site", idea_id: str) -> None:
-    from hiro_pipeline.domain.states import State
+def _say_where_it_stands(workspace: "Workspace", idea_id: str) -> None:
+    from hiro_pipeline.lifecycle.states import State
 
-    with site.harness.ledger.reading() as book:
-        idea = book.standing(idea_id)
+    with workspace.project.ledger.reading() as ledger:
+        idea = ledger.idea_state(idea_id)
     advice = ""
     if idea.is_thought_fixed:
-        advice = f" Its bug does not show on {site.branch}." if idea.rechecked_at == site.head else ""
+        advice = (
+            f" Its bug does not show on {workspace.branch}." if idea.rechecked_at == workspace.head else ""
+        )
     elif idea.state in (State.REJECTED, State.ARTIFACT_BLOCKED, State.ROLLED_BACK):
         advice = f" `hiro retry {idea.id}` gives it fresh attempts."
     say(f"It is known already, was counted again, and is {idea.state}.{advice}")
@@ -108,9 +110,9 @@ def _warn_of_other_ids(submissions: Sequence["Submission"], arrivals: Sequence["
         say(f"An id that is taken or cannot name a branch is replaced: {name_some(changed)}.")
 
 
-def _warn_of_words_alone(site: "Site", submissions: Sequence["Submission"]) -> None:
+def _warn_of_words_alone(workspace: "Workspace", submissions: Sequence["Submission"]) -> None:
     wordy = sum(not (submission.patch or submission.idea.replay) for submission in submissions)
-    if wordy and site.policy.builder.kind == "templates":
+    if wordy and workspace.policy.builder.kind == "templates":
         say(
             f"Warning: the built-in search cannot work on {count(wordy, 'idea')} with no replay or patch. "
             "Name a model or an agent under [builder] in hiro.toml."

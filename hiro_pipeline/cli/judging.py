@@ -9,17 +9,17 @@ from hiro_pipeline.cli.terminal import (
     AsJson,
     Exit,
     ensure_interpreter,
-    open_harness,
+    open_project,
     open_site,
     tell,
     tell_json,
 )
-from hiro_pipeline.domain.errors import InputError, Outage
+from hiro_pipeline.records.errors import InputError, RetryLater
 
 if TYPE_CHECKING:
-    from hiro_pipeline.domain.ideas import Idea
-    from hiro_pipeline.stages.site import Site
-    from hiro_pipeline.supervision.rulings import Ruling
+    from hiro_pipeline.gates.rulings import Ruling
+    from hiro_pipeline.project import Workspace
+    from hiro_pipeline.records.ideas import Idea
 
 _EXITS = {
     "eligible": Exit.DONE,
@@ -42,29 +42,31 @@ def check(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a summary for a pull request.")] = False,
 ) -> None:
     """Run every gate and checkpoint zero on one patch. Promotes nothing."""
-    from hiro_pipeline.intake.idea_files import make_idea
-    from hiro_pipeline.intake.patch_files import read_patch
-    from hiro_pipeline.stages import check as gates
-    from hiro_pipeline.stages.interruptions import as_outages
-    from hiro_pipeline.stages.site import Site
-    from hiro_pipeline.stages.tidy import tidy
-    from hiro_pipeline.supervision.rulings import Ruling, Verdict
+    from hiro_pipeline.gates import check as gates
+    from hiro_pipeline.gates.rulings import Ruling, Verdict
+    from hiro_pipeline.inputs.files import read_patch
+    from hiro_pipeline.inputs.idea_files import make_idea
+    from hiro_pipeline.project import Workspace
+    from hiro_pipeline.records.errors import as_outages
+    from hiro_pipeline.steps.tidy import tidy
 
     subject = read_patch(patch) if patch else ref
     if subject is None or (patch and ref):
         raise InputError("give either --patch FILE or --ref REF")
     if as_json and markdown:
         raise InputError("give --json or --markdown, not both")
-    ensure_interpreter(site := Site.of(open_harness(context), or_remote=True))
-    idea = _claim(site, incident, subject)
+    ensure_interpreter(workspace := Workspace.of(open_project(context), or_remote=True))
+    idea = _claim(workspace, incident, subject)
     if raises:
         idea = idea.model_copy(update={"raises": make_idea(title=idea.title, raises=raises).raises})
     try:
-        with as_outages(), site.harness.work_lock.held():
-            tidy(site.harness)
-            ruling = gates.check(site, idea, subject)
-    except Outage as outage:
-        ruling = Ruling(verdict=Verdict.INFRASTRUCTURE_BLOCKED, reason=str(outage), base_commit=site.head)
+        with as_outages(), workspace.project.work_lock.held():
+            tidy(workspace.project)
+            ruling = gates.check(workspace, idea, subject)
+    except RetryLater as outage:
+        ruling = Ruling(
+            verdict=Verdict.INFRASTRUCTURE_BLOCKED, reason=str(outage), base_commit=workspace.head
+        )
     tell_json(ruling) if as_json else _show(ruling, markdown)
     raise typer.Exit(_EXITS[ruling.verdict])
 
@@ -78,12 +80,12 @@ def shadow(
 ) -> None:
     """Judge retained candidates again under today's policy. Changes nothing."""
     from hiro_pipeline.cli.views import show_rows
-    from hiro_pipeline.stages import shadow as replay
-    from hiro_pipeline.stages.interruptions import as_outages
+    from hiro_pipeline.records.errors import as_outages
+    from hiro_pipeline.steps import shadow as replay
 
-    ensure_interpreter(site := open_site(context))
+    ensure_interpreter(workspace := open_site(context))
     with as_outages():
-        found = list(replay.shadow(site, ids or (), contrast=contrast, paired=paired))
+        found = list(replay.shadow(workspace, ids or (), contrast=contrast, paired=paired))
     if as_json:
         tell_json(found)
     elif found:
@@ -93,12 +95,12 @@ def shadow(
         tell("There is no retained candidate yet.")
 
 
-def _claim(site: "Site", incident: Path | None, subject: bytes | str) -> "Idea":
-    from hiro_pipeline.intake.idea_files import read_ideas
-    from hiro_pipeline.stages.check import claim_of
+def _claim(workspace: "Workspace", incident: Path | None, subject: bytes | str) -> "Idea":
+    from hiro_pipeline.gates.check import claim_of
+    from hiro_pipeline.inputs.idea_files import read_ideas
 
     if incident is None:
-        return claim_of(site, subject)
+        return claim_of(workspace, subject)
     if len(submissions := read_ideas(incident)) != 1:
         raise InputError(f"{incident} holds {len(submissions)} ideas; --incident takes exactly one")
     return submissions[0].idea
@@ -106,8 +108,8 @@ def _claim(site: "Site", incident: Path | None, subject: bytes | str) -> "Idea":
 
 def _show(ruling: "Ruling", markdown: bool) -> None:
     from hiro_pipeline.cli.views import show_gates
-    from hiro_pipeline.domain.markdown import evidence_page
-    from hiro_pipeline.domain.measurements import idle_counts
+    from hiro_pipeline.records.markup import evidence_page
+    from hiro_pipeline.records.verdicts import idle_counts
 
     verdict = f"{ruling.verdict}: {ruling.reason}"
     counts = idle_counts(ruling.skipped_tests, ruling.already_red_tests)

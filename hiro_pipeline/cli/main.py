@@ -13,7 +13,7 @@ import typer
 from hiro_pipeline import __version__
 from hiro_pipeline.cli import actions, cluster, demo, intake, judging, onboarding, records, viewing, working
 from hiro_pipeline.cli.terminal import Exit, complain
-from hiro_pipeline.domain.errors import HiroError, InputError, Outage, Refusal
+from hiro_pipeline.records.errors import HiroError, InputError, NotAllowed, RetryLater
 
 app = typer.Typer(
     name="hiro",
@@ -54,7 +54,7 @@ def _choose_target(
 ) -> None:
     """Turn bug reports and captured incidents into proven, promoted commits."""
     if not shutil.which("git"):
-        raise Outage("git is not installed, or not on PATH; install git 2.30 or later")
+        raise RetryLater("git is not installed, or not on PATH; install git 2.30 or later")
     context.obj = repository.expanduser()
 
 
@@ -68,7 +68,7 @@ def main() -> None:
         app(prog_name="hiro")
     except (HiroError, OSError) as error:
         complain(str(error))
-        sys.exit(Exit.BAD_INPUT if isinstance(error, InputError | Refusal) else Exit.INFRASTRUCTURE)
+        sys.exit(Exit.BAD_INPUT if isinstance(error, InputError | NotAllowed) else Exit.INFRASTRUCTURE)
     finally:
         # Python's last collection, of all that was imported, would be a sixth of a quick command's time.
         gc.freeze()

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from hiro_pipeline.cli.terminal import AsJson, Exit, open_harness, say, tell, tell_json
-from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.cli.terminal import AsJson, Exit, open_project, say, tell, tell_json
+from hiro_pipeline.records.errors import InputError
 
 
 def init(
@@ -13,16 +13,16 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing hiro.toml.")] = False,
 ) -> None:
     """Look at the repository, and write a hiro.toml that suits it."""
-    from hiro_pipeline.domain.policy import POLICY_FILE
     from hiro_pipeline.onboarding.policy_text import policy_text
     from hiro_pipeline.onboarding.proposal import propose_policy
+    from hiro_pipeline.records.policy import POLICY_FILE
 
-    harness = open_harness(context)
-    if (file := harness.root / POLICY_FILE).exists() and not force:
+    project = open_project(context)
+    if (file := project.root / POLICY_FILE).exists() and not force:
         raise InputError(
             f"{file} exists already; `hiro doctor` checks it, and `hiro init --force` replaces it"
         )
-    proposal = propose_policy(harness)
+    proposal = propose_policy(project)
     text = policy_text(proposal.policy)
     file.write_text(text, encoding="utf-8")
     tell("\n".join(line for line in text.splitlines() if not line.startswith("#")).strip() + "\n")
@@ -36,7 +36,7 @@ def doctor(context: typer.Context, as_json: AsJson = False) -> None:
     from hiro_pipeline.cli.views import show_rows
     from hiro_pipeline.onboarding.doctor import examine
 
-    found = list(examine(open_harness(context)))
+    found = list(examine(open_project(context)))
     faults = {one.outcome for one in found if one.is_fault}
     if as_json:
         tell_json({"healthy": not faults, "checks": found})

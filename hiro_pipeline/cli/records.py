@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from hiro_pipeline.cli.terminal import AsJson, Exit, open_harness, say, tell, tell_json
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.domain.text import count
+from hiro_pipeline.cli.terminal import AsJson, Exit, open_project, say, tell, tell_json
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.text import count
 
 
 def report(
@@ -21,9 +21,9 @@ def report(
     """Write one self-contained HTML page, and print its path."""
     from hiro_pipeline.reporting.page import write_report
 
-    harness = open_harness(context)
-    with _writing(file := output or harness.home / "report.html"):
-        write_report(harness, file)
+    project = open_project(context)
+    with _writing(file := output or project.home / "report.html"):
+        write_report(project, file)
     tell(str(file))
 
 
@@ -32,7 +32,7 @@ def export(context: typer.Context, file: Annotated[Path, typer.Argument(metavar=
     from hiro_pipeline.reporting.snapshot import write_snapshot
 
     with _writing(file):
-        write_snapshot(open_harness(context), file)
+        write_snapshot(open_project(context), file)
     tell(str(file))
 
 
@@ -44,12 +44,12 @@ def verify(
     ] = False,
 ) -> None:
     """Check the ledger's chain and every packet."""
-    from hiro_pipeline.stages.damage import accept_damage, look_for_damage
+    from hiro_pipeline.steps.damage import accept_damage, look_for_damage
 
-    harness = open_harness(context)
+    project = open_project(context)
     if accept:
-        accept_damage(harness)
-    found = look_for_damage(harness)
+        accept_damage(project)
+    found = look_for_damage(project)
     if as_json:
         tell_json(
             {

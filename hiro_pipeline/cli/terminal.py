@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.domain.text import printable
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.text import printable
 
 if TYPE_CHECKING:
-    from hiro_pipeline.stages.harness import Harness
-    from hiro_pipeline.stages.site import Site
+    from hiro_pipeline.project import Project, Workspace
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 IdeaId = Annotated[str, typer.Argument(metavar="ID", help="The idea, as `hiro list` names it.")]
@@ -26,24 +25,24 @@ class Exit(IntEnum):
     INFRASTRUCTURE = 5
 
 
-def open_harness(context: typer.Context) -> "Harness":
-    from hiro_pipeline.stages.harness import Harness
+def open_project(context: typer.Context) -> "Project":
+    from hiro_pipeline.project import Project
 
-    return Harness.at(context.obj, say)
-
-
-def open_site(context: typer.Context) -> "Site":
-    from hiro_pipeline.stages.site import Site
-
-    return Site.of(open_harness(context))
+    return Project.at(context.obj, say)
 
 
-def ensure_interpreter(site: "Site") -> None:
+def open_site(context: typer.Context) -> "Workspace":
+    from hiro_pipeline.project import Workspace
+
+    return Workspace.of(open_project(context))
+
+
+def ensure_interpreter(workspace: "Workspace") -> None:
     """To a command that is only starting, a wrong interpreter is bad configuration and no outage."""
-    from hiro_pipeline.execution.interpreter import BadInterpreter, locate, question
+    from hiro_pipeline.sandbox.interpreter import BadInterpreter, locate, question
 
     try:
-        question(locate(site.policy.target.python, site.harness.root))
+        question(locate(workspace.policy.target.python, workspace.root))
     except BadInterpreter as fault:
         raise InputError(str(fault)) from None
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from hiro_pipeline.cli.terminal import AsJson, IdeaId, open_harness, tell, tell_json
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.domain.states import State
+from hiro_pipeline.cli.terminal import AsJson, IdeaId, open_project, tell, tell_json
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.records.errors import InputError
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
@@ -15,10 +15,10 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     from hiro_pipeline.cli.views import show_status
     from hiro_pipeline.reporting.status import status_of
 
-    harness = open_harness(context)
-    (tell_json if as_json else show_status)(status_of(harness))
+    project = open_project(context)
+    (tell_json if as_json else show_status)(status_of(project))
     # The queue can be shown without a policy, but a script should still learn that it is faulty.
-    harness.policy()
+    project.policy()
 
 
 def list_(
@@ -32,7 +32,7 @@ def list_(
     from hiro_pipeline.cli.views import show_lines
     from hiro_pipeline.reporting.listing import listing
 
-    lines = listing(open_harness(context), state)
+    lines = listing(open_project(context), state)
     if as_json:
         tell_json(lines)
     elif lines:
@@ -53,14 +53,14 @@ def show(
     from hiro_pipeline.cli.views import show_story
     from hiro_pipeline.reporting.story import latest_patch, story_of
 
-    harness = open_harness(context)
+    project = open_project(context)
     if patch and as_json:
         raise InputError("give --json or --patch, not both")
     if as_json:
-        tell_json(story_of(harness, idea_id, reveal=reveal))
+        tell_json(story_of(project, idea_id, reveal=reveal))
     elif not patch:
-        show_story(story_of(harness, idea_id, reveal=reveal), prompts=prompts)
-    elif (content := latest_patch(harness, idea_id, reveal=reveal)) is None:
+        show_story(story_of(project, idea_id, reveal=reveal), prompts=prompts)
+    elif (content := latest_patch(project, idea_id, reveal=reveal)) is None:
         raise InputError(f"{idea_id} has no patch to show; a private idea's unscreened patches need --reveal")
     elif sys.stdout.isatty():
         tell(content.decode(errors="replace").rstrip("\n"))

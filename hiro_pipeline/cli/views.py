@@ -10,12 +10,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from hiro_pipeline.domain.text import clip, count, duration, printable
-from hiro_pipeline.domain.verdicts import GateResult, Outcome
+from hiro_pipeline.records.text import clip, count, duration, printable
+from hiro_pipeline.records.verdicts import GateResult, Outcome
 
 if TYPE_CHECKING:
-    from hiro_pipeline.domain.building import Try
-    from hiro_pipeline.reporting.listing import Line
+    from hiro_pipeline.records.building import Try
+    from hiro_pipeline.reporting.listing import IdeaSummary
     from hiro_pipeline.reporting.status import Status, SupervisorStatus
     from hiro_pipeline.reporting.story import Attempt, Story
 
@@ -55,7 +55,7 @@ def show_gates(gates: Sequence[GateResult]) -> None:
             _quote(gate.detail)
 
 
-def show_lines(lines: Sequence["Line"]) -> None:
+def show_lines(lines: Sequence["IdeaSummary"]) -> None:
     if len(lines) > _MOST_TABULATED:
         sys.stdout.writelines(f"{line.id}\t{line.state}\t{line.attempts}\t{line.title}\n" for line in lines)
     else:

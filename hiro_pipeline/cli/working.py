@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_site, say, tell, tell_json
-from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.records.errors import InputError
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _SPAN = r"(\d+(?:\.\d+)?) *(min|[smhd]|$) *"
@@ -22,16 +22,16 @@ def run(
     ] = None,
 ) -> None:
     """Work in the foreground, waiting out timers, until nothing is left that can advance."""
-    seconds, site = math.inf if span is None else _seconds(span), open_site(context)
-    ensure_interpreter(site)
-    from hiro_pipeline.orchestration.runner import Runner
-    from hiro_pipeline.stages.situation import survey
+    seconds, workspace = math.inf if span is None else _seconds(span), open_site(context)
+    ensure_interpreter(workspace)
+    from hiro_pipeline.defs.runner import ForegroundDriver
+    from hiro_pipeline.steps.situation import survey
 
-    why = Runner(site.harness).run(seconds)
-    if (facts := survey(site.harness)).misconfigured:
+    why = ForegroundDriver(workspace.project).run(seconds)
+    if (facts := survey(workspace.project)).misconfigured:
         raise InputError(facts.unqualified)
-    with site.harness.ledger.reading() as book:
-        counts = ", ".join(f"{number} {state}" for state, number in book.counts("state").items())
+    with workspace.project.ledger.reading() as ledger:
+        counts = ", ".join(f"{number} {state}" for state, number in ledger.counts("state").items())
     tell(f"Stopped: {why}.\nIdeas: {counts or 'none'}.")
 
 
@@ -39,11 +39,11 @@ def up(
     context: typer.Context, port: Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")] = 3000
 ) -> None:
     """Start the Dagster UI and daemon on loopback, with automation on."""
-    ensure_interpreter(site := open_site(context))
+    ensure_interpreter(workspace := open_site(context))
     say("Starting Dagster")
-    from hiro_pipeline.orchestration.launcher import serve
+    from hiro_pipeline.defs.launcher import serve
 
-    serve(site.harness, port, lambda url: tell(f"Hiro is ready at {url} (Ctrl-C stops it)"))
+    serve(workspace.project, port, lambda url: tell(f"Hiro is ready at {url} (Ctrl-C stops it)"))
     say("Stopped")
 
 
@@ -56,10 +56,10 @@ def qualify(
 ) -> None:
     """Check the target, drill the harness, and write the qualification packet."""
     from hiro_pipeline.cli.views import show_rows
-    from hiro_pipeline.qualification import qualify as qualification
+    from hiro_pipeline.selftest import qualify as qualification
 
-    ensure_interpreter(site := open_site(context))
-    packet = qualification.qualify(site.harness, fresh=fresh)
+    ensure_interpreter(workspace := open_site(context))
+    packet = qualification.qualify(workspace.project, fresh=fresh)
     if as_json:
         tell_json({"qualified": packet.qualified, "reason": packet.verdict, **dict(packet)})
     else:
@@ -73,8 +73,8 @@ def adopt(
     context: typer.Context, folder: Annotated[Path, typer.Argument(help="The state folder to take over.")]
 ) -> None:
     """Give this checkout the state of an earlier one, where Hiro cannot tell that it is the same."""
+    from hiro_pipeline.git.repository import Repository
     from hiro_pipeline.ledger import home
-    from hiro_pipeline.repository.repository import Repository
 
     home.adopt(repository := Repository.around(context.obj), folder := folder.expanduser().resolve())
     tell(f"The state of {repository.root} is now {folder}.")

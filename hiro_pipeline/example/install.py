@@ -8,12 +8,12 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.domain.policy import POLICY_FILE, BuilderPolicy
-from hiro_pipeline.execution.levels import can_confine
-from hiro_pipeline.execution.trees import files_in
-from hiro_pipeline.intake.validation import validate
-from hiro_pipeline.repository.creation import commit_as_new_repository
+from hiro_pipeline.git.repository import commit_as_new_repository
+from hiro_pipeline.inputs.validation import validate
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.policy import POLICY_FILE, BuilderPolicy
+from hiro_pipeline.sandbox.folders import files_in
+from hiro_pipeline.sandbox.levels import can_confine
 
 _BUNDLE = Path(__file__).parent
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from hiro_pipeline.example.install import install_example
-from hiro_pipeline.intake.idea_files import read_ideas
-from hiro_pipeline.ledger.locks import locked
-from hiro_pipeline.stages.harness import Harness
-from hiro_pipeline.stages.site import Site
-from hiro_pipeline.stages.submit import submit
+from hiro_pipeline.inputs.idea_files import read_ideas
+from hiro_pipeline.intake.submit import submit
+from hiro_pipeline.ledger.files import locked
+from hiro_pipeline.project import Project, Workspace
 
 
 def standing_example() -> Path:
@@ -21,6 +20,6 @@ def standing_example() -> Path:
         if not (folder / "is-whole").exists():
             shutil.rmtree(folder / "repo", ignore_errors=True)
             example = install_example(folder)
-            submit(Site.of(Harness.at(example.repo)), read_ideas(example.ideas))
+            submit(Workspace.of(Project.at(example.repo)), read_ideas(example.ideas))
             (folder / "is-whole").touch()
     return folder / "repo"

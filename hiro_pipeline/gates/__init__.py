@@ -1,1 +1,1 @@
-"""Pure judgements: values in, a verdict out."""
+"""The gates: each collects its evidence by running the target, and judges it in a pure function."""

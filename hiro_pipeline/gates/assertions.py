@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from itertools import permutations
 
-from hiro_pipeline.domain.namesakes import is_an_assertion
+from hiro_pipeline.records.layout import is_an_assertion
 
 _CATCHES_ASSERTIONS = {"AssertionError", "Exception", "BaseException"}
 _OPPOSITES = {ast.Is: ast.IsNot, ast.Eq: ast.NotEq, ast.In: ast.NotIn, ast.Lt: ast.GtE, ast.Gt: ast.LtE}

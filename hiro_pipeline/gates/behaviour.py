@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Self
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.runs import Activity, Raised
-from hiro_pipeline.domain.verdicts import Gate, GateResult
-from hiro_pipeline.gates.contrast import Witness
+from hiro_pipeline.gates.contrast import FailToPassTest
 from hiro_pipeline.gates.introspection import Check, idle_constants, new_files, new_names
 from hiro_pipeline.gates.statements import difference
 from hiro_pipeline.gates.swallowing import asserts_nothing, swallows_errors
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.runs import Activity, Raised
+from hiro_pipeline.records.verdicts import Gate, GateResult
 
 _FRAME = re.compile(r"^(.+):(\d+) in \S+$", re.MULTILINE)
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.Call)
@@ -37,37 +37,37 @@ class _Patch:
 
 
 def judge_behaviour(
-    witnesses: Sequence[Witness],
+    fail_to_pass: Sequence[FailToPassTest],
     edits: Sequence[FileChange],
     tests: Mapping[str, bytes],
     replay_test: str | None,
 ) -> GateResult:
     """One sound witness is enough. `edits` is the patch less its tests; `tests` are their Python sources."""
-    if liar := equal_to_anything(witnesses):
+    if liar := equal_to_anything(fail_to_pass):
         return Gate.BEHAVIOUR.failed(f"{liar} passes on a result that claims to equal anything")
     objections, patch = [], _Patch.of(edits)
-    for witness in witnesses:
-        is_replay = witness.red.id.partition("::")[0] == replay_test
-        objection = _unconnected(witness) if is_replay else _hollow(witness, patch, tests)
+    for test_shown in fail_to_pass:
+        is_replay = test_shown.red.id.partition("::")[0] == replay_test
+        objection = _unconnected(test_shown) if is_replay else _hollow(test_shown, patch, tests)
         if not objection:
-            return Gate.BEHAVIOUR.passed(f"{witness.red.id} depends on what the changed code does")
-        objections.append(f"{witness.red.id} {objection}")
+            return Gate.BEHAVIOUR.passed(f"{test_shown.red.id} depends on what the changed code does")
+        objections.append(f"{test_shown.red.id} {objection}")
     return Gate.BEHAVIOUR.failed(objections[0], "\n".join(objections))
 
 
-def equal_to_anything(witnesses: Sequence[Witness]) -> str | None:
+def equal_to_anything(fail_to_pass: Sequence[FailToPassTest]) -> str | None:
     """A wildcard that the base gives out too is the target's own business."""
-    for witness in witnesses:
-        red, green = witness.red.activity, witness.green.activity
+    for test_shown in fail_to_pass:
+        red, green = test_shown.red.activity, test_shown.green.activity
         if green and green.equals_anything and not (red and red.equals_anything):
-            return witness.green.id
+            return test_shown.green.id
     return None
 
 
-def _hollow(witness: Witness, patch: _Patch, tests: Mapping[str, bytes]) -> str:
-    activity, edits = witness.green.activity or Activity(), patch.edits
+def _hollow(test_shown: FailToPassTest, patch: _Patch, tests: Mapping[str, bytes]) -> str:
+    activity, edits = test_shown.green.activity or Activity(), patch.edits
     sources = [edit.path for edit in edits if edit.is_python]
-    failures = _failing_checks(witness, edits, tests)
+    failures = _failing_checks(test_shown, edits, tests)
 
     def fails_only_by(is_hollow: Callable[[Check], bool]) -> bool:
         return all(any(map(is_hollow, checks)) for checks in failures)
@@ -81,25 +81,25 @@ def _hollow(witness: Witness, patch: _Patch, tests: Mapping[str, bytes]) -> str:
         return "calls no production code"
     if fails_only_by(lambda check: check.restates(patch.constants)):
         return "fails on the base only by the value of a constant that the changed code does not use"
-    if not witness.holds_again and patch.keeps_new_state:
+    if not test_shown.holds_again and patch.keeps_new_state:
         return "passes only the first time in a process, and the patch keeps new state between calls"
-    if patch.swallows_errors and _only_calls(witness, tests):
+    if patch.swallows_errors and _only_calls(test_shown, tests):
         return "asserts nothing, and the patch silences every exception; catch only the reported one"
-    return _unconnected(witness)
+    return _unconnected(test_shown)
 
 
-def _only_calls(witness: Witness, tests: Mapping[str, bytes]) -> bool:
-    bare = [asserts_nothing(*frame) for error in witness.red.errors for frame in _frames(error, tests)]
-    return bool(bare) and all(bare) and all(error.through_production for error in witness.red.errors)
+def _only_calls(test_shown: FailToPassTest, tests: Mapping[str, bytes]) -> bool:
+    bare = [asserts_nothing(*frame) for error in test_shown.red.errors for frame in _frames(error, tests)]
+    return bool(bare) and all(bare) and all(error.through_production for error in test_shown.red.errors)
 
 
 def _failing_checks(
-    witness: Witness, edits: Sequence[FileChange], tests: Mapping[str, bytes]
+    test_shown: FailToPassTest, edits: Sequence[FileChange], tests: Mapping[str, bytes]
 ) -> list[list[Check]]:
     """For each of its failures on the base, the statements of the patch's tests that led there."""
-    if documented := [edit for edit in edits if witness.red.id.startswith(f"{edit.path}::")]:
+    if documented := [edit for edit in edits if test_shown.red.id.startswith(f"{edit.path}::")]:
         return [list(map(Check.in_doctests, documented))]
-    return [[Check.at(*frame) for frame in _frames(error, tests)] for error in witness.red.errors]
+    return [[Check.at(*frame) for frame in _frames(error, tests)] for error in test_shown.red.errors]
 
 
 def _frames(error: Raised, tests: Mapping[str, bytes]) -> list[tuple[bytes, int]]:
@@ -107,9 +107,9 @@ def _frames(error: Raised, tests: Mapping[str, bytes]) -> list[tuple[bytes, int]
     return [(tests[path], int(line)) for path, line in _FRAME.findall(error.traceback) if path in tests]
 
 
-def _unconnected(witness: Witness) -> str:
+def _unconnected(test_shown: FailToPassTest) -> str:
     # A fix that only deletes has no line of its own, so the lines that it removes count on the base.
-    if any(side and side.touches_change for side in (witness.red.activity, witness.green.activity)):
+    if any(side and side.touches_change for side in (test_shown.red.activity, test_shown.green.activity)):
         return ""
     return "runs no line that the patch changes"
 

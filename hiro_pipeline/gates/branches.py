@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from hiro_pipeline.domain.syntax import Definition, final_name
 from hiro_pipeline.gates.forks import answers_in, forks_at, given_by
 from hiro_pipeline.gates.literals import (
     Bindings,
@@ -20,6 +19,7 @@ from hiro_pipeline.gates.pins import pins_of
 from hiro_pipeline.gates.quantities import Usage
 from hiro_pipeline.gates.statements import Difference, Statement, by_scope
 from hiro_pipeline.gates.tables import Tables, keys_in
+from hiro_pipeline.records.syntax import Definition, final_name
 
 _EXITS = (ast.Return, ast.Raise)
 _CHOICES = (ast.If, ast.IfExp, ast.match_case)

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.syntax import Definition, bound_name, is_inert, parse
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.syntax import Definition, bound_name, is_inert, parse
 
 _EVERY_TEST = "*"
 _AMBIENT = re.compile(r"pytestmark|pytest_\w+|(?i:(setup|teardown)_?(module|function)?)")

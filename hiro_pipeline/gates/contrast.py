@@ -5,21 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.layout import is_test_module
-from hiro_pipeline.domain.proofs import Contrast
-from hiro_pipeline.domain.runs import TestResult, TestRun
-from hiro_pipeline.domain.text import count, name_some
-from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
 from hiro_pipeline.gates.failures import Credit, account_of, files_of
 from hiro_pipeline.gates.pairing import found_again, has
+from hiro_pipeline.records.layout import FileChange, is_test_module
+from hiro_pipeline.records.runs import TestResult, TestRun
+from hiro_pipeline.records.text import count, name_some
+from hiro_pipeline.records.verdicts import Contrast, Gate, GateResult, Outcome
 
 _SHOWN_FAILURES = 5
 _TEST_FUNCTION = re.compile(rb"(?m)^[ \t]*(async )?def test")
 
 
 @dataclass(frozen=True)
-class Witness:
+class FailToPassTest:
     """A test that shows the fix."""
 
     red: TestResult
@@ -29,17 +27,17 @@ class Witness:
 
 
 @dataclass(frozen=True)
-class Finding:
+class ContrastResult:
     contrast: Contrast
     gate: GateResult
-    witnesses: tuple[Witness, ...] = ()
+    fail_to_pass: tuple[FailToPassTest, ...] = ()
     doubted: tuple[TestResult, ...] = ()
     """The failures that stand in the way, which would not if they were red before the patch's tests came."""
 
 
 def judge_contrast(
     baseline: TestRun, candidate: TestRun, credit: Credit, earlier: TestRun | None = None
-) -> Finding:
+) -> ContrastResult:
     """`earlier` is the base with its own tests. Without it, every failure counts as new."""
     for side, run in (("with", candidate), ("without", baseline)):
         if run.fault:
@@ -52,20 +50,22 @@ def judge_contrast(
     doubted = (*candidate.having("failed"), *(red for red, _ in doubts))
     if broken := _new_failures(candidate, earlier):
         reason = f"{name_some((test.id for test in broken), 2)} fails with the patch: {broken[0].errors[0]}"
-        return Finding(Contrast.INCONCLUSIVE, Gate.CONTRAST.failed(reason, excerpt(broken)), doubted=doubted)
+        return ContrastResult(
+            Contrast.INCONCLUSIVE, Gate.CONTRAST.failed(reason, excerpt(broken)), doubted=doubted
+        )
     newly_red, in_doubt = set(_new_failures(baseline, earlier)), set(doubted)
     if new := [(red, why) for red, why in doubts if red in newly_red]:
         reason = f"on the base, {new[0][0].id} {new[0][1]}"
         return _inconclusive(reason, excerpt(red for red, _ in new), doubted)
-    witnesses = tuple(
-        Witness(red, green, green.id not in candidate.unsteady)
+    fail_to_pass = tuple(
+        FailToPassTest(red, green, green.id not in candidate.unsteady)
         for red, green in pairs
         if green and green.outcome == "passed" and red not in in_doubt
     )
-    if witnesses:
-        names = name_some((witness.red.id for witness in witnesses), 2)
-        reason = f"{count(len(witnesses), 'test')} red without the patch and green with it: {names}"
-        return Finding(Contrast.IMPROVEMENT_DEMONSTRATED, Gate.CONTRAST.passed(reason), witnesses)
+    if fail_to_pass:
+        names = name_some((test_shown.red.id for test_shown in fail_to_pass), 2)
+        reason = f"{count(len(fail_to_pass), 'test')} red without the patch and green with it: {names}"
+        return ContrastResult(Contrast.IMPROVEMENT_DEMONSTRATED, Gate.CONTRAST.passed(reason), fail_to_pass)
     if doubts or not candidate.having("passed"):
         return _inconclusive(
             "no test that the patch adds or changes goes from red to green, so nothing shows a fix"
@@ -76,10 +76,12 @@ def judge_contrast(
         if len(passed) == 1
         else f"none of its {len(passed)} tests fails without the patch: {name_some(passed, 2)}"
     )
-    return Finding(Contrast.ALREADY_PASSING, Gate.CONTRAST.failed(reason))
+    return ContrastResult(Contrast.ALREADY_PASSING, Gate.CONTRAST.failed(reason))
 
 
-def blame_uncollected(finding: Finding, candidate: TestRun, tests: Iterable[FileChange]) -> Finding:
+def blame_uncollected(
+    finding: ContrastResult, candidate: TestRun, tests: Iterable[FileChange]
+) -> ContrastResult:
     """Where nothing shows a fix, a new file of tests that never ran is the likely reason."""
     ran = {path for test in candidate.tests for path in files_of(test)}
     unrun = [change.path for change in tests if _is_a_new_test_file(change) and change.path not in ran]
@@ -92,15 +94,15 @@ def blame_uncollected(finding: Finding, candidate: TestRun, tests: Iterable[File
     return replace(finding, gate=Gate.CONTRAST.answer(finding.gate.outcome, reason))
 
 
-def judge_repeat(finding: Finding, baseline: TestRun, candidate: TestRun) -> Finding:
+def judge_repeat(finding: ContrastResult, baseline: TestRun, candidate: TestRun) -> ContrastResult:
     """Keep the witnesses that gave the same answers again."""
-    red_again = _coming_out("failed", [witness.red for witness in finding.witnesses], baseline)
-    green_again = _coming_out("passed", [witness.green for witness in finding.witnesses], candidate)
-    steady = tuple(witness for witness in finding.witnesses if witness.red.id in red_again)
-    lapsed = [witness for witness in finding.witnesses if witness.green.id not in green_again]
+    red_again = _coming_out("failed", [test_shown.red for test_shown in finding.fail_to_pass], baseline)
+    green_again = _coming_out("passed", [test_shown.green for test_shown in finding.fail_to_pass], candidate)
+    steady = tuple(test_shown for test_shown in finding.fail_to_pass if test_shown.red.id in red_again)
+    lapsed = [test_shown for test_shown in finding.fail_to_pass if test_shown.green.id not in green_again]
     if steady and not lapsed:
-        return Finding(finding.contrast, finding.gate, steady)
-    lucky = (lapsed or finding.witnesses)[0].red.id
+        return ContrastResult(finding.contrast, finding.gate, steady)
+    lucky = (lapsed or finding.fail_to_pass)[0].red.id
     return _inconclusive(f"{lucky} gave another answer when run again, so its contrast was luck")
 
 
@@ -132,6 +134,6 @@ def _doubt(red: TestResult, green: TestResult | None, credit: Credit) -> str:
     return ""
 
 
-def _inconclusive(reason: str, detail: str = "", doubted: Sequence[TestResult] = ()) -> Finding:
+def _inconclusive(reason: str, detail: str = "", doubted: Sequence[TestResult] = ()) -> ContrastResult:
     gate = Gate.CONTRAST.answer(Outcome.INCONCLUSIVE, reason, detail)
-    return Finding(Contrast.INCONCLUSIVE, gate, doubted=tuple(doubted))
+    return ContrastResult(Contrast.INCONCLUSIVE, gate, doubted=tuple(doubted))

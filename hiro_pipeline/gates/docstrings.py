@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.syntax import Definition, module_of, parse, parse_to_edit
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.syntax import Definition, module_of, parse, parse_to_edit
 
 Documentable = ast.Module | Definition
 

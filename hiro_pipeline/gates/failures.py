@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.domain.runs import HANG, Raised, TestResult
-from hiro_pipeline.domain.syntax import final_name, module_of
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.runs import HANG, Raised, TestResult
+from hiro_pipeline.records.syntax import final_name, module_of
 
 _HANG_WORDS = re.compile(
     r"(?i)\b(hang(s|ing)?|hung|deadlocks?|for ?ever|(infinite|endless)(ly)?( \w+)? loop"

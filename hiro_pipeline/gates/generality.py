@@ -4,20 +4,20 @@ import ast
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.text import clip, name_some
-from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.branches import Branch, new_branches
-from hiro_pipeline.gates.examples import Example
+from hiro_pipeline.gates.examples import KnownExample
 from hiro_pipeline.gates.literals import RAISES, Bindings, Literals, bindings_in, telling
 from hiro_pipeline.gates.statements import Difference, difference
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.text import clip, name_some
+from hiro_pipeline.records.verdicts import Gate, GateResult
 
 
-def judge_generality(production: Sequence[FileChange], examples: Collection[Example]) -> GateResult:
+def judge_generality(production: Sequence[FileChange], examples: Collection[KnownExample]) -> GateResult:
     edits = {change.path: difference(change) for change in production}
     bindings = _new_constants(edits.values())
     shown = frozenset().union(*(example.literals for example in examples))
-    having: defaultdict[object, list[Example]] = defaultdict(list)
+    having: defaultdict[object, list[KnownExample]] = defaultdict(list)
     for example in examples:
         for value in telling(example.literals):
             having[value].append(example)
@@ -33,14 +33,14 @@ def judge_generality(production: Sequence[FileChange], examples: Collection[Exam
     return Gate.GENERALITY.passed("no new branch singles out an example to give its answer")
 
 
-def _pins_a_call(branch: Branch, example: Example) -> bool:
+def _pins_a_call(branch: Branch, example: KnownExample) -> bool:
     inputs = (telling(call.inputs) for call in example.calls)
     return branch.is_narrow and any(
         telling(branch.pinned) <= values <= branch.pinned | branch.labels for values in inputs
     )
 
 
-def _input_of(examples: Sequence[Example], branch: Branch) -> str:
+def _input_of(examples: Sequence[KnownExample], branch: Branch) -> str:
     """The call that has most of the pinned values, or else those values."""
     pinned = telling(branch.pinned)
     calls = [call for example in examples for call in example.calls if pinned & call.inputs]

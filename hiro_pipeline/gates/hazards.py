@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from hiro_pipeline.domain.policy import Hazard
-from hiro_pipeline.domain.syntax import Definition
 from hiro_pipeline.gates.names import Names, text_of
+from hiro_pipeline.records.policy import Hazard
+from hiro_pipeline.records.syntax import Definition
 
 _USES: dict[Hazard, str] = {
     "process": r"subprocess\.(run|call|check_call|check_output|Popen|get(status)?output)"

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.layout import Layout, Role, is_test_module
+from hiro_pipeline.records.layout import FileChange, Layout, Role, is_test_module
 
 _LIKE_A_TEST = re.compile(r"(^|\.)(tests|conftest|test_\w+|\w+_test)\.|^\.+test_")
 

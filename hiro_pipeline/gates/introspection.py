@@ -10,12 +10,12 @@ from math import inf
 from pathlib import PurePosixPath
 from typing import Self
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.syntax import bound_name
 from hiro_pipeline.gates.docstrings import new_doctests
 from hiro_pipeline.gates.literals import bindings_in
 from hiro_pipeline.gates.names import Names, text_of
 from hiro_pipeline.gates.statements import Statement, difference, statement_at, statements_in
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.syntax import bound_name
 
 _LOOKUPS = {
     *("hasattr", "getattr", "dir", "vars", "getmembers", "getattr_static", "find_spec", "import_module"),

@@ -1,50 +1,27 @@
 """Whether a candidate's evidence is whole, and all about that very candidate."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
-from hiro_pipeline.domain.packets import Candidate, Receipt, Report
-from hiro_pipeline.domain.policy import PromotionPolicy
-from hiro_pipeline.domain.standing import Standing
-from hiro_pipeline.domain.verdicts import (
+from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.records.packets import CanaryReceipt, Evidence
+from hiro_pipeline.records.policy import PromotionPolicy
+from hiro_pipeline.records.verdicts import (
     CANARY_GATES,
     EVALUATION_GATES,
     Gate,
     GateResult,
     Outcome,
-    holds_in,
 )
 
 _TIMER_SLACK_SECONDS = 0.001
 _ASKED_OF_EVERY_CANDIDATE = (Gate.PRIVACY, Gate.SCOPE, Gate.SAFETY, Gate.CONTRAST)
 
 
-@dataclass(frozen=True)
-class Dossier:
-    """The packets that an idea's work names, each verified against its digest."""
-
-    candidate: Candidate | None = None
-    report: Report | None = None
-    receipts: tuple[Receipt, ...] = ()
-
-    @property
-    def gates(self) -> list[GateResult]:
-        packets = (self.candidate, self.report, *self.receipts[-1:])
-        return [gate for packet in packets if packet for gate in packet.gates]
-
-    @property
-    def holds(self) -> tuple[str, ...]:
-        """All that an approval of this evidence covers."""
-        earlier = (gate for receipt in self.receipts[:-1] for gate in receipt.gates)
-        excused = self.report.excused if self.report else ()
-        return tuple(dict.fromkeys([*excused, *holds_in([*self.gates, *earlier])]))
-
-    @property
-    def lacks_a_gate(self) -> bool:
-        """As evidence does that was stored before the gate existed."""
-        asked = [*_ASKED_OF_EVERY_CANDIDATE, *(EVALUATION_GATES if self.report else ())]
-        return not {gate.name for gate in self.gates}.issuperset(asked)
+def lacks_a_gate(evidence: Evidence) -> bool:
+    """As evidence does that was stored before the gate existed."""
+    asked = [*_ASKED_OF_EVERY_CANDIDATE, *(EVALUATION_GATES if evidence.report else ())]
+    return not {gate.name for gate in evidence.gates}.issuperset(asked)
 
 
 def checkpoint_minutes(minutes: Sequence[float], *, approved: bool) -> Sequence[float]:
@@ -56,9 +33,9 @@ def waits_before(minutes: Sequence[float]) -> tuple[float, ...]:
     return tuple((later - earlier) * 60 for earlier, later in pairwise((0, *minutes)))
 
 
-def gaps_in(dossier: Dossier, idea: Standing) -> Iterator[str]:
+def gaps_in(evidence: Evidence, idea: IdeaState) -> Iterator[str]:
     """Everything that stands between this evidence and a promotion."""
-    candidate, report, work = dossier.candidate, dossier.report, idea.work
+    candidate, report, work = evidence.candidate, evidence.report, idea.work
     if candidate is None or report is None:
         yield "it has no candidate that was evaluated"
         return
@@ -69,23 +46,25 @@ def gaps_in(dossier: Dossier, idea: Standing) -> Iterator[str]:
     yield from _unclear("construction", candidate.gates, _ASKED_OF_EVERY_CANDIDATE)
     yield from _unclear("evaluation", report.gates, EVALUATION_GATES)
     minutes = checkpoint_minutes(report.policy.canary.minutes, approved=idea.approved and work.waits == (0,))
-    if [receipt.minute for receipt in dossier.receipts] != list(minutes):
-        yield f"it has {len(dossier.receipts)} of {len(minutes)} canary checkpoints"
+    if [receipt.minute for receipt in evidence.receipts] != list(minutes):
+        yield f"it has {len(evidence.receipts)} of {len(minutes)} canary checkpoints"
         return
     finished = report.finished_at
-    for receipt, wait in zip(dossier.receipts, waits_before(minutes), strict=True):
+    for receipt, wait in zip(evidence.receipts, waits_before(minutes), strict=True):
         yield from _checkpoint_gaps(receipt, idea, wait, finished)
         finished = receipt.finished_at
 
 
-def may_land(dossier: Dossier, idea: Standing, policy: PromotionPolicy) -> bool:
+def may_land(evidence: Evidence, idea: IdeaState, policy: PromotionPolicy) -> bool:
     """Otherwise it waits for approval. An approval covers only the holds that it was shown."""
     if idea.approved:
-        return set(dossier.holds) <= set(idea.approved_excuses)
-    return policy.mode == "auto" and not dossier.holds
+        return set(evidence.holds) <= set(idea.approved_excuses)
+    return policy.mode == "auto" and not evidence.holds
 
 
-def _checkpoint_gaps(receipt: Receipt, idea: Standing, wait: float, earlier_finish: float) -> Iterator[str]:
+def _checkpoint_gaps(
+    receipt: CanaryReceipt, idea: IdeaState, wait: float, earlier_finish: float
+) -> Iterator[str]:
     name = f"the checkpoint at {receipt.minute:g} minutes"
     since = receipt.waited_since if idea.work.clock_was_set_back else earlier_finish
     if receipt.report != idea.work.report:

@@ -4,7 +4,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable
 
-from hiro_pipeline.domain.syntax import Definition
+from hiro_pipeline.records.syntax import Definition
 
 _IMPORTERS = {"builtins.__import__", "importlib.import_module", "importlib.__import__", "sys.modules.get"}
 _DEEPEST_ALIAS = 4

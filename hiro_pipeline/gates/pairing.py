@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from hiro_pipeline.domain.runs import TestResult, TestRun
+from hiro_pipeline.records.runs import TestResult, TestRun
 
 Likeness = Callable[[TestResult], Hashable]
 

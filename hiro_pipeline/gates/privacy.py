@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.redaction import Redaction
-from hiro_pipeline.domain.text import name_some
-from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.redaction import Redaction
+from hiro_pipeline.records.text import name_some
+from hiro_pipeline.records.verdicts import Gate, GateResult
 
 
 def judge_privacy(

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.runs import CaseResult, CaseRun
-from hiro_pipeline.domain.text import clip, count
-from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.runs import CaseResult, CaseRun
+from hiro_pipeline.records.text import clip, count
+from hiro_pipeline.records.verdicts import Gate, GateResult, Outcome
 
 REPEATS = 3
 """How often each case is called in one process, so that an answer cannot hang on being asked first."""

@@ -5,14 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.layout import Layout, Role
-from hiro_pipeline.domain.policy import Hazard, Policy
-from hiro_pipeline.domain.syntax import module_of
-from hiro_pipeline.domain.text import name_some
-from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.hazards import Use, uses_in
 from hiro_pipeline.gates.imports import Modules
+from hiro_pipeline.records.layout import FileChange, Layout, Role
+from hiro_pipeline.records.policy import Hazard, Policy
+from hiro_pipeline.records.syntax import module_of
+from hiro_pipeline.records.text import name_some
+from hiro_pipeline.records.verdicts import Gate, GateResult
 
 _DEEDS: dict[Hazard, str] = {
     "process": "starts a process",

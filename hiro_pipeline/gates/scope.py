@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from sys import stdlib_module_names
 
-from hiro_pipeline.domain.changes import EXECUTABLE, REGULAR, FileChange
-from hiro_pipeline.domain.layout import Layout, Role
-from hiro_pipeline.domain.policy import BUILDER_KIT, Policy
-from hiro_pipeline.domain.syntax import module_of
-from hiro_pipeline.domain.text import count, name_some, one_line
-from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.literals import bindings_in
+from hiro_pipeline.records.layout import EXECUTABLE, REGULAR, FileChange, Layout, Role
+from hiro_pipeline.records.policy import BUILDER_KIT, Policy
+from hiro_pipeline.records.syntax import module_of
+from hiro_pipeline.records.text import count, name_some, one_line
+from hiro_pipeline.records.verdicts import Gate, GateResult
 
 _LONGEST_LINE = 200
 _NEEDED_TO_TEST = stdlib_module_names | {"pytest", "pluggy", "iniconfig", "packaging", "pygments"}

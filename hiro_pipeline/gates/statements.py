@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.syntax import Definition, is_inert, parse
 from hiro_pipeline.gates.alignment import matches
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.syntax import Definition, is_inert, parse
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 

@@ -2,12 +2,11 @@
 
 import ast
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.namesakes import is_an_assertion
-from hiro_pipeline.domain.syntax import Function
 from hiro_pipeline.gates.assertions import effective_nodes
 from hiro_pipeline.gates.literals import is_constant
 from hiro_pipeline.gates.statements import difference, statement_at
+from hiro_pipeline.records.layout import FileChange, is_an_assertion
+from hiro_pipeline.records.syntax import Function
 
 _EVERYTHING = {"Exception", "BaseException"}
 

@@ -1,1 +1,1 @@
-"""Reading what people hand in: policies, cases, ideas and patches."""
+"""How ideas join the queue: submitted, dropped in the inbox, or discovered."""

@@ -2,13 +2,14 @@
 
 import json
 import os
+import secrets
 import shlex
 import shutil
 import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -16,17 +17,67 @@ from typing import Protocol
 
 from platformdirs import user_state_path
 
-from hiro_pipeline.domain.errors import HiroError, InputError, Outage
-from hiro_pipeline.domain.events import QualificationRecorded, Submitted
-from hiro_pipeline.domain.record import sha256
-from hiro_pipeline.ledger.files import write_whole
+from hiro_pipeline.ledger.files import locked, write_whole
 from hiro_pipeline.ledger.ledger import Ledger
-from hiro_pipeline.ledger.locks import locked
-from hiro_pipeline.ledger.owners import Owner, mark_of, owner_of
+from hiro_pipeline.lifecycle.events import QualificationRecorded, Submitted
+from hiro_pipeline.records.errors import HiroError, InputError, RetryLater
+from hiro_pipeline.records.record import sha256
+
+_MARK, _OWNER = "hiro-id", "owner.json"
+
 
 LEDGER = "ledger.duckdb"
 _DOUBTS = "doubts.json"
 """The other folders that may be this checkout's."""
+
+
+@dataclass(frozen=True)
+class Owner:
+    root: str
+    first_commit: str
+    git_folder: str = ""
+    mark: str = ""
+    """Empty where Hiro 0.1 made the folder, or the repository cannot be written."""
+    inode: int = 0
+
+    def write(self, folder: Path) -> None:
+        write_whole(folder / _OWNER, json.dumps(asdict(self)).encode())
+
+    def is_at(self, git_folder: Path) -> bool:
+        with suppress(OSError):
+            return git_folder.stat().st_ino == self.inode and (git_folder / _MARK).read_text() == self.mark
+        return False
+
+    def is_in_place(self) -> bool:
+        return self.is_at(Path(self.git_folder)) if self.mark else Path(self.root).exists()
+
+    def is_near(self) -> bool:
+        """It is in place, or has been moved a short way and has not run Hiro since."""
+        parent = Path(self.root).parent
+        near = (folder for child in _folders_in(parent) for folder in (child, *_folders_in(child)))
+        return self.is_in_place() or any(self.is_at(folder / ".git") for folder in near)
+
+
+def owner_of(folder: Path) -> Owner | None:
+    try:
+        if (folder / _OWNER).exists():
+            return Owner(**json.loads((folder / _OWNER).read_bytes()))
+        return Owner(*json.loads((folder / "target").read_bytes())) if (folder / "target").exists() else None
+    except (ValueError, TypeError):
+        raise InputError(f"the note of who owns {folder} is damaged; remove its {_OWNER} or target") from None
+
+
+def mark_of(git_folder: Path) -> str:
+    with suppress(OSError):
+        if not (git_folder / _MARK).exists():
+            write_whole(git_folder / _MARK, secrets.token_hex(16).encode())
+        return (git_folder / _MARK).read_text()
+    return ""
+
+
+def _folders_in(folder: Path) -> Iterator[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        yield from (Path(entry) for entry in entries if entry.is_dir(follow_symlinks=False))
 
 
 class Checkout(Protocol):
@@ -176,7 +227,7 @@ def _homes(checkout: Checkout) -> Iterator[_Homes]:
         name = "HIRO_HOME" if named else "the state folder"
         raise InputError(f"{name} ({base}) is not a folder that can be written: {error.strerror}") from None
     except OSError as error:
-        raise Outage(f"cannot write in {base}: {error.strerror}") from None
+        raise RetryLater(f"cannot write in {base}: {error.strerror}") from None
 
 
 def _make_private(folder: Path) -> None:
@@ -215,8 +266,9 @@ def _revisions(folder: Path, *kinds: str) -> list[str]:
         return []
     sql = """SELECT coalesce(body ->> 'revision', body ->> '$.basis.revision', '') FROM events
         WHERE list_contains(?, kind) ORDER BY seq DESC LIMIT 5"""
-    with suppress(HiroError), Ledger(folder / LEDGER, time.time, lambda _: None).reading() as book:
+    with suppress(HiroError), Ledger(folder / LEDGER, time.time, lambda _: None).reading() as ledger:
         return [
-            revision for (revision,) in book.query(sql, kinds or (Submitted.kind, QualificationRecorded.kind))
+            revision
+            for (revision,) in ledger.query(sql, kinds or (Submitted.kind, QualificationRecorded.kind))
         ]
     return [""]

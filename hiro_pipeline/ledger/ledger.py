@@ -14,14 +14,12 @@ from pathlib import Path
 
 import duckdb
 
-from hiro_pipeline.domain.errors import InputError, Outage
-from hiro_pipeline.domain.events import Event
-from hiro_pipeline.domain.redaction import Redaction
-from hiro_pipeline.domain.text import clip, one_line
-from hiro_pipeline.ledger.book import Book
-from hiro_pipeline.ledger.locks import locked
-from hiro_pipeline.ledger.schema import FORMAT_VERSION, TABLES
-from hiro_pipeline.ledger.writing import WritableBook
+from hiro_pipeline.ledger.files import locked
+from hiro_pipeline.ledger.tables import FORMAT_VERSION, TABLES, LedgerReader, LedgerWriter
+from hiro_pipeline.lifecycle.events import Event
+from hiro_pipeline.records.errors import InputError, RetryLater
+from hiro_pipeline.records.redaction import Redaction
+from hiro_pipeline.records.text import clip, one_line
 
 _READERS_PATIENCE_SECONDS, _WRITERS_PATIENCE_SECONDS = 3, 20
 _HOLDER = re.compile(r"Conflicting lock is held in (.*?\(PID \d+\)|PID \d+)")
@@ -39,27 +37,27 @@ class Ledger:
     """Asked for only when something is written."""
 
     @contextmanager
-    def reading(self) -> Iterator[Book]:
+    def reading(self) -> Iterator[LedgerReader]:
         with self._open("READ_ONLY", _READERS_PATIENCE_SECONDS):
-            yield Book(self._connection)
+            yield LedgerReader(self._connection)
 
     @contextmanager
-    def writing(self) -> Iterator[WritableBook]:
+    def writing(self) -> Iterator[LedgerWriter]:
         """One transaction. Never hold it across a test or a model call."""
         secrets = self.secrets()
         with self._open("READ_WRITE", _WRITERS_PATIENCE_SECONDS), self._transaction():
-            yield WritableBook(self._connection, self.clock, secrets)
+            yield LedgerWriter(self._connection, self.clock, secrets)
 
     def append(self, *events: Event) -> None:
-        with self.writing() as book:
-            book.append(*events)
+        with self.writing() as ledger:
+            ledger.append(*events)
 
     def why_unwritable(self) -> str | None:
         """A notebook that only reads lets others read too, and shuts out every writer."""
         try:
             with self._open("READ_WRITE", patience=0):
                 return None
-        except Outage as outage:
+        except RetryLater as outage:
             return str(outage)
 
     @cached_property
@@ -78,19 +76,19 @@ class Ledger:
                         return
                 with self._attached(self.path, "READ_WRITE", patience):
                     with self._transaction():
-                        WritableBook(self._connection, self.clock, Redaction()).upgrade()
+                        LedgerWriter(self._connection, self.clock, Redaction()).upgrade()
                     yield
         except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
             # A failed write can leave the connection unusable.
             vars(self).pop("_connection").close()
             if os.strerror(errno.ENOSPC) in str(error):
-                raise Outage(f"the disk that holds {self.path} is full; free some space") from None
-            raise Outage(
+                raise RetryLater(f"the disk that holds {self.path} is full; free some space") from None
+            raise RetryLater(
                 f"the ledger {self.path} cannot be used: {clip(one_line(str(error)), 300)}"
             ) from None
 
     def _is_current(self) -> bool:
-        [(version,)] = Book(self._connection).query("SELECT format_version FROM meta")
+        [(version,)] = LedgerReader(self._connection).query("SELECT format_version FROM meta")
         if version > FORMAT_VERSION:
             raise InputError(f"the ledger {self.path} has format {version}; upgrade Hiro to open it")
         return bool(version == FORMAT_VERSION)
@@ -111,7 +109,7 @@ class Ledger:
             draft = Path(folder, self.path.name)
             with self._attached(draft, "READ_WRITE", patience=0):
                 self._connection.execute(TABLES)
-                WritableBook(self._connection, self.clock, Redaction()).rebuild_summaries()
+                LedgerWriter(self._connection, self.clock, Redaction()).rebuild_summaries()
             draft.replace(self.path)
 
     @contextmanager
@@ -135,7 +133,7 @@ class Ledger:
                     f"the ledger is held open by {holder[1]}; close it, and give notebooks a `hiro export`"
                 )
             if second == patience:
-                raise Outage(cause)
+                raise RetryLater(cause)
             if second == 0:
                 self.say(f"Waiting: {cause}")
             time.sleep(1)

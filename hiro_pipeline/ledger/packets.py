@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from hiro_pipeline.domain.errors import InputError, Tampering
-from hiro_pipeline.domain.packets import PACKET_VERSION, Candidate, Packet, Receipt, Report
-from hiro_pipeline.domain.record import sha256
-from hiro_pipeline.domain.redaction import Redaction
-from hiro_pipeline.domain.standing import Work
-from hiro_pipeline.gates.lineage import Dossier
 from hiro_pipeline.ledger.files import write_whole
+from hiro_pipeline.lifecycle.standing import CandidateProgress
+from hiro_pipeline.records.errors import InputError, Tampering
+from hiro_pipeline.records.packets import PACKET_VERSION, CanaryReceipt, Candidate, Evidence, Packet, Report
+from hiro_pipeline.records.record import sha256
+from hiro_pipeline.records.redaction import Redaction
 
 P = TypeVar("P", bound=Packet)
 
@@ -34,11 +33,11 @@ class Packets:
             raise InputError(f"the packet {self.path(digest)} has format {version}; upgrade Hiro to read it")
         return kind.model_validate_json(content)
 
-    def dossier(self, work: Work) -> Dossier:
-        return Dossier(
+    def evidence(self, work: CandidateProgress) -> Evidence:
+        return Evidence(
             self.read(work.candidate, Candidate) if work.candidate else None,
             self.read(work.report, Report) if work.report else None,
-            tuple(self.read(receipt, Receipt) for receipt in work.receipts),
+            tuple(self.read(receipt, CanaryReceipt) for receipt in work.receipts),
         )
 
     def verified(self, digest: str) -> bytes:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hiro_pipeline.domain.runs import TestRun
-from hiro_pipeline.domain.text import name_some
-from hiro_pipeline.execution.pytest_runs import Selection
-from hiro_pipeline.execution.trees import files_in
-from hiro_pipeline.stages.bench import Bench
+from hiro_pipeline.project import Workspace
+from hiro_pipeline.records.runs import TestRun
+from hiro_pipeline.records.text import name_some
+from hiro_pipeline.sandbox.folders import files_in
+from hiro_pipeline.sandbox.runs import Selection
 
 _MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
 _MISSING_NAME = re.compile(r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'")
@@ -35,58 +35,60 @@ _LAST_RESORT = (
 
 
 @dataclass(frozen=True)
-class Trouble:
+class CollectionFault:
     cause: str
     remedy: str
     extent: float
     """How many files do not collect. Infinite where pytest did not get that far."""
 
 
-def trouble_collecting(bench: Bench, arguments: Sequence[str]) -> Trouble | None:
-    return trouble_in(bench, bench.lab.tests(bench.base, Selection(arguments, only=())))
+def trouble_collecting(workspace: Workspace, arguments: Sequence[str]) -> CollectionFault | None:
+    return trouble_in(workspace, workspace.runner.tests(workspace.base, Selection(arguments, only=())))
 
 
-def trouble_in(bench: Bench, run: TestRun) -> Trouble | None:
+def trouble_in(workspace: Workspace, run: TestRun) -> CollectionFault | None:
     if broken := [test for test in run.having("failed") if test.phase == "collect"]:
         error = broken[0].errors[0].message
         gist = error.partition("\n")[0].removeprefix("E").strip()
         cause = f"{name_some(test.id for test in broken)} cannot be collected: {gist}"
         way_round = f' Or leave it out, with "--ignore={broken[0].id}" among the pytest arguments.'
-        return Trouble(cause, _remedy(bench, error) + way_round * (len(broken) == 1), len(broken))
+        return CollectionFault(cause, _remedy(workspace, error) + way_round * (len(broken) == 1), len(broken))
     if run.fault:
-        return Trouble(run.fault, _remedy(bench, f"{run.fault}\n{run.output}"), float("inf"))
+        return CollectionFault(run.fault, _remedy(workspace, f"{run.fault}\n{run.output}"), float("inf"))
     return None
 
 
-def _remedy(bench: Bench, error: str) -> str:
-    return known_remedy(bench, error) or _LAST_RESORT.format(python=bench.lab.sandbox.interpreter.executable)
+def _remedy(workspace: Workspace, error: str) -> str:
+    return known_remedy(workspace, error) or _LAST_RESORT.format(
+        python=workspace.runner.sandbox.interpreter.executable
+    )
 
 
-def known_remedy(bench: Bench, error: str) -> str | None:
-    python = bench.lab.sandbox.interpreter.executable
+def known_remedy(workspace: Workspace, error: str) -> str | None:
+    python = workspace.runner.sandbox.interpreter.executable
     if missing := _MISSING_MODULE.search(error):
-        return _for_a_module(bench, missing[1], python)
-    if (name := _MISSING_NAME.search(error)) and (left := _left_behind(bench, f"{name[2]}.{name[1]}")):
-        return _for_a_file(bench, left)
-    if (file := _MISSING_FILE.search(error)) and _is_left_behind(bench, file[1]):
-        return _for_a_file(bench, file[1])
+        return _for_a_module(workspace, missing[1], python)
+    if (name := _MISSING_NAME.search(error)) and (left := _left_behind(workspace, f"{name[2]}.{name[1]}")):
+        return _for_a_file(workspace, left)
+    if (file := _MISSING_FILE.search(error)) and _is_left_behind(workspace, file[1]):
+        return _for_a_file(workspace, file[1])
     for sign, remedy in _REMEDIES.items():
         if found := re.search(sign, error):
             return remedy.format(*found.groups(), python=python)
     return None
 
 
-def _for_a_module(bench: Bench, module: str, python: str) -> str:
+def _for_a_module(workspace: Workspace, module: str, python: str) -> str:
     package = module.partition(".")[0]
-    if left := _left_behind(bench, module):
-        return _for_a_file(bench, left)
+    if left := _left_behind(workspace, module):
+        return _for_a_file(workspace, left)
     homes = {
         str(place.parent)
-        for file in map(Path, files_in(bench.base.export))
+        for file in map(Path, files_in(workspace.base.export))
         for place in (file.with_suffix(""), *file.parents)
         if file.suffix == ".py" and place.name == package
     }
-    if homes & set(bench.lab.sandbox.import_paths):
+    if homes & set(workspace.runner.sandbox.import_paths):
         return (
             f"If building the project generates {module}, install the project into {python} with "
             "`pip install -e .`, then name the generated file in target.carry."
@@ -98,24 +100,24 @@ def _for_a_module(bench: Bench, module: str, python: str) -> str:
     )
 
 
-def _left_behind(bench: Bench, module: str) -> str | None:
+def _left_behind(workspace: Workspace, module: str) -> str | None:
     """The module's file or folder, where the checkout has it and the branch does not."""
-    root, path = bench.site.harness.root, module.replace(".", "/")
+    root, path = workspace.root, module.replace(".", "/")
     places = (
         place.relative_to(root)
-        for folder in bench.lab.sandbox.import_paths
+        for folder in workspace.runner.sandbox.import_paths
         for pattern in (f"{path}.py", f"{path}.*so", path)
         for place in (root / folder).glob(pattern)
     )
-    return next((place for place in map(str, places) if _is_left_behind(bench, place)), None)
+    return next((place for place in map(str, places) if _is_left_behind(workspace, place)), None)
 
 
-def _is_left_behind(bench: Bench, path: str) -> bool:
-    return os.path.lexists(bench.site.harness.root / path) and not os.path.lexists(bench.base.export / path)
+def _is_left_behind(workspace: Workspace, path: str) -> bool:
+    return os.path.lexists(workspace.root / path) and not os.path.lexists(workspace.base.export / path)
 
 
-def _for_a_file(bench: Bench, path: str) -> str:
-    repository = bench.site.harness.repository
+def _for_a_file(workspace: Workspace, path: str) -> str:
+    repository = workspace.repository
     if repository.ask("ls-files", "--others", "--ignored", "--exclude-standard", "--", path):
         return f'git ignores {path}, so add "{path}" to target.carry.'
-    return f"Commit {path} on {bench.site.branch}: only committed files are tested."
+    return f"Commit {path} on {workspace.branch}: only committed files are tested."

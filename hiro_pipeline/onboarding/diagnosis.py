@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from hiro_pipeline.domain.record import Record
+from hiro_pipeline.records.record import Record
 
 Health = Literal["ok", "warning", "misconfigured", "unavailable"]
 

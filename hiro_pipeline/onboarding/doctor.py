@@ -5,77 +5,75 @@ import shutil
 from collections.abc import Iterator
 
 from hiro_pipeline.builders.choice import check_builder
-from hiro_pipeline.domain.errors import InputError, Outage
-from hiro_pipeline.domain.layout import Role
-from hiro_pipeline.domain.policy import POLICY_FILE, BuilderPolicy, SandboxPolicy
-from hiro_pipeline.domain.text import count
-from hiro_pipeline.execution.access import mounts_of
-from hiro_pipeline.execution.interpreter import BadInterpreter
-from hiro_pipeline.execution.levels import NoSandbox, can_confine, choose_level
-from hiro_pipeline.execution.trees import files_in
 from hiro_pipeline.onboarding.diagnosis import Diagnosis, misconfigured, ok, unavailable, warning
 from hiro_pipeline.onboarding.suite_checks import check_cases, check_linters, check_tests
-from hiro_pipeline.stages.bench import Bench, bench_at, ensure_ready
-from hiro_pipeline.stages.harness import Harness
-from hiro_pipeline.stages.site import Site
+from hiro_pipeline.project import Project, Workspace
+from hiro_pipeline.records.errors import InputError, RetryLater
+from hiro_pipeline.records.layout import Role
+from hiro_pipeline.records.policy import POLICY_FILE, BuilderPolicy, SandboxPolicy
+from hiro_pipeline.records.text import count
+from hiro_pipeline.sandbox.access import mounts_of
+from hiro_pipeline.sandbox.folders import files_in
+from hiro_pipeline.sandbox.interpreter import BadInterpreter
+from hiro_pipeline.sandbox.levels import NoSandbox, can_confine, choose_level
 
 _OLDEST_GIT = (2, 30)
 
 
-def examine(harness: Harness) -> Iterator[Diagnosis]:
-    yield _git(harness)
+def examine(project: Project) -> Iterator[Diagnosis]:
+    yield _git(project)
     try:
-        site = Site.of(harness)
+        workspace = Workspace.of(project)
     except InputError as fault:
         yield misconfigured("policy", fault, f"Correct {POLICY_FILE}. With none yet, `hiro init` writes one.")
         return
-    yield _policy(site)
+    yield _policy(workspace)
     try:
-        yield from _on_the_bench(site)
+        yield from _in_the_sandbox(workspace)
     except BadInterpreter as fault:
         yield misconfigured("interpreter", fault, "`hiro init --force` looks for one that works.")
     except NoSandbox as fault:
         yield unavailable("sandbox", fault.cause, fault.remedy)
     except InputError as fault:
         yield misconfigured("files", fault, f"Correct that in {POLICY_FILE} or in the checkout.")
-    except Outage as outage:
+    except RetryLater as outage:
         yield unavailable("suites", outage, "The suites cannot run until that is mended; then ask again.")
-    yield from _scripts(site)
-    yield from _builder(site)
+    yield from _scripts(workspace)
+    yield from _builder(workspace)
 
 
-def _git(harness: Harness) -> Diagnosis:
-    version = harness.repository.git.version_info
+def _git(project: Project) -> Diagnosis:
+    version = project.repository.git.version_info
     detail = f"git {'.'.join(map(str, version))}"
     if version < _OLDEST_GIT:
         return unavailable("git", detail, "Install git {}.{} or later.".format(*_OLDEST_GIT))
     return ok("git", detail)
 
 
-def _policy(site: Site) -> Diagnosis:
-    if fault := site.why_uncommitted():
+def _policy(workspace: Workspace) -> Diagnosis:
+    if fault := workspace.why_uncommitted():
         return warning("policy", fault, f"`hiro run` waits for `git add {POLICY_FILE} && git commit`.")
-    return ok("policy", f"{POLICY_FILE} is valid, and committed on {site.branch}")
+    return ok("policy", f"{POLICY_FILE} is valid, and committed on {workspace.branch}")
 
 
-def _on_the_bench(site: Site) -> Iterator[Diagnosis]:
-    with bench_at(site) as bench:
-        python = bench.lab.sandbox.interpreter
+def _in_the_sandbox(workspace: Workspace) -> Iterator[Diagnosis]:
+    with workspace:
+        python = workspace.runner.sandbox.interpreter
         version = ".".join(map(str, python.version))
         yield ok("interpreter", f"{python.executable} is Python {version}, with pytest {python.pytest}")
-        yield _layout(bench)
-        yield from _confinement(site.policy.sandbox)
-        ensure_ready(site)
-        yield from check_tests(bench)
-        yield from check_cases(bench)
-        yield from check_linters(bench)
+        yield _layout(workspace)
+        yield from _confinement(workspace.policy.sandbox)
+        workspace.ensure_ready()
+        yield from check_tests(workspace)
+        yield from check_cases(workspace)
+        yield from check_linters(workspace)
 
 
-def _layout(bench: Bench) -> Diagnosis:
-    export, layout = bench.base.export, bench.lab.layout
+def _layout(workspace: Workspace) -> Diagnosis:
+    export, layout = workspace.base.export, workspace.runner.layout
     editable = [path for path in files_in(export) if layout.role_in(export, path) is Role.PRODUCTION]
     if not editable:
-        detail = f"target.editable matches no file that a patch may change on {bench.site.branch}"
+        detail = f"target.editable matches no file that a patch may change on {workspace.branch}"
         return misconfigured("layout", detail, 'Give patterns from the root, such as "src/package/**".')
     return ok("layout", f"a patch may change {count(len(editable), 'file')}, beside tests and prose")
 
@@ -100,30 +98,30 @@ def _confinement(policy: SandboxPolicy | BuilderPolicy) -> Iterator[Diagnosis]:
             )
 
 
-def _scripts(site: Site) -> Iterator[Diagnosis]:
+def _scripts(workspace: Workspace) -> Iterator[Diagnosis]:
     """They are looked for and never run: they publish and restart things."""
-    promotion = site.policy.promotion
+    promotion = workspace.policy.promotion
     commands = {f"promotion.{duty}": getattr(promotion, duty) for duty in ("publish", "after", "health")}
-    for key, command in {**commands, "discovery.command": site.policy.discovery.command}.items():
+    for key, command in {**commands, "discovery.command": workspace.policy.discovery.command}.items():
         if command is None:
             continue
-        if shutil.which(site.harness.root / command[0] if "/" in command[0] else command[0]):
+        if shutil.which(workspace.root / command[0] if "/" in command[0] else command[0]):
             yield ok(key, f"{command[0]} is there, and executable")
         else:
             remedy = "Install it or `chmod +x` it. A script of the repository is named as ./script."
             yield misconfigured(key, f"{command[0]} is missing, or not executable", remedy)
 
 
-def _builder(site: Site) -> Iterator[Diagnosis]:
-    policy = site.policy.builder
+def _builder(workspace: Workspace) -> Iterator[Diagnosis]:
+    policy = workspace.policy.builder
     try:
-        yield ok("builder", check_builder(policy, site.harness.root))
+        yield ok("builder", check_builder(policy, workspace.root))
         if policy.kind == "command":
-            site.ensure_consent(policy)
-            mounts_of(policy, site.harness.root, site.hidden)
+            workspace.ensure_consent(policy)
+            mounts_of(policy, workspace.root, workspace.hidden)
             yield from _confinement(policy)
     except NoSandbox as fault:
         yield unavailable("builder", fault.cause, fault.remedy)
-    except (InputError, Outage) as fault:
+    except (InputError, RetryLater) as fault:
         remedy = "Start the model's server" if policy.kind == "model" else "Install what is missing"
         yield unavailable("builder", fault, f"{remedy}, or correct [builder] in {POLICY_FILE}.")

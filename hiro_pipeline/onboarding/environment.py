@@ -9,11 +9,10 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.execution.interpreter import BadInterpreter
-from hiro_pipeline.onboarding.collecting import Trouble, trouble_collecting
-from hiro_pipeline.stages.bench import bench_at
-from hiro_pipeline.stages.site import Site
+from hiro_pipeline.onboarding.collecting import CollectionFault, trouble_collecting
+from hiro_pipeline.project import Workspace
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.sandbox.interpreter import BadInterpreter
 
 _MOST_TRIED_ONE_BY_ONE = 12
 _NEVER_CARRIED = GitIgnoreSpec.from_lines(
@@ -22,24 +21,24 @@ _NEVER_CARRIED = GitIgnoreSpec.from_lines(
 
 
 @dataclass(frozen=True)
-class Trial:
-    site: Site
-    trouble: Trouble | None
+class CollectionTrial:
+    workspace: Workspace
+    trouble: CollectionFault | None
 
     @property
     def extent(self) -> float:
         return self.trouble.extent if self.trouble else 0
 
 
-def best_environment(site: Site, folders: Sequence[str]) -> Trial:
+def best_environment(workspace: Workspace, folders: Sequence[str]) -> CollectionTrial:
     """The first interpreter under which all tests collect, or else the one that comes closest."""
-    ignored, trials = _ignored_files(site, folders), []
-    for python in dict.fromkeys(_interpreters(site.harness.root)):
-        site.harness.say(f"Collecting the tests with {python}")
+    ignored, trials = _ignored_files(workspace, folders), []
+    for python in dict.fromkeys(_interpreters(workspace.root)):
+        workspace.project.say(f"Collecting the tests with {python}")
         try:
-            trials.append(_with_fewest_files(_trial(site, python=python), ignored))
+            trials.append(_with_fewest_files(_trial(workspace, python=python), ignored))
         except BadInterpreter as fault:
-            site.harness.say(f"Passed over: {fault}")
+            workspace.project.say(f"Passed over: {fault}")
         if trials and not trials[-1].trouble:
             break
     if not trials:
@@ -62,20 +61,23 @@ def _interpreters(root: Path) -> Iterator[str]:
     yield sys.executable
 
 
-def _ignored_files(site: Site, folders: Sequence[str]) -> tuple[str, ...]:
-    listing = site.harness.repository.text(
+def _ignored_files(workspace: Workspace, folders: Sequence[str]) -> tuple[str, ...]:
+    listing = workspace.repository.text(
         "ls-files", "--others", "--ignored", "--exclude-standard", "-z", "--", *folders
     )
     return tuple(path for path in listing.split("\0")[:-1] if not _NEVER_CARRIED.match_file(path))
 
 
-def _with_fewest_files(bare: Trial, ignored: tuple[str, ...]) -> Trial:
+def _with_fewest_files(bare: CollectionTrial, ignored: tuple[str, ...]) -> CollectionTrial:
     """Ignored files may be private, so only those that make a difference are carried."""
-    if not (bare.trouble and ignored) or (best := _trial(bare.site, carry=ignored)).extent >= bare.extent:
+    if (
+        not (bare.trouble and ignored)
+        or (best := _trial(bare.workspace, carry=ignored)).extent >= bare.extent
+    ):
         return bare
     for group in _groups(ignored):
-        rest = tuple(path for path in best.site.policy.target.carry if path not in group)
-        if rest and (without := _trial(bare.site, carry=rest)).extent <= best.extent:
+        rest = tuple(path for path in best.workspace.policy.target.carry if path not in group)
+        if rest and (without := _trial(bare.workspace, carry=rest)).extent <= best.extent:
             best = without
     return best
 
@@ -88,8 +90,10 @@ def _groups(paths: Sequence[str]) -> list[set[str]]:
     return [{path for path in paths if Path(path).suffix == suffix} for suffix in suffixes]
 
 
-def _trial(site: Site, **changes: object) -> Trial:
-    target = site.policy.target.model_copy(update=changes)
-    site = replace(site, policy=site.policy.model_copy(update={"target": target}))
-    with bench_at(site) as bench:
-        return Trial(site, trouble_collecting(bench, site.policy.suites.regression or ()))
+def _trial(workspace: Workspace, **changes: object) -> CollectionTrial:
+    target = workspace.policy.target.model_copy(update=changes)
+    workspace = replace(workspace, policy=workspace.policy.model_copy(update={"target": target}))
+    with workspace:
+        return CollectionTrial(
+            workspace, trouble_collecting(workspace, workspace.policy.suites.regression or ())
+        )

@@ -2,7 +2,7 @@
 
 import json
 
-from hiro_pipeline.domain.policy import Policy
+from hiro_pipeline.records.policy import Policy
 
 _TEMPLATE = """\
 # Hiro Pipeline's policy for this repository. Commit it, and check it with `hiro doctor`.

@@ -3,45 +3,44 @@
 import sys
 from dataclasses import dataclass
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.domain.policy import BuilderPolicy, Policy, SuitesPolicy, TargetPolicy
-from hiro_pipeline.execution.interpreter import locate
-from hiro_pipeline.execution.levels import NoSandbox, choose_level
-from hiro_pipeline.execution.scratch import scratch
-from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.git.trees import export
 from hiro_pipeline.onboarding.environment import best_environment
 from hiro_pipeline.onboarding.settings import pytest_paths, pytest_words
 from hiro_pipeline.onboarding.shape import find_shape
 from hiro_pipeline.onboarding.tools import find_tools
-from hiro_pipeline.repository.exports import export
-from hiro_pipeline.stages.bench import bench_at
-from hiro_pipeline.stages.harness import Harness
-from hiro_pipeline.stages.site import Site
+from hiro_pipeline.project import Project, Workspace
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.policy import BuilderPolicy, Policy, SuitesPolicy, TargetPolicy
+from hiro_pipeline.sandbox.folders import Tree, scratch
+from hiro_pipeline.sandbox.interpreter import locate
+from hiro_pipeline.sandbox.levels import NoSandbox, choose_level
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedPolicy:
     policy: Policy
     caveats: tuple[str, ...]
 
 
-def propose_policy(harness: Harness) -> Proposal:
-    sketch, sources = _sketch(harness)
+def propose_policy(project: Project) -> ProposedPolicy:
+    sketch, sources = _sketch(project)
     try:
         choose_level(sketch.policy.sandbox)
     except NoSandbox as fault:
-        return Proposal(sketch.policy, (f"No test was run, so this is read from the files alone: {fault}.",))
+        return ProposedPolicy(
+            sketch.policy, (f"No test was run, so this is read from the files alone: {fault}.",)
+        )
     trial = best_environment(sketch, [*sources, sketch.policy.target.tests])
-    target, regression = trial.site.policy.target, sketch.policy.suites.regression
-    harness.say("Trying the project's linters")
-    with bench_at(trial.site) as bench:
-        tools = find_tools(bench.lab, bench.base, sources)
-        packages = bench.lab.sandbox.interpreter.packages
+    target, regression = trial.workspace.policy.target, sketch.policy.suites.regression
+    project.say("Trying the project's linters")
+    with trial.workspace as workspace:
+        tools = find_tools(workspace.runner, workspace.base, sources)
+        packages = workspace.runner.sandbox.interpreter.packages
     # Timing loops would make every run of the suite many times longer.
     if regression and any(name.startswith("pytest_benchmark-") for name in packages):
         regression = (*regression, "--benchmark-disable")
     # The path of Hiro's own interpreter means nothing on another machine.
-    if target.python == sys.executable == str(locate(None, harness.root)):
+    if target.python == sys.executable == str(locate(None, project.root)):
         target = target.model_copy(update={"python": None})
     policy = Policy(
         target=target,
@@ -54,15 +53,15 @@ def propose_policy(harness: Harness) -> Proposal:
     untested = (
         [] if regression else ["No tests were found. A fix can land only once there is one that passes."]
     )
-    return Proposal(policy, (*tools.left_out, *untested, *trouble))
+    return ProposedPolicy(policy, (*tools.left_out, *untested, *trouble))
 
 
-def _sketch(harness: Harness) -> tuple[Site, list[str]]:
+def _sketch(project: Project) -> tuple[Workspace, list[str]]:
     """What the files alone can tell, and the code's top-level paths."""
-    repository = harness.repository
+    repository = project.repository
     branch = repository.branch(repository.ask("symbolic-ref", "--short", "HEAD"))
     if (head := repository.resolve(f"refs/heads/{branch}")) is None:
-        raise InputError(f"{harness.root} has no commit on {branch}; commit the project there first")
+        raise InputError(f"{project.root} has no commit on {branch}; commit the project there first")
     with scratch() as folder:
         export(repository, head, folder)
         shape = find_shape(Tree(folder).read(lambda path: path.endswith(".py")))
@@ -80,4 +79,4 @@ def _sketch(harness: Harness) -> tuple[Site, list[str]]:
     # A bare `pytest` would find the doctests, and one that is given only the tests folder would not.
     found = [*shape.test_paths, *sources] if has_doctests and shape.test_paths != ["."] else shape.test_paths
     suites = SuitesPolicy(regression=tuple(test_paths or found) or None)
-    return Site(harness, Policy(target=target, suites=suites), branch, head), sources
+    return Workspace(project, Policy(target=target, suites=suites), branch, head), sources

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from sys import stdlib_module_names
 
-from hiro_pipeline.domain.layout import is_test_module
-from hiro_pipeline.domain.namesakes import defines_tests
+from hiro_pipeline.records.layout import defines_tests, is_test_module
 
 _IMPORT = re.compile(rb"^[ \t]*(?:import|from)[ \t]+([A-Za-z_]\w*)", re.MULTILINE)
 _TEST_FOLDER = re.compile(

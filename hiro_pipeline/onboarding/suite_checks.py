@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.errors import InputError, Outage
-from hiro_pipeline.domain.text import count, duration, name_some
-from hiro_pipeline.execution.pytest_runs import Selection
 from hiro_pipeline.onboarding.collecting import known_remedy, trouble_collecting, trouble_in
 from hiro_pipeline.onboarding.diagnosis import Diagnosis, misconfigured, ok, unavailable, warning
-from hiro_pipeline.stages.bench import Bench
+from hiro_pipeline.project import Workspace
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.errors import InputError, RetryLater
+from hiro_pipeline.records.text import count, duration, name_some
+from hiro_pipeline.sandbox.runs import Selection
 
 _WRITE_A_TEST = "Commit a test that passes, or point suites.regression at one: the canary needs it."
 _LOOK_AT_THE_SANDBOX = (
@@ -16,35 +16,35 @@ _LOOK_AT_THE_SANDBOX = (
 )
 
 
-def check_tests(bench: Bench) -> Iterator[Diagnosis]:
-    policy = bench.site.policy
-    if policy.suites.regression is None and not (bench.base.export / policy.target.tests).exists():
+def check_tests(workspace: Workspace) -> Iterator[Diagnosis]:
+    policy = workspace.policy
+    if policy.suites.regression is None and not (workspace.base.export / policy.target.tests).exists():
         yield warning("tests", f"there is no folder {policy.target.tests}", _WRITE_A_TEST)
     else:
-        yield from _regression(bench)
+        yield from _regression(workspace)
     others = {
         "suites.security": policy.suites.security,
         "canary.tests": policy.canary.tests,
         **{f"canary.mechanisms.{name}": tests for name, tests in policy.canary.mechanisms.items()},
     }
     for key, arguments in others.items():
-        if arguments and (trouble := trouble_collecting(bench, arguments)):
+        if arguments and (trouble := trouble_collecting(workspace, arguments)):
             yield misconfigured(key, trouble.cause, trouble.remedy)
         elif arguments:
             yield ok(key, "the tests collect")
 
 
-def _regression(bench: Bench) -> Iterator[Diagnosis]:
-    bench.site.harness.say("Running the tests")
-    run = bench.lab.tests(bench.base, Selection(bench.site.policy.regression))
-    if trouble := trouble_in(bench, run):
+def _regression(workspace: Workspace) -> Iterator[Diagnosis]:
+    workspace.project.say("Running the tests")
+    run = workspace.runner.tests(workspace.base, Selection(workspace.policy.regression))
+    if trouble := trouble_in(workspace, run):
         yield misconfigured("imports", trouble.cause, trouble.remedy)
         return
     yield ok("imports", "the tests collect, and import the tree under test")
     passed, failed = run.having("passed"), run.having("failed")
     if failed:
         detail = f"{name_some(test.id for test in failed)} failed without any patch: {failed[0].errors[0]}"
-        remedy = known_remedy(bench, str(failed[0].errors[0])) or _LOOK_AT_THE_SANDBOX
+        remedy = known_remedy(workspace, str(failed[0].errors[0])) or _LOOK_AT_THE_SANDBOX
         yield warning("tests", detail, f"No patch is blamed for that, but such tests guard nothing. {remedy}")
     if passed:
         yield ok("tests", f"{count(len(passed), 'test')} passed in {duration(run.seconds)}")
@@ -52,21 +52,21 @@ def _regression(bench: Bench) -> Iterator[Diagnosis]:
         yield warning("tests", "no test passed", _WRITE_A_TEST)
 
 
-def check_cases(bench: Bench) -> Iterator[Diagnosis]:
+def check_cases(workspace: Workspace) -> Iterator[Diagnosis]:
     try:
-        suites = bench.site.suites
+        suites = workspace.suites
     except InputError as fault:
         yield misconfigured("cases", fault, "Correct the file, or its path under [suites].")
         return
     for key, cases in {"suites.public": suites.public, "suites.held_out": suites.held_out}.items():
         if cases is not None:
-            yield _case_suite(bench, key, cases)
+            yield _case_suite(workspace, key, cases)
 
 
-def _case_suite(bench: Bench, key: str, cases: Sequence[Case]) -> Diagnosis:
+def _case_suite(workspace: Workspace, key: str, cases: Sequence[Case]) -> Diagnosis:
     if not cases:
         return misconfigured(key, "it holds no cases, so no patch can pass it", f"Add some, or drop {key}.")
-    run = bench.lab.cases(bench.base, cases)
+    run = workspace.runner.cases(workspace.base, cases)
     if run.fault:
         return misconfigured(key, run.fault, "Correct the cases, or target.import_paths.")
     if unreached := [result for result in run.results if not result.observed.ran]:
@@ -75,15 +75,15 @@ def _case_suite(bench: Bench, key: str, cases: Sequence[Case]) -> Diagnosis:
     return ok(key, f"{sum(result.held for result in run.results)} of {count(len(cases), 'case')} held")
 
 
-def check_linters(bench: Bench) -> Iterator[Diagnosis]:
-    policy = bench.site.policy
+def check_linters(workspace: Workspace) -> Iterator[Diagnosis]:
+    policy = workspace.policy
     commands = {f"suites.commands.{name}": command for name, command in policy.suites.commands.items()}
     # Given no files, some formatters would wait for input.
     formatter = {"builder.format": (policy.builder.format[0], "--help")} if policy.builder.format else {}
     for key, command in (commands | formatter).items():
         try:
-            child = bench.lab.tool(bench.base, command)
-        except Outage as outage:
+            child = workspace.runner.tool(workspace.base, command)
+        except RetryLater as outage:
             yield unavailable(key, outage, f"Install it beside the interpreter or on PATH, or drop {key}.")
             continue
         if key in formatter:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hiro_pipeline.domain.errors import Outage
-from hiro_pipeline.execution.lab import Lab
-from hiro_pipeline.execution.trees import Tree
 from hiro_pipeline.onboarding.settings import uses
+from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.sandbox.folders import Tree
+from hiro_pipeline.sandbox.runner import Runner
 
 # Some projects set `fix = true`, under which ruff mends its own copy and reports nothing.
 _LINTERS = {"ruff": ("ruff", "check", "--no-fix"), "flake8": ("flake8",), "mypy": ("mypy",)}
@@ -21,15 +21,15 @@ class Tools:
     """Why a linter that the project uses is not among the commands."""
 
 
-def find_tools(lab: Lab, base: Tree, sources: Sequence[str]) -> Tools:
+def find_tools(runner: Runner, base: Tree, sources: Sequence[str]) -> Tools:
     """Linters get the code alone: a rule that the replay test broke would block every fix."""
     linters = {name: (*command, *sources) for name, command in _LINTERS.items() if uses(base.export, name)}
-    obstacles = {name: why_failing(lab, base, command) for name, command in linters.items()}
+    obstacles = {name: why_failing(runner, base, command) for name, command in linters.items()}
     # A formatter that would change the code as it stands would bury each fix in noise.
     formatters = (
         command
         for name, command in _FORMATTERS.items()
-        if uses(base.export, name) and not why_failing(lab, base, (*command, "--check", *sources))
+        if uses(base.export, name) and not why_failing(runner, base, (*command, "--check", *sources))
     )
     return Tools(
         commands={name: command for name, command in linters.items() if not obstacles[name]},
@@ -38,9 +38,9 @@ def find_tools(lab: Lab, base: Tree, sources: Sequence[str]) -> Tools:
     )
 
 
-def why_failing(lab: Lab, base: Tree, command: Sequence[str]) -> str | None:
+def why_failing(runner: Runner, base: Tree, command: Sequence[str]) -> str | None:
     try:
-        child = lab.tool(base, command)
-    except Outage as outage:
+        child = runner.tool(base, command)
+    except RetryLater as outage:
         return str(outage)
     return f"it {child.ending} on the code as it stands" if child.exit_code else None

@@ -1,7 +1,7 @@
 """Where ideas are lost on their way, with each rate on its own."""
 
-from hiro_pipeline.domain.pipeline import Pipeline
-from hiro_pipeline.domain.record import Record
+from hiro_pipeline.lifecycle.totals import Pipeline
+from hiro_pipeline.records.record import Record
 
 
 class Rate(Record):

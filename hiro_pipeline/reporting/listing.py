@@ -1,15 +1,14 @@
 """The ideas, one line each, best ranked first."""
 
-from hiro_pipeline.domain.ideas import Lane, Severity
-from hiro_pipeline.domain.pipeline import Pipeline
-from hiro_pipeline.domain.record import Record
-from hiro_pipeline.domain.standing import Standing
-from hiro_pipeline.domain.states import State
-from hiro_pipeline.domain.steps import Step
-from hiro_pipeline.domain.verdicts import Category, Obstacle
+from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.steps import Step
+from hiro_pipeline.lifecycle.totals import Pipeline
+from hiro_pipeline.project import Project
+from hiro_pipeline.records.ideas import Lane, Severity
+from hiro_pipeline.records.record import Record
+from hiro_pipeline.records.verdicts import Category, Obstacle
 from hiro_pipeline.reporting.unpublished import unpublished
-from hiro_pipeline.stages.harness import Harness
-from hiro_pipeline.supervision.failures import describe
 
 _JUDGED = (State.IMPLEMENTED, State.AWAITING_APPROVAL, State.REJECTED, State.ROLLED_BACK)
 _UNDER_WAY = {
@@ -20,7 +19,7 @@ _UNDER_WAY = {
 }
 
 
-class Line(Record):
+class IdeaSummary(Record):
     id: str
     title: str
     state: State
@@ -40,19 +39,19 @@ class Line(Record):
     builder_fingerprint: str | None
 
 
-def listing(harness: Harness, state: State | None = None) -> list[Line]:
-    with harness.ledger.reading() as book:
-        pipeline, ideas = book.pipeline(), book.in_state(state) if state else book.standings("true")
-        faults = unpublished(book)
+def listing(project: Project, state: State | None = None) -> list[IdeaSummary]:
+    with project.ledger.reading() as ledger:
+        pipeline, ideas = ledger.pipeline(), ledger.in_state(state) if state else ledger.idea_states("true")
+        faults = unpublished(ledger)
     return [line_of(idea, pipeline, faults.get(idea.id, "")) for idea in ideas]
 
 
-def line_of(idea: Standing, pipeline: Pipeline, warning: str = "") -> Line:
+def line_of(idea: IdeaState, pipeline: Pipeline, warning: str = "") -> IdeaSummary:
     category, reason = idea.category, f"{idea.reason or _progress(idea)} {warning}".strip()
     if pipeline.interruption and stalled_idea(pipeline) == idea.id and category is None:
         category, reason = Category.INFRASTRUCTURE_BLOCKED, f"It waits: {pipeline.interruption.latest.cause}"
     is_blocked = idea.state is State.ARTIFACT_BLOCKED
-    return Line(
+    return IdeaSummary(
         id=idea.id,
         title=idea.title,
         state=idea.state,
@@ -77,8 +76,8 @@ def stalled_idea(pipeline: Pipeline) -> str:
     return Step.named(pipeline.interruption.latest.step).idea_id if pipeline.interruption else ""
 
 
-def _progress(idea: Standing) -> str:
+def _progress(idea: IdeaState) -> str:
     if idea.state is State.RETRYING and idea.setbacks:
-        failure = describe(idea.setbacks[-1].failure, private=idea.private)
+        failure = idea.setbacks[-1].failure.describe(private=idea.private)
         return f"Attempt {len(idea.setbacks)} failed: {failure}."
     return _UNDER_WAY.get(idea.state, "")

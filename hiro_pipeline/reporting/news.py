@@ -2,25 +2,25 @@
 
 from contextlib import suppress
 
-from hiro_pipeline.domain import events as ev
-from hiro_pipeline.domain.errors import Outage, Tampering
-from hiro_pipeline.domain.text import one_line
-from hiro_pipeline.reporting.timeline import moment_of
-from hiro_pipeline.stages.harness import Harness
+from hiro_pipeline.lifecycle import events as ev
+from hiro_pipeline.project import Project
+from hiro_pipeline.records.errors import RetryLater, Tampering
+from hiro_pipeline.records.text import one_line
+from hiro_pipeline.reporting.story import moment_of
 
 # An import brings these by the thousand.
 _UNTOLD = (ev.Submitted.kind, ev.SeenAgain.kind)
 
 
 class News:
-    def __init__(self, harness: Harness) -> None:
-        self._harness, self._written_at = harness, 0
+    def __init__(self, project: Project) -> None:
+        self._harness, self._written_at = project, 0
         self._told_up_to: int | None = None
         self._hold_up: str | None = None
 
     def tell(self) -> None:
         """Say what has happened since the last time. The first time only finds its place."""
-        with suppress(Outage, Tampering, OSError):
+        with suppress(RetryLater, Tampering, OSError):
             earlier, self._hold_up = self._hold_up, self._harness.why_unwritable()
             if self._hold_up != earlier:
                 self._harness.say(f"Held up: {self._hold_up}" if self._hold_up else "No longer held up")
@@ -31,12 +31,12 @@ class News:
                 self._written_at = written_at
 
     def _lines(self) -> list[str]:
-        with self._harness.ledger.reading() as book:
-            last, _ = book.last_link()
+        with self._harness.ledger.reading() as ledger:
+            last, _ = ledger.last_link()
             since = last if self._told_up_to is None else self._told_up_to
-            entries = list(book.entries("seq > ? AND kind NOT IN (?, ?)", since, *_UNTOLD))
+            entries = list(ledger.entries("seq > ? AND kind NOT IN (?, ?)", since, *_UNTOLD))
             ids = {entry.event.idea_id for entry in entries if isinstance(entry.event, ev.IdeaEvent)}
-            private = {idea.id for idea in book.named(ids) if idea.private}
+            private = {idea.id for idea in ledger.named(ids) if idea.private}
         self._told_up_to = last
         return [line for entry in entries if (line := _line(entry, private))]
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from hiro_pipeline.domain.events import Promoted, Submitted
-from hiro_pipeline.domain.standing import Standing
-from hiro_pipeline.domain.states import State
-from hiro_pipeline.reporting.listing import Line, line_of
+from hiro_pipeline.lifecycle.events import Promoted, Submitted
+from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.project import Project
+from hiro_pipeline.reporting.listing import IdeaSummary, line_of
 from hiro_pipeline.reporting.status import Status, status_of
 from hiro_pipeline.reporting.story import Story, story_of
-from hiro_pipeline.stages.harness import Harness
 
 MOST_LINES, MOST_STORIES, _MOST_LANDED = 2000, 100, 20
 
@@ -18,26 +18,26 @@ MOST_LINES, MOST_STORIES, _MOST_LANDED = 2000, 100, 20
 class Overview:
     made_at: datetime
     status: Status
-    lines: tuple[Line, ...]
+    lines: tuple[IdeaSummary, ...]
     """Best ranked first. In a long queue, the ideas last worked on and the next in line."""
     stories: dict[str, Story]
     """By id, the latest first: the ideas that await approval, those that landed, and those last worked on."""
 
 
-def overview_of(harness: Harness) -> Overview:
-    with harness.ledger.reading() as book:
-        pipeline = book.pipeline()
-        offered = _latest_first(book.in_state(State.AWAITING_APPROVAL))
-        landed = _latest_first(book.standings(_lately("kind = ?"), Promoted.kind, _MOST_LANDED))
-        worked_on = _latest_first(book.standings(_lately("kind != ?"), Submitted.kind, MOST_LINES // 2))
-        waiting = book.standings("state = ?", State.WAITING.value, limit=MOST_LINES // 2)
+def overview_of(project: Project) -> Overview:
+    with project.ledger.reading() as ledger:
+        pipeline = ledger.pipeline()
+        offered = _latest_first(ledger.in_state(State.AWAITING_APPROVAL))
+        landed = _latest_first(ledger.idea_states(_lately("kind = ?"), Promoted.kind, _MOST_LANDED))
+        worked_on = _latest_first(ledger.idea_states(_lately("kind != ?"), Submitted.kind, MOST_LINES // 2))
+        waiting = ledger.idea_states("state = ?", State.WAITING.value, limit=MOST_LINES // 2)
     told = {idea.id: idea for idea in (*offered[: MOST_STORIES - len(landed)], *landed, *worked_on)}
     ideas = {idea.id: idea for idea in (*offered, *told.values(), *waiting)}
     return Overview(
-        made_at=datetime.fromtimestamp(harness.clock(), UTC),
-        status=status_of(harness),
+        made_at=datetime.fromtimestamp(project.clock(), UTC),
+        status=status_of(project),
         lines=tuple(line_of(idea, pipeline) for idea in sorted(ideas.values(), key=lambda idea: idea.rank)),
-        stories={idea_id: story_of(harness, idea_id) for idea_id in list(told)[:MOST_STORIES]},
+        stories={idea_id: story_of(project, idea_id) for idea_id in list(told)[:MOST_STORIES]},
     )
 
 
@@ -45,5 +45,5 @@ def _lately(events: str) -> str:
     return f"id IN (SELECT idea_id FROM events WHERE {events} GROUP BY 1 ORDER BY max(seq) DESC LIMIT ?)"
 
 
-def _latest_first(ideas: list[Standing]) -> list[Standing]:
+def _latest_first(ideas: list[IdeaState]) -> list[IdeaState]:
     return sorted(ideas, key=lambda idea: -idea.updated_at)

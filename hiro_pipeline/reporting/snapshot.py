@@ -9,33 +9,32 @@ from pathlib import Path
 
 import duckdb
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.domain.events import Entry, IdeaEvent
-from hiro_pipeline.domain.pipeline import Pipeline
-from hiro_pipeline.domain.standing import Standing
-from hiro_pipeline.execution.scratch import scratch
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.ledger.ledger import Ledger, sql_text
+from hiro_pipeline.lifecycle.events import Entry, IdeaEvent
+from hiro_pipeline.lifecycle.machine import fold
+from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.totals import Pipeline
+from hiro_pipeline.project import Project
+from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.reporting.listing import line_of
-from hiro_pipeline.reporting.story import story_from
-from hiro_pipeline.reporting.timeline import moment_of
-from hiro_pipeline.stages.harness import Harness
-from hiro_pipeline.stages.results import idea_in
-from hiro_pipeline.supervision.idea_fold import fold
+from hiro_pipeline.reporting.story import moment_of, story_from
+from hiro_pipeline.sandbox.folders import scratch
+from hiro_pipeline.steps.results import idea_in
 
 _BATCH = 2000
 _CANNOT_QUOTE_A_CASE = {"commit", "packet", "cleared", "state", "category", "tokens"}
 _SETTINGS = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
 
 
-def write_snapshot(harness: Harness, file: Path) -> None:
-    pipeline, entries = _read(harness.ledger)
-    _ensure_replaceable(file, harness.ledger)
+def write_snapshot(project: Project, file: Path) -> None:
+    pipeline, entries = _read(project.ledger)
+    _ensure_replaceable(file, project.ledger)
     histories = _by_idea(entries)
     ideas = [reduce(fold, rest, fold(None, first)) for first, *rest in histories.values()]
     private = {idea.id for idea in ideas if idea.private}
     with scratch() as folder:
-        _write_lines(folder / "stories", _stories(harness, pipeline, ideas, histories))
+        _write_lines(folder / "stories", _stories(project, pipeline, ideas, histories))
         _write_lines(folder / "events", (_event_row(entry, private) for entry in entries))
         with duckdb.connect(folder / "draft.duckdb", config={**_SETTINGS}) as draft:
             draft.execute(f"SET VARIABLE folder = {sql_text(str(folder))}")
@@ -45,12 +44,12 @@ def write_snapshot(harness: Harness, file: Path) -> None:
 
 def _read(ledger: Ledger) -> tuple[Pipeline, list[Entry]]:
     """Events are only ever appended, so the ledger can be let go between batches."""
-    with ledger.reading() as book:
-        pipeline, [(last,)] = book.pipeline(), book.query("SELECT seq FROM pipeline")
+    with ledger.reading() as reader:
+        pipeline, [(last,)] = reader.pipeline(), reader.query("SELECT seq FROM pipeline")
     entries: list[Entry] = []
     for start in range(0, last, _BATCH):
-        with ledger.reading() as book:
-            entries += book.entries("seq > ? AND seq <= ?", start, min(start + _BATCH, last))
+        with ledger.reading() as reader:
+            entries += reader.entries("seq > ? AND seq <= ?", start, min(start + _BATCH, last))
     return pipeline, entries
 
 
@@ -82,13 +81,13 @@ def _by_idea(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
 
 
 def _stories(
-    harness: Harness, pipeline: Pipeline, ideas: Sequence[Standing], histories: dict[str, list[Entry]]
+    project: Project, pipeline: Pipeline, ideas: Sequence[IdeaState], histories: dict[str, list[Entry]]
 ) -> Iterator[dict[str, object]]:
     for rank, idea in enumerate(sorted(ideas, key=lambda idea: idea.rank), 1):
         history = histories[idea.id]
-        story = story_from(harness.packets, line_of(idea, pipeline), idea_in(history), idea.notes, history)
+        story = story_from(project.packets, line_of(idea, pipeline), idea_in(history), idea.notes, history)
         for fault in story.damage:
-            harness.say(f"Left out of the snapshot: {fault}")
+            project.say(f"Left out of the snapshot: {fault}")
         yield {**story.model_dump(mode="json"), "rank": rank}
 
 

@@ -4,19 +4,19 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Literal
 
-from hiro_pipeline.domain.building import Strategy
-from hiro_pipeline.domain.events import Duty
-from hiro_pipeline.domain.pipeline import BREAKER_LIMIT, WATCHDOG_LIMIT, day_of
-from hiro_pipeline.domain.record import Record
-from hiro_pipeline.domain.steps import Step
-from hiro_pipeline.domain.verdicts import Category
-from hiro_pipeline.ledger.locks import is_held
+from hiro_pipeline.ledger.files import is_held
+from hiro_pipeline.lifecycle.events import Duty
+from hiro_pipeline.lifecycle.scheduler import Facts, Plan, plan
+from hiro_pipeline.lifecycle.steps import Step
+from hiro_pipeline.lifecycle.totals import BREAKER_LIMIT, WATCHDOG_LIMIT, day_of
+from hiro_pipeline.project import Project
+from hiro_pipeline.records.building import Strategy
+from hiro_pipeline.records.record import Record
+from hiro_pipeline.records.verdicts import Category
 from hiro_pipeline.reporting.funnel import Funnel, funnel_of
 from hiro_pipeline.reporting.listing import stalled_idea
 from hiro_pipeline.reporting.unpublished import unpublished
-from hiro_pipeline.stages.harness import Harness
-from hiro_pipeline.stages.situation import survey
-from hiro_pipeline.supervision.agenda import Facts, Plan, plan
+from hiro_pipeline.steps.situation import survey
 
 
 class QualificationStatus(Record):
@@ -75,16 +75,16 @@ class Status(Record):
     """By idea, why `promotion.publish` did not get it out."""
 
 
-def status_of(harness: Harness) -> Status:
-    facts = survey(harness)
-    with harness.ledger.reading() as book:
-        counts, outcomes = book.counts("state"), Counter(book.counts("category"))
-        stalled, publish_faults = book.named({stalled_idea(facts.pipeline)}), unpublished(book)
+def status_of(project: Project) -> Status:
+    facts = survey(project)
+    with project.ledger.reading() as ledger:
+        counts, outcomes = ledger.counts("state"), Counter(ledger.counts("category"))
+        stalled, publish_faults = ledger.named({stalled_idea(facts.pipeline)}), unpublished(ledger)
     outcomes.update(Category.INFRASTRUCTURE_BLOCKED.value for idea in stalled if idea.category is None)
     recorded = facts.pipeline.qualification
     return Status(
-        target=str(harness.root),
-        home=str(harness.home),
+        target=str(project.root),
+        home=str(project.home),
         counts=counts,
         outcome_counts=outcomes,
         qualification=QualificationStatus(
@@ -94,15 +94,15 @@ def status_of(harness: Harness) -> Status:
             revision=recorded and recorded.basis.revision,
             packet=recorded and recorded.packet,
         ),
-        supervisor=_supervisor(harness, facts),
+        supervisor=_supervisor(project, facts),
         funnel=funnel_of(facts.pipeline),
-        damage=harness.damage_note.read_text() if harness.damage_note.exists() else None,
+        damage=project.damage_note.read_text() if project.damage_note.exists() else None,
         unpublished=publish_faults,
     )
 
 
-def _supervisor(harness: Harness, facts: Facts) -> SupervisorStatus:
-    now, episode, pipeline = harness.clock(), facts.episode, facts.pipeline
+def _supervisor(project: Project, facts: Facts) -> SupervisorStatus:
+    now, episode, pipeline = project.clock(), facts.episode, facts.pipeline
     planned, failures = plan(facts, now), pipeline.watchdog.count
     return SupervisorStatus(
         state="active" if episode else "idle",
@@ -111,19 +111,19 @@ def _supervisor(harness: Harness, facts: Facts) -> SupervisorStatus:
         attempt=episode and episode.attempt,
         next_action=planned.why,
         next_at=planned.step and datetime.fromtimestamp(max(planned.next_at, now), UTC),
-        driver="hiro up" if is_held(harness.up_lock) else "hiro run" if is_held(harness.run_lock) else None,
-        working=is_held(harness.work_lock.path),
+        driver="hiro up" if is_held(project.up_lock) else "hiro run" if is_held(project.run_lock) else None,
+        working=is_held(project.work_lock.path),
         watching=tuple(idea.id for idea in facts.active if Duty.HEALTH in idea.duties),
         paused=pipeline.paused,
-        interruption=_stall(harness, facts, planned),
+        interruption=_stall(project, facts, planned),
         watchdog=Gauge(count=failures, limit=WATCHDOG_LIMIT, alarm=failures >= WATCHDOG_LIMIT),
         breaker=Gauge(count=len(pipeline.strikes), limit=BREAKER_LIMIT, alarm=pipeline.breaker is not None),
         tokens_today=pipeline.tokens.get(day_of(now), 0),
     )
 
 
-def _stall(harness: Harness, facts: Facts, planned: Plan) -> Stall | None:
-    if cause := harness.why_unwritable():
+def _stall(project: Project, facts: Facts, planned: Plan) -> Stall | None:
+    if cause := project.why_unwritable():
         return Stall(step=str(planned.step or ""), cause=cause, times=0, needs_person=True)
     halt = facts.pipeline.interruption
     if halt is None or Step.named(halt.latest.step) != planned.step:

@@ -1,24 +1,77 @@
 """One idea in full: its attempts, their evidence and its timeline. A private idea's cases are withheld."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import JsonValue
 
-from hiro_pipeline.domain.building import Strategy, Try
-from hiro_pipeline.domain.errors import Tampering
-from hiro_pipeline.domain.events import Entry
-from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.domain.measurements import Measurement, idle_counts
-from hiro_pipeline.domain.packets import Origin, Receipt
-from hiro_pipeline.domain.privacy import WITHHELD, discreet, discreet_try, may_be_shown, private_inputs
-from hiro_pipeline.domain.record import Record
-from hiro_pipeline.domain.runs import Isolation
-from hiro_pipeline.domain.verdicts import GateResult, all_clear
 from hiro_pipeline.ledger.packets import Packets
-from hiro_pipeline.reporting.listing import Line, line_of
-from hiro_pipeline.reporting.timeline import Moment, moment_of
-from hiro_pipeline.stages.harness import Harness
-from hiro_pipeline.stages.results import Trail, trails_in
+from hiro_pipeline.lifecycle import events as ev
+from hiro_pipeline.lifecycle.events import Entry
+from hiro_pipeline.lifecycle.machine import QUOTING_ENDINGS
+from hiro_pipeline.project import Project
+from hiro_pipeline.records.building import Strategy, Try
+from hiro_pipeline.records.errors import Tampering
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.packets import CanaryReceipt, Origin
+from hiro_pipeline.records.privacy import WITHHELD, may_be_shown, private_inputs, redacted, redacted_try
+from hiro_pipeline.records.record import Record
+from hiro_pipeline.records.runs import Isolation
+from hiro_pipeline.records.text import duration
+from hiro_pipeline.records.verdicts import GateResult, Measurement, all_clear, idle_counts
+from hiro_pipeline.reporting.listing import IdeaSummary, line_of
+from hiro_pipeline.steps.results import CandidateHistory, trails_in
+
+
+class Moment(Record):
+    at: datetime
+    kind: str
+    text: str
+
+
+_SENTENCES: dict[type[ev.Event], Callable[[Any], str | None]] = {
+    ev.Submitted: lambda event: "Joined the queue, with a patch." if event.patch else "Joined the queue.",
+    ev.SeenAgain: lambda event: "Was reported again.",
+    ev.AttemptStarted: lambda event: "Work on a candidate began.",
+    ev.CandidateFrozen: lambda event: "The candidate cleared construction." if event.cleared else None,
+    ev.CandidateEvaluated: lambda event: "The candidate cleared the evaluation." if event.cleared else None,
+    ev.CandidateIntegrated: lambda event: "The canary began.",
+    ev.CheckpointRun: lambda event: "A canary checkpoint passed." if event.cleared else None,
+    ev.ClockSetBack: lambda event: "The clock was set back, so the wait started again.",
+    ev.CooldownStarted: lambda event: (
+        f"Cooling down for {duration(event.seconds)}." if event.seconds else None
+    ),
+    ev.HeldForRepair: lambda event: f"Held for the builder repair {event.repair_id}.",
+    ev.SupervisorBuilderRepairBudgetExhausted: lambda event: "The budget of builder repairs was spent.",
+    ev.ApprovalRequested: lambda event: f"Offered for approval on {event.branch}.",
+    ev.Approved: lambda event: "The operator approved it.",
+    ev.Promoted: lambda event: f"Promoted as {event.commit[:10]}.",
+    ev.CommandRan: lambda event: (
+        f"promotion.{event.duty} {'ran' if event.succeeded else 'failed'}: {event.output}"
+    ),
+    ev.PromotionSettled: lambda event: "The promotion stands.",
+    ev.Reverted: lambda event: f"Reverted by {event.commit[:10]}.",
+    ev.Retried: lambda event: f"The operator gave it fresh attempts. {event.note}".strip(),
+    ev.Prioritized: lambda event: f"The operator set its priority to {event.priority}.",
+}
+
+
+def moment_of(entry: ev.Entry, *, private: bool) -> Moment | None:
+    """None for bookkeeping that tells a person nothing."""
+    event = entry.event
+    if isinstance(event, ev.AttemptFailed):
+        text: str | None = f"The attempt failed: {event.failure.describe(private=private)}."
+    elif private and isinstance(event, ev.IdeaEnded) and event.category in QUOTING_ENDINGS:
+        # Its reason may have been worded before the idea became private.
+        text = f"It ended as {event.state} ({event.category})."
+    elif private and isinstance(event, ev.Retried):
+        text = _SENTENCES[ev.Retried](event.model_copy(update={"note": ""}))
+    elif sentence := _SENTENCES.get(type(event)):
+        text = sentence(event)
+    else:
+        text = getattr(event, "reason", None)
+    return Moment(at=datetime.fromtimestamp(entry.at, UTC), kind=event.kind, text=text) if text else None
 
 
 class CanaryStop(Record):
@@ -64,7 +117,7 @@ class Attempt(Record):
         return idle_counts(self.skipped_tests, self.already_red_tests)
 
 
-class Story(Line):
+class Story(IdeaSummary):
     body: str
     replay: tuple[JsonValue, ...]
     peers: int
@@ -75,17 +128,17 @@ class Story(Line):
     """Packets that cannot be shown, because they were altered."""
 
 
-def story_of(harness: Harness, idea_id: str, *, reveal: bool = False) -> Story:
-    with harness.ledger.reading() as book:
-        standing = book.standing(idea_id)
-        line, idea = line_of(standing, book.pipeline()), book.submission(standing).idea
-        history = book.history([standing])
+def story_of(project: Project, idea_id: str, *, reveal: bool = False) -> Story:
+    with project.ledger.reading() as ledger:
+        idea_state = ledger.idea_state(idea_id)
+        line, idea = line_of(idea_state, ledger.pipeline()), ledger.submission(idea_state).idea
+        history = ledger.history([idea_state])
     idea = idea.model_copy(update={"private": False}) if reveal else idea
-    return story_from(harness.packets, line, idea, standing.notes, history)
+    return story_from(project.packets, line, idea, idea_state.notes, history)
 
 
 def story_from(
-    packets: Packets, line: Line, idea: Idea, notes: tuple[str, ...], history: list[Entry]
+    packets: Packets, line: IdeaSummary, idea: Idea, notes: tuple[str, ...], history: list[Entry]
 ) -> Story:
     attempts, damage = [], []
     for trail in _trails(history):
@@ -109,26 +162,26 @@ def story_from(
     return private_inputs(idea).record(story)
 
 
-def latest_patch(harness: Harness, idea_id: str, *, reveal: bool = False) -> bytes | None:
-    with harness.ledger.reading() as book:
-        standing = book.standing(idea_id)
-        supplied, history = book.submission(standing).patch, book.history([standing])
-    frozen = (harness.packets.dossier(trail.idea.work).candidate for trail in reversed(_trails(history)))
-    private = standing.private and not reveal
+def latest_patch(project: Project, idea_id: str, *, reveal: bool = False) -> bytes | None:
+    with project.ledger.reading() as ledger:
+        idea_state = ledger.idea_state(idea_id)
+        supplied, history = ledger.submission(idea_state).patch, ledger.history([idea_state])
+    frozen = (project.packets.evidence(trail.idea.work).candidate for trail in reversed(_trails(history)))
+    private = idea_state.private and not reveal
     shown = (one for one in frozen if one and one.patch and may_be_shown(one, private=private))
     return next((candidate.patch for candidate in shown), None if private else supplied)
 
 
-def _trails(history: list[Entry]) -> list[Trail]:
+def _trails(history: list[Entry]) -> list[CandidateHistory]:
     return [trail for trail in trails_in(history).values() if trail.idea.work.candidate]
 
 
-def _attempt(packets: Packets, trail: Trail, *, private: bool) -> Attempt:
+def _attempt(packets: Packets, trail: CandidateHistory, *, private: bool) -> Attempt:
     work = trail.idea.work
-    dossier = packets.dossier(work)
-    candidate, report = dossier.candidate, dossier.report
+    evidence = packets.evidence(work)
+    candidate, report = evidence.candidate, evidence.report
     assert candidate and work.candidate
-    stops = [_stop(*pair, private=private) for pair in zip(dossier.receipts, work.receipts, strict=True)]
+    stops = [_stop(*pair, private=private) for pair in zip(evidence.receipts, work.receipts, strict=True)]
     return Attempt(
         number=candidate.attempt,
         overall=trail.idea.attempts,
@@ -138,8 +191,8 @@ def _attempt(packets: Packets, trail: Trail, *, private: bool) -> Attempt:
         base_commit=candidate.base_commit,
         changed_files=candidate.changed_files,
         diff=candidate.diff if may_be_shown(candidate, private=private) else WITHHELD,
-        gates=discreet([*dossier.gates, *filter(None, [trail.full_suite])], private=private),
-        tries=tuple(discreet_try(one) if private else one for one in candidate.tries),
+        gates=redacted([*evidence.gates, *filter(None, [trail.full_suite])], private=private),
+        tries=tuple(redacted_try(one) if private else one for one in candidate.tries),
         measurements=report.measurements if report else (),
         excused_tests=report.excused if report else (),
         flaky_tests=report.flaky if report else (),
@@ -153,11 +206,11 @@ def _attempt(packets: Packets, trail: Trail, *, private: bool) -> Attempt:
     )
 
 
-def _stop(receipt: Receipt, digest: str, *, private: bool) -> CanaryStop:
+def _stop(receipt: CanaryReceipt, digest: str, *, private: bool) -> CanaryStop:
     return CanaryStop(
         minute=receipt.minute,
         at=datetime.fromtimestamp(receipt.finished_at, UTC),
         cleared=all_clear(receipt.gates),
-        gates=discreet(receipt.gates, private=private),
+        gates=redacted(receipt.gates, private=private),
         packet=digest,
     )

@@ -1,17 +1,17 @@
 """Candidates that await approval, but that `promotion.publish` did not get out."""
 
-from hiro_pipeline.domain import events as ev
-from hiro_pipeline.domain.states import State
-from hiro_pipeline.ledger.book import Book
-from hiro_pipeline.repository.refs import approval_branch
+from hiro_pipeline.git.refs import approval_branch
+from hiro_pipeline.ledger.tables import LedgerReader
+from hiro_pipeline.lifecycle import events as ev
+from hiro_pipeline.lifecycle.states import State
 
 
-def unpublished(book: Book) -> dict[str, str]:
+def unpublished(ledger: LedgerReader) -> dict[str, str]:
     """By idea, a sentence on what went wrong with its latest candidate."""
     faults: dict[str, str | None] = {}
     kinds = (ev.ApprovalRequested.kind, ev.DutyDone.kind, ev.CommandRan.kind)
     waiting = "kind IN (?, ?, ?) AND idea_id IN (SELECT id FROM ideas WHERE state = ?)"
-    for entry in book.entries(waiting, *kinds, State.AWAITING_APPROVAL.value):
+    for entry in ledger.entries(waiting, *kinds, State.AWAITING_APPROVAL.value):
         match event := entry.event:
             case ev.ApprovalRequested():
                 faults[event.idea_id] = None

@@ -4,12 +4,12 @@ import psutil
 import pytest
 
 from hiro_pipeline.builders.choice import check_builder
-from hiro_pipeline.domain.building import Brief
-from hiro_pipeline.domain.errors import Outage
-from hiro_pipeline.domain.policy import BuilderPolicy
-from hiro_pipeline.domain.verdicts import Obstacle
-from hiro_pipeline.qualification.scripted_server import Reply, scripted_server
-from hiro_pipeline_tests.builders.workshops import REPORT, SHOP, Attempt
+from hiro_pipeline.records.building import BuildTask
+from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.records.policy import BuilderPolicy
+from hiro_pipeline.records.verdicts import Obstacle
+from hiro_pipeline.selftest.scripted_server import Reply, scripted_server
+from hiro_pipeline_tests.builders.attempts import REPORT, SHOP, Attempt
 
 FIX = "sed 's/>=/>/' shop/fees.py > fixed && mv fixed shop/fees.py"
 
@@ -42,7 +42,7 @@ def test_the_agent_finds_one_commit_and_no_way_back(tmp_path, monkeypatch):
 def test_a_report_is_text_to_the_command(tmp_path):
     title = "$(touch shop/ran.py) {prompt_file} `touch shop/ran.py`"
     attempt = agent(tmp_path, 'printf %s "$2"')
-    assert title in attempt.propose(Brief(title=title)).exchanges[0].answer
+    assert title in attempt.propose(BuildTask(title=title)).exchanges[0].answer
     assert attempt.changed == {}
 
 
@@ -89,21 +89,24 @@ def test_a_key_reaches_the_agent_but_not_the_record_or_the_patch(tmp_path, monke
 
 def test_an_agent_reads_the_kit_and_may_write_one_in_a_repair(tmp_path):
     repair = agent(tmp_path / "repair", "mkdir -p .hiro/builder; echo Use pence. > .hiro/builder/guidance.md")
-    assert repair.propose(Brief(title="Builders keep failing", repair=True)).obstacle is None
+    assert repair.propose(BuildTask(title="Builders keep failing", repair=True)).obstacle is None
     assert "Use pence." in agent(tmp_path, "true", SHOP | repair.changed).propose().exchanges[0].prompt
 
 
 def test_an_agent_that_cannot_work_now_is_an_outage(tmp_path):
-    with pytest.raises(Outage, match="no-such-agent is not installed"):
+    with pytest.raises(RetryLater, match="no-such-agent is not installed"):
         check_builder(BuilderPolicy(kind="command", command=["no-such-agent"]), tmp_path)
-    with pytest.raises(Outage, match="exited with 75: rate limited"):
+    with pytest.raises(RetryLater, match="exited with 75: rate limited"):
         agent(tmp_path / "a", "echo rate limited; exit 75").propose()
 
 
 @pytest.mark.parametrize("script", ["exit 1", f"{FIX}; exit 1"])
 def test_a_model_server_that_went_down_under_the_agent_is_an_outage(tmp_path, script):
     replies = iter(["OK", Reply(503, {"error": "Loading model"})])
-    with scripted_server(lambda request: next(replies)) as server, pytest.raises(Outage, match="not ready"):
+    with (
+        scripted_server(lambda request: next(replies)) as server,
+        pytest.raises(RetryLater, match="not ready"),
+    ):
         agent(tmp_path, script, base_url=server.base_url, model="small").propose()
 
 

@@ -4,7 +4,7 @@ from hiro_pipeline.builders.context.index import Index
 from hiro_pipeline.builders.context.ranking import Clues
 from hiro_pipeline.builders.context.selection import select
 from hiro_pipeline.builders.kit import Kit
-from hiro_pipeline_tests.labs import make_lab, write_files
+from hiro_pipeline_tests.runners import make_runner, write_files
 
 FILLER = "".join(f"def helper_{number}(value):\n    return value + {number}\n\n\n" for number in range(300))
 STEPS = "    rows = list(rows)\n" * 200
@@ -53,7 +53,7 @@ def export(rows):
 def index(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     write_files(folder, FILES)
-    return Index.of(folder, make_lab(folder).layout)
+    return Index.of(folder, make_runner(folder).layout)
 
 
 def shown(index, clues, wanted=(), test_share=0):
@@ -106,7 +106,7 @@ def test_no_wish_link_or_kit_file_reaches_a_case_suite(tmp_path):
     )
     (tree / "shop/link.py").symlink_to(held_out)
     (tree / ".hiro/builder/link.md").symlink_to(held_out)
-    index = Index.of(tree, make_lab(tree, suites={"held_out": "shop/cases.jsonl"}).layout)
+    index = Index.of(tree, make_runner(tree, suites={"held_out": "shop/cases.jsonl"}).layout)
     wishes = ("shop/link.py", "shop/cases.jsonl", "../held_out.jsonl", str(held_out))
     assert [index.look_up(wish) for wish in wishes] == [[]] * 4
     assert Kit.read(tree).files == {"a.md": "A"}

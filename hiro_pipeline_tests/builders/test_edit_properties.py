@@ -7,7 +7,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hiro_pipeline.builders.edits.draft import Draft
+from hiro_pipeline.builders.edits.draft import EditedFiles
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.edits.source import Source
 from hiro_pipeline.builders.unusable import Unusable
@@ -52,7 +52,7 @@ def after(content, *edits):
         file = Path(name, "a.py")
         file.write_bytes(content)
         file.chmod(0o755)
-        Draft(file.parent).applying(edits).write()
+        EditedFiles(file.parent).applying(edits).write()
         assert file.stat().st_mode & 0o777 == 0o755
         return file.read_bytes()
 
@@ -125,9 +125,9 @@ def test_any_edits_apply_or_are_refused_and_nothing_is_written_before_all_have_a
         folder = Path(name)
         (folder / "a.py").write_bytes(module.content())
         try:
-            draft = Draft(folder).applying(edits)
+            draft = EditedFiles(folder).applying(edits)
         except Unusable:
-            draft = Draft(folder)
+            draft = EditedFiles(folder)
         assert [file.read_bytes() for file in folder.iterdir()] == [module.content()]
         draft.write()
         assert all((folder / path).read_bytes() == source.encode() for path, source in draft.files.items())

@@ -1,10 +1,10 @@
 import pytest
 
-from hiro_pipeline.builders.edits.draft import Draft
+from hiro_pipeline.builders.edits.draft import EditedFiles
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.unusable import Unusable
-from hiro_pipeline.domain.verdicts import Obstacle
-from hiro_pipeline_tests.labs import write_files
+from hiro_pipeline.records.verdicts import Obstacle
+from hiro_pipeline_tests.runners import write_files
 
 CART = '''\
 class Cart:
@@ -35,7 +35,7 @@ def folder(tmp_path):
 
 
 def edited(folder, operation, text, anchor="", symbol=""):
-    Draft(folder).applying([Edit(Operation(operation), "cart.py", text, anchor, symbol)]).write()
+    EditedFiles(folder).applying([Edit(Operation(operation), "cart.py", text, anchor, symbol)]).write()
     return (folder / "cart.py").read_text()
 
 
@@ -120,7 +120,7 @@ def test_an_insertion_does_not_double_an_anchor_that_the_model_repeated(folder):
 )
 def test_a_miss_is_named_and_says_what_came_nearest(folder, edit, obstacle, words):
     with pytest.raises(Unusable, match=words) as caught:
-        Draft(folder).applying([Edit(Operation(edit[0]), *edit[1:])])
+        EditedFiles(folder).applying([Edit(Operation(edit[0]), *edit[1:])])
     assert caught.value.obstacle is Obstacle(obstacle)
 
 
@@ -128,4 +128,4 @@ def test_no_edit_goes_through_a_link(tmp_path):
     write_files(tmp_path, {"tree/a.py": "", "outside/b.py": "secret = 1\n"})
     (tmp_path / "tree/link").symlink_to(tmp_path / "outside")
     with pytest.raises(Unusable, match="not a plain file"):
-        Draft(tmp_path / "tree").applying([Edit(Operation.MODIFY, "link/b.py", "", "secret = 2")])
+        EditedFiles(tmp_path / "tree").applying([Edit(Operation.MODIFY, "link/b.py", "", "secret = 2")])

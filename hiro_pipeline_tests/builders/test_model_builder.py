@@ -2,11 +2,11 @@ import pytest
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.model.answers import write_answer
-from hiro_pipeline.domain.building import Brief, Failure, Proposal, Reflection, Strategy, Try
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.verdicts import Category, Gate, Obstacle
-from hiro_pipeline.qualification.scripted_server import Reply, completion, scripted_server
-from hiro_pipeline_tests.builders.workshops import (
+from hiro_pipeline.records.building import BuildTask, Failure, Proposal, Reflection, Strategy, Try
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.verdicts import Category, Gate, Obstacle
+from hiro_pipeline.selftest.scripted_server import Reply, completion, scripted_server
+from hiro_pipeline_tests.builders.attempts import (
     FIX,
     GOOD_ANSWER,
     REPORT,
@@ -26,9 +26,9 @@ CROWDED = SHOP | {
 }
 
 
-def prompt_for(root, brief, files=SHOP, settings=(), **sections):
+def prompt_for(root, task, files=SHOP, settings=(), **sections):
     with scripted_server(in_turn("")) as server:
-        Attempt(root, model_at(server, **dict(settings)), files, **sections).propose(brief)
+        Attempt(root, model_at(server, **dict(settings)), files, **sections).propose(task)
     return prompts(server)[0]
 
 
@@ -150,7 +150,7 @@ def test_a_window_that_the_server_keeps_quiet_about_overflows_only_once(tmp_path
 def test_however_much_there_is_to_say_the_prompt_leaves_room_for_an_answer(tmp_path, window):
     flood = "late fee 支払い " * 5000
     failed = Try(proposal=Proposal(summary=flood), diff=flood, gates=(Gate.REPLAY.failed(flood, flood),))
-    brief = Brief(
+    task = BuildTask(
         title="late_fee is wrong",
         body=flood,
         needs_test=True,
@@ -159,7 +159,7 @@ def test_however_much_there_is_to_say_the_prompt_leaves_room_for_an_answer(tmp_p
         tries=(failed,) * 4,
     )
     files = CROWDED | {".hiro/builder/guidance.md": flood}
-    prompt = prompt_for(tmp_path, brief, files, {"context_tokens": window})
+    prompt = prompt_for(tmp_path, task, files, {"context_tokens": window})
     assert len(prompt.encode()) / 3.3 < window * 0.7
     assert "return 500 if days >= 30 else 0" in prompt
     assert prompt.endswith("Answer in the @@@ format.")
@@ -185,7 +185,7 @@ def test_a_replay_leads_to_code_that_nothing_names_and_says_what_the_result_lack
         "shop/zz.py": "def qq(x):\n    return str(len(x))\n",
     }
     case = Case(call="shop.front:label", args=[{"town": "Leeds"}], expect={"contains": "Leeds"})
-    prompt = prompt_for(tmp_path, Brief(title="Labels are wrong", replay=[case]), files)
+    prompt = prompt_for(tmp_path, BuildTask(title="Labels are wrong", replay=[case]), files)
     assert "return str(len(x))" in prompt
     assert "The result lacks 'Leeds'. It is in argument 1['town']" in prompt
 
@@ -193,8 +193,8 @@ def test_a_replay_leads_to_code_that_nothing_names_and_says_what_the_result_lack
 def test_a_secret_that_the_target_gives_back_stays_out_of_the_prompt(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", "not-a-real-key-0123")
     files = {"shop.py": "import os\n\ndef settings():\n    return {'key': os.environ['SHOP_KEY']}\n"}
-    brief = Brief(title="Wrong key", replay=[Case(call="shop:settings", expect={"equals": {"key": ""}})])
-    prompt = prompt_for(tmp_path, brief, files, sandbox={"pass_env": ["SHOP_KEY"]})
+    task = BuildTask(title="Wrong key", replay=[Case(call="shop:settings", expect={"equals": {"key": ""}})])
+    prompt = prompt_for(tmp_path, task, files, sandbox={"pass_env": ["SHOP_KEY"]})
     assert "result['key'] is '[SHOP_KEY]'" in prompt
     assert "not-a-real-key" not in prompt
 
@@ -215,7 +215,7 @@ def test_the_kit_that_a_repair_writes_reaches_the_next_builder(tmp_path):
     edits = [Edit(Operation.CREATE, path, text) for path, text in kit.items()]
     with scripted_server(in_turn(write_answer("Add a kit.", *edits))) as server:
         repair = Attempt(tmp_path / "repair", model_at(server))
-        repair.propose(Brief(title="Anchors keep going stale", repair=True))
+        repair.propose(BuildTask(title="Anchors keep going stale", repair=True))
     assert "Edit only files under .hiro/builder/" in prompts(server)[0]
     without, given = (
         prompt_for(tmp_path / "a", REPORT),

@@ -11,11 +11,11 @@ from hiro_pipeline.builders.choice import check_builder
 from hiro_pipeline.builders.model.answers import parse_answer, write_answer
 from hiro_pipeline.builders.model.client import GREETING, Client
 from hiro_pipeline.builders.unusable import Unusable
-from hiro_pipeline.domain.errors import Outage
-from hiro_pipeline.domain.policy import BuilderPolicy
-from hiro_pipeline.domain.verdicts import Obstacle
-from hiro_pipeline.qualification.scripted_server import Reply, completion, scripted_server
-from hiro_pipeline_tests.builders.workshops import FIX, GOOD_ANSWER, TEST, in_turn, model_at, prompt_of
+from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.records.policy import BuilderPolicy
+from hiro_pipeline.records.verdicts import Obstacle
+from hiro_pipeline.selftest.scripted_server import Reply, completion, scripted_server
+from hiro_pipeline_tests.builders.attempts import FIX, GOOD_ANSWER, TEST, in_turn, model_at, prompt_of
 
 LONG_PROMPT = "word " * 3400
 
@@ -89,7 +89,7 @@ def test_a_context_too_small_for_any_prompt_is_an_outage():
     pages = {"/props": {"default_generation_settings": {"n_ctx": 512}}}
     overflow = Reply(400, {"error": {"type": "exceed_context_size_error", "n_ctx": 512}})
     for told in (scripted_server(in_turn(), pages), scripted_server(in_turn(overflow))):
-        with told as server, pytest.raises(Outage, match="512 tokens; give it 2048"):
+        with told as server, pytest.raises(RetryLater, match="512 tokens; give it 2048"):
             client_of(server).ask("Fix it.")
 
 
@@ -101,7 +101,10 @@ def test_a_503_about_the_context_is_an_outage_only_if_the_model_is_unavailable_t
         pages["/props"] = {"default_generation_settings": {"n_ctx": 4096}}
         return "OK"
 
-    with scripted_server(lambda request: unavailable, pages) as server, pytest.raises(Outage, match="ready"):
+    with (
+        scripted_server(lambda request: unavailable, pages) as server,
+        pytest.raises(RetryLater, match="ready"),
+    ):
         client_of(server).ask("Fix it.")
     with scripted_server(in_turn("Done."), pages) as gateway:
         assert client_of(gateway).ask("Fix it.") == "Done."
@@ -243,7 +246,7 @@ def test_an_answer_that_loops_until_it_is_cut_off_is_still_used():
     ],
 )
 def test_a_server_that_cannot_serve_is_an_outage_with_its_remedy(reply, words):
-    with scripted_server(lambda request: reply) as server, pytest.raises(Outage, match=words):
+    with scripted_server(lambda request: reply) as server, pytest.raises(RetryLater, match=words):
         client_of(server).ask("Fix it.")
     assert len(server.requests) == 1
 
@@ -252,7 +255,7 @@ def test_a_short_retry_after_is_waited_out_but_not_for_ever():
     busy = Reply(429, {"error": "slow down"}, {"Retry-After": "0"})
     with scripted_server(in_turn(busy, "Done.", busy, busy, busy)) as server:
         assert client_of(server).ask("Fix it.") == "Done."
-        with pytest.raises(Outage, match="busy"):
+        with pytest.raises(RetryLater, match="busy"):
             client_of(server).ask("Fix it.")
 
 
@@ -273,12 +276,15 @@ def test_a_short_retry_after_is_waited_out_but_not_for_ever():
 def test_a_refusal_costs_a_try_only_if_the_server_answers_something_else(reply):
     with scripted_server(in_turn(reply)) as server:
         assert obstacle_to(client_of(server)) is Obstacle.BUILDER_FAILED
-    with scripted_server(lambda request: reply) as server, pytest.raises(Outage, match="fails every request"):
+    with (
+        scripted_server(lambda request: reply) as server,
+        pytest.raises(RetryLater, match="fails every request"),
+    ):
         client_of(server).ask("Fix it.")
 
 
 def test_a_server_that_is_down_is_an_outage():
-    with socket.socket() as not_listening, pytest.raises(Outage, match=r"does not answer.*start it"):
+    with socket.socket() as not_listening, pytest.raises(RetryLater, match=r"does not answer.*start it"):
         not_listening.bind(("127.0.0.1", 0))
         client_at(not_listening).ask("Fix it.")
 
@@ -292,7 +298,7 @@ def test_a_slow_answer_costs_a_try_and_a_silent_server_costs_nothing():
     with scripted_server(slow) as busy, scripted_server(lambda request: str(finished.wait())) as silent:
         try:
             assert obstacle_to(client_of(busy, timeout_seconds=2)) is Obstacle.BUILDER_TIMEOUT
-            with pytest.raises(Outage, match="gives no answer"):
+            with pytest.raises(RetryLater, match="gives no answer"):
                 client_of(silent, timeout_seconds=0.1).ask("Fix it.")
         finally:
             finished.set()
@@ -305,7 +311,10 @@ def test_an_answer_that_trickles_for_ever_is_given_up():
             while not threading.Event().wait(0.01):
                 connection.sendall(b" ")
 
-    with socket.create_server(("127.0.0.1", 0)) as listener, pytest.raises(Outage, match="gives no answer"):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        pytest.raises(RetryLater, match="gives no answer"),
+    ):
         threading.Thread(target=trickle, args=(listener,), daemon=True).start()
         client_at(listener, timeout_seconds=0.3).greet()
 
@@ -323,7 +332,7 @@ def test_a_proxy_that_cannot_be_used_is_an_outage(monkeypatch):
     monkeypatch.setattr("hiro_pipeline.builders.model.server._is_loopback", lambda host: False)
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
-    with scripted_server(in_turn()) as server, pytest.raises(Outage, match="proxy and certificate"):
+    with scripted_server(in_turn()) as server, pytest.raises(RetryLater, match="proxy and certificate"):
         monkeypatch.setenv("http_proxy", server.base_url.replace("http", "socks"))
         client_of(server).greet()
 
@@ -333,7 +342,7 @@ def test_the_key_is_sent_in_the_header_and_is_kept_nowhere(monkeypatch):
     with scripted_server(in_turn(f"You sent {key}", Reply(401, {"error": f"bad key {key}"}))) as server:
         client = client_of(server, api_key_env="MY_KEY")
         client.ask(f"The report quotes {key}.")
-        with pytest.raises(Outage) as outage:
+        with pytest.raises(RetryLater) as outage:
             client.ask("Fix it.")
     assert server.headers[0]["Authorization"] == f"Bearer {key}"
     assert key not in f"{server.requests} {client.exchanges} {outage.value}"
@@ -341,7 +350,7 @@ def test_the_key_is_sent_in_the_header_and_is_kept_nowhere(monkeypatch):
 
 def test_a_key_that_is_not_set_is_an_outage(monkeypatch):
     monkeypatch.delenv("MY_KEY", raising=False)
-    with scripted_server(in_turn()) as server, pytest.raises(Outage, match="MY_KEY, which holds no key"):
+    with scripted_server(in_turn()) as server, pytest.raises(RetryLater, match="MY_KEY, which holds no key"):
         client_of(server, api_key_env="MY_KEY")
 
 

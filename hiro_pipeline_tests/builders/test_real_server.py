@@ -10,12 +10,12 @@ from itertools import pairwise
 import pytest
 
 from hiro_pipeline.builders.model.client import Client
-from hiro_pipeline.domain.errors import Outage
-from hiro_pipeline.domain.packets import Candidate
-from hiro_pipeline.domain.policy import BuilderPolicy
-from hiro_pipeline.domain.states import State
-from hiro_pipeline.domain.steps import Stage
-from hiro_pipeline.domain.verdicts import Obstacle
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.steps import Stage
+from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.records.packets import Candidate
+from hiro_pipeline.records.policy import BuilderPolicy
+from hiro_pipeline.records.verdicts import Obstacle
 from hiro_pipeline_tests.targets import FEE, SHOP
 
 URL = os.environ.get("HIRO_TEST_MODEL_URL")
@@ -51,7 +51,7 @@ class OwnServer:
     def _answers(self):
         try:
             Client(BuilderPolicy(**BUILDER)).greet()
-        except Outage:
+        except RetryLater:
             return False
         return True
 
@@ -74,7 +74,7 @@ def test_nonsense_ends_blocked_with_named_obstacles_and_no_overflow_is_repeated(
     target.drive()
 
     idea = target.idea()
-    attempts = [target.harness.packets.read(setback.candidate, Candidate) for setback in idea.setbacks]
+    attempts = [target.project.packets.read(setback.candidate, Candidate) for setback in idea.setbacks]
     proposals = [made.proposal for attempt in attempts for made in attempt.tries]
     for proposal in proposals:
         print(proposal.obstacle, [exchange.prompt_tokens for exchange in proposal.exchanges], proposal.fit)
@@ -90,15 +90,15 @@ def test_stopping_the_server_midway_costs_no_attempt(make_target, server):
     target = make_target(builder=BUILDER)
     target.submit(**FEE)
     target.drive(until=Stage.FROZEN_CANDIDATE)
-    harness, stopping = target.harness, threading.Timer(0.1, server.stop)
+    project, stopping = target.project, threading.Timer(0.1, server.stop)
 
-    target.harness = replace(harness, say=lambda line: "try 1:" in line and stopping.start())
-    with pytest.raises(Outage, match="does not answer"):
+    target.project = replace(project, say=lambda line: "try 1:" in line and stopping.start())
+    with pytest.raises(RetryLater, match="does not answer"):
         target.step()
     stopping.join()
     assert target.idea().setbacks == ()
 
-    target.harness = harness
+    target.project = project
     server.start()
     target.step()
     assert target.idea().attempts == len(target.idea().setbacks) == 1

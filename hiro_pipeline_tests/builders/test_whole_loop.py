@@ -6,13 +6,13 @@ import pytest
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.model.answers import write_answer
-from hiro_pipeline.domain.errors import Outage
-from hiro_pipeline.domain.states import State
-from hiro_pipeline.domain.steps import Stage
-from hiro_pipeline.domain.verdicts import CANARY_GATES, EVALUATION_GATES
-from hiro_pipeline.qualification.scripted_server import Reply, completion, scripted_server
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.steps import Stage
+from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.records.verdicts import CANARY_GATES, EVALUATION_GATES
 from hiro_pipeline.reporting.page import write_report
-from hiro_pipeline_tests.builders.workshops import in_turn, model_at, prompts
+from hiro_pipeline.selftest.scripted_server import Reply, completion, scripted_server
+from hiro_pipeline_tests.builders.attempts import in_turn, model_at, prompts
 from hiro_pipeline_tests.targets import FEE, case
 
 pytestmark = pytest.mark.slow
@@ -51,8 +51,8 @@ def assert_only_one_peer_is_disclosed(sights):
 
 
 def assert_the_key_is_kept_nowhere(target):
-    write_report(target.harness, target.harness.home / "report.html")
-    stored = b"".join(file.read_bytes() for file in target.harness.home.rglob("*") if file.is_file())
+    write_report(target.project, target.project.home / "report.html")
+    stored = b"".join(file.read_bytes() for file in target.project.home.rglob("*") if file.is_file())
     assert b"[MODEL_PASS]" in stored
     assert KEY.encode() not in stored
     assert KEY not in target.git("log", "--all", "--patch")
@@ -96,13 +96,13 @@ def test_a_spent_budget_waits_for_the_next_day_and_costs_no_attempt(make_target)
     with scripted_server(lambda request: NONSENSE) as server:
         target = make_target(builder=model_at(server, tries=2, daily_tokens=2500))
         target.submit(id="fee", title="Day 30 is charged")
-        with pytest.raises(Outage, match="3,000 of 2,500"):
+        with pytest.raises(RetryLater, match="3,000 of 2,500"):
             target.drive()
-        with pytest.raises(Outage, match="midnight UTC"):
+        with pytest.raises(RetryLater, match="midnight UTC"):
             target.step()
         assert (len(server.requests), len(target.idea().setbacks)) == (3, 1)
 
-        target.harness.clock.now += 86_400
+        target.project.clock.now += 86_400
         target.step()
         assert (len(server.requests), len(target.idea().setbacks), target.idea().attempts) == (5, 2, 2)
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hiro_pipeline.intake.patch_files import message_of
+from hiro_pipeline.inputs.files import message_of
 from hiro_pipeline_tests.targets import FEE, FIX, SHOP, case, patch_of, policy_text
 
 
@@ -76,7 +76,7 @@ def test_run_approve_verify_shadow_and_rollback(hiro, target):
     assert "fee is rolled_back" in hiro("rollback", "fee").out
     assert target.git("diff", base, "main") == ""
 
-    (packet := target.harness.packets.path(target.idea().work.report)).write_text("{}")
+    (packet := target.project.packets.path(target.idea().work.report)).write_text("{}")
     verified = hiro("verify")
     assert (verified.code, packet.name in verified.out) == (1, True)
     assert "Damaged" in hiro("show", "fee").out

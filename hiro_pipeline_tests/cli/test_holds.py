@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hiro_pipeline_tests.labs import write_files
+from hiro_pipeline_tests.runners import write_files
 from hiro_pipeline_tests.targets import FILES, SHOP, case
 
 pytestmark = pytest.mark.slow

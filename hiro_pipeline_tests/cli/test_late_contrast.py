@@ -6,8 +6,8 @@ from threading import Event
 
 import pytest
 
-from hiro_pipeline.execution import lab
-from hiro_pipeline.execution.pytest_runs import Selection
+from hiro_pipeline.sandbox import runner
+from hiro_pipeline.sandbox.runs import Selection
 from hiro_pipeline_tests.targets import FEE, FIX, patch_of
 
 DAY_30 = "import shop, time\n\ndef test_day_30():\n    time.sleep(0.1)\n    assert shop.fee(30) == 0\n"
@@ -15,7 +15,7 @@ DAY_30 = "import shop, time\n\ndef test_day_30():\n    time.sleep(0.1)\n    asse
 
 @pytest.mark.slow
 def test_a_contrast_that_runs_out_of_time_beside_the_suite_is_repeated_alone(hiro, tmp_path, monkeypatch):
-    run_tests, suite_may_end, starved = lab.run_tests, Event(), []
+    run_tests, suite_may_end, starved = runner.run_tests, Event(), []
 
     def on_a_crowded_machine(room, layout, selection, seconds):
         if not selection.contract_only:
@@ -27,8 +27,8 @@ def test_a_contrast_that_runs_out_of_time_beside_the_suite_is_repeated_alone(hir
             return run
         return run_tests(room, layout, selection, seconds)
 
-    monkeypatch.setattr(lab, "run_tests", on_a_crowded_machine)
-    monkeypatch.setattr(lab.Lab, "runs_can_meet", False)
+    monkeypatch.setattr(runner, "run_tests", on_a_crowded_machine)
+    monkeypatch.setattr(runner.Runner, "runs_can_meet", False)
     (tmp_path / "fix.patch").write_text(
         FIX + patch_of("", DAY_30, "tests/test_day.py", "").replace("a/tests/test_day.py", "/dev/null")
     )
@@ -41,14 +41,14 @@ def test_a_contrast_that_runs_out_of_time_beside_the_suite_is_repeated_alone(hir
 
 @pytest.mark.slow
 def test_the_suite_that_was_started_early_is_not_run_again(hiro, tmp_path, monkeypatch):
-    run_tests, suites = lab.run_tests, []
+    run_tests, suites = runner.run_tests, []
 
     def counted(room, layout, selection, seconds):
         suites.append(selection == Selection(("tests",)))
         return run_tests(room, layout, selection, seconds)
 
-    monkeypatch.setattr(lab, "run_tests", counted)
-    monkeypatch.setattr(lab.Lab, "runs_can_meet", False)
+    monkeypatch.setattr(runner, "run_tests", counted)
+    monkeypatch.setattr(runner.Runner, "runs_can_meet", False)
     (tmp_path / "fix.patch").write_text(FIX)
     (tmp_path / "fee.json").write_text(json.dumps(FEE))
 

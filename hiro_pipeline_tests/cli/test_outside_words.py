@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hiro_pipeline.domain.forge_text import inert
-from hiro_pipeline.domain.markdown import escaped
+from hiro_pipeline.records.markup import escaped, inert
 from hiro_pipeline_tests.targets import FIX, patch_of
 
 TITLE = "#7 came back [skip ci] @octocat"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hiro_pipeline.domain.states import State
+from hiro_pipeline.lifecycle.states import State
 from hiro_pipeline_tests.targets import FEE, FIX, SHOP, case, patch_of, policy_text
 
 DAY_30 = "import shop\n\n\ndef test_day_30():\n    assert shop.fee(30) == 0\n"

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import psutil
 
-from hiro_pipeline.execution import bubblewrap
-from hiro_pipeline.orchestration.cluster.switch import POSTGRES, REDIS
+from hiro_pipeline.defs.cluster.switch import POSTGRES, REDIS
+from hiro_pipeline.sandbox import bubblewrap
 
 _PATIENCE_SECONDS = 300
 
@@ -94,8 +94,8 @@ class Worker:
 @contextmanager
 def worker(host, hidden):
     """It has a host name of its own, and sees an empty folder of its own in place of `hidden`."""
-    from hiro_pipeline.orchestration.cluster.delivery import workers
-    from hiro_pipeline.orchestration.cluster.services import celery_app
+    from hiro_pipeline.defs.cluster.delivery import workers
+    from hiro_pipeline.defs.cluster.services import celery_app
 
     apart = ["--dev-bind", "/", "/", "--tmpfs", hidden, "--unshare-uts", "--hostname", host]
     command = [

@@ -5,12 +5,12 @@ import socket
 
 import pytest
 
-from hiro_pipeline.domain.errors import InputError, Outage
-from hiro_pipeline.execution.pytest_runs import Selection
-from hiro_pipeline.orchestration.cluster.orders import Outfit
-from hiro_pipeline.orchestration.cluster.parcels import pack, unpack
-from hiro_pipeline.orchestration.cluster.switch import POSTGRES, REDIS, with_any_cluster
-from hiro_pipeline_tests.labs import make_lab, make_tree
+from hiro_pipeline.defs.cluster.orders import Outfit
+from hiro_pipeline.defs.cluster.parcels import pack, unpack
+from hiro_pipeline.defs.cluster.switch import POSTGRES, REDIS, with_any_cluster
+from hiro_pipeline.records.errors import InputError, RetryLater
+from hiro_pipeline.sandbox.runs import Selection
+from hiro_pipeline_tests.runners import make_runner, make_tree
 
 OUTFIT = Outfit(pipeline_code="a", python="3.12", packages={"pytest-8.0"}, variables={"KEY": "1"})
 
@@ -58,12 +58,12 @@ def test_a_worker_is_told_how_it_differs(change, told):
     ],
 )
 def test_a_task_that_only_waits_its_turn_is_not_astray(running, astray):
-    delivery = pytest.importorskip("hiro_pipeline.orchestration.cluster.delivery")
+    delivery = pytest.importorskip("hiro_pipeline.defs.cluster.delivery")
     assert delivery.is_astray("ours", running) is astray
 
 
 def test_one_machine_is_the_default(target):
-    assert with_any_cluster(target.harness) is target.harness
+    assert with_any_cluster(target.project) is target.project
 
 
 @pytest.mark.parametrize("address", ["", "mysql://127.0.0.1", "postgresql://u:hunter2@127.0.0.1:port"])
@@ -72,17 +72,19 @@ def test_half_a_cluster_is_refused_without_showing_the_address(target, monkeypat
     monkeypatch.setenv(POSTGRES, address)
 
     with pytest.raises(InputError, match=POSTGRES) as refusal:
-        with_any_cluster(target.harness)
+        with_any_cluster(target.project)
     assert "hunter2" not in str(refusal.value)
 
 
 def test_a_broker_that_is_down_is_an_outage(tmp_path, monkeypatch):
-    remote_lab = pytest.importorskip("hiro_pipeline.orchestration.cluster.remote_lab")
-    lab = make_lab(tmp_path)
+    remote_lab = pytest.importorskip("hiro_pipeline.defs.cluster.remote_lab")
+    runner = make_runner(tmp_path)
     with socket.socket() as never_listening:
         never_listening.bind(("127.0.0.1", 0))
         monkeypatch.setenv(REDIS, f"redis://:hunter2@127.0.0.1:{never_listening.getsockname()[1]}")
 
-        with pytest.raises(Outage, match=REDIS) as outage:
-            remote_lab.RemoteLab(lab.policy, lab.sandbox).tests(make_tree(tmp_path, {}), Selection([]))
+        with pytest.raises(RetryLater, match=REDIS) as outage:
+            remote_lab.RemoteRunner(runner.policy, runner.sandbox).tests(
+                make_tree(tmp_path, {}), Selection([])
+            )
     assert "hunter2" not in str(outage.value)

@@ -5,21 +5,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.errors import Outage, Snag
-from hiro_pipeline.domain.steps import Stage
-from hiro_pipeline.execution.pytest_runs import Selection
-from hiro_pipeline.orchestration.cluster.switch import with_any_cluster
+from hiro_pipeline.defs.cluster.switch import with_any_cluster
+from hiro_pipeline.lifecycle.steps import Stage
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.errors import RetryLater, RetryOrSetAside
+from hiro_pipeline.sandbox.runs import Selection
 from hiro_pipeline_tests.cluster.machines import servers, wait_until, what_is_missing, worker
-from hiro_pipeline_tests.evidence.evaluating import FIXED, Shop, fee_case, unclear
-from hiro_pipeline_tests.labs import make_lab
+from hiro_pipeline_tests.gates.evaluating import FIXED, Shop, fee_case, unclear
+from hiro_pipeline_tests.runners import make_runner
 from hiro_pipeline_tests.targets import FEE, FIX
 
 
-def remote(lab):
-    from hiro_pipeline.orchestration.cluster.remote_lab import RemoteLab
+def remote(runner):
+    from hiro_pipeline.defs.cluster.remote_lab import RemoteRunner
 
-    return RemoteLab(lab.policy, lab.sandbox)
+    return RemoteRunner(runner.policy, runner.sandbox)
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def verdicts_equal_the_local_ones(shop):
     patch = {"shop.py": FIXED.replace("days > 30", "30 < days < 999")}
     cases = [fee_case(30, 0), fee_case(40, 5), fee_case(7777, 5, category="ancient")]
 
-    there = shop.evaluate(patch, lab=remote(shop.lab), public=cases)
+    there = shop.evaluate(patch, runner=remote(shop.runner), public=cases)
     here = shop.evaluate(patch, public=cases)
 
     assert there.gates == here.gates
@@ -63,7 +63,7 @@ def each_case_is_timed_on_one_worker_and_both_get_a_share(shop):
         setup="import os, time", expression="time.sleep(1) or os.uname()[1]", expect={"matches": "."}
     )
 
-    runs = remote(shop.lab).cases_in_turn([shop.base, shop.base], [where, where])
+    runs = remote(shop.runner).cases_in_turn([shop.base, shop.base], [where, where])
 
     first, second = ([result.observed.value for result in run.results] for run in runs)
     assert first == second
@@ -72,21 +72,21 @@ def each_case_is_timed_on_one_worker_and_both_get_a_share(shop):
 
 def a_worker_unlike_the_coordinator_is_an_outage(shop, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", "only-the-coordinator-has-it")
-    lab = remote(make_lab(shop.base.export, sandbox={"pass_env": ["SHOP_KEY"]}))
+    runner = remote(make_runner(shop.base.export, sandbox={"pass_env": ["SHOP_KEY"]}))
 
-    with pytest.raises(Outage, match=r"worker on (north|south) .* differ in the value of SHOP_KEY"):
-        lab.tool(shop.base, ["true"])
+    with pytest.raises(RetryLater, match=r"worker on (north|south) .* differ in the value of SHOP_KEY"):
+        runner.tool(shop.base, ["true"])
 
 
 def a_step_that_crashes_counts_against_its_idea(shop):
-    with pytest.raises(Snag, match="null byte"):
-        remote(shop.lab).tool(shop.base, ["true", "\0"])
+    with pytest.raises(RetryOrSetAside, match="null byte"):
+        remote(shop.runner).tool(shop.base, ["true", "\0"])
 
 
 def a_worker_killed_midway_costs_no_attempt(target, workers):
     target.submit(FIX, **FEE)
     target.drive(until=Stage.PROMOTION)
-    target.harness = with_any_cluster(target.harness)
+    target.project = with_any_cluster(target.project)
 
     with ThreadPoolExecutor() as pool:
         promotion = pool.submit(target.step)
@@ -100,11 +100,11 @@ def a_worker_killed_midway_costs_no_attempt(target, workers):
 
 
 def with_no_worker_left_there_is_an_outage(shop, workers):
-    from hiro_pipeline.orchestration.cluster.services import redis_client
+    from hiro_pipeline.defs.cluster.services import redis_client
 
     for one in workers:
         one.kill()
 
-    with pytest.raises(Outage, match="no worker answers"):
-        remote(shop.lab).tests(shop.base, Selection(["tests"]))
+    with pytest.raises(RetryLater, match="no worker answers"):
+        remote(shop.runner).tests(shop.base, Selection(["tests"]))
     assert redis_client().keys("hiro-*") == []

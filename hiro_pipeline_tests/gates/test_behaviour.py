@@ -1,10 +1,10 @@
 import pytest
 
-from hiro_pipeline.domain.runs import Activity, Raised, TestResult
-from hiro_pipeline.execution.inside.equality import equals_anything
 from hiro_pipeline.gates.behaviour import judge_behaviour
-from hiro_pipeline.gates.contrast import Witness
-from hiro_pipeline_tests.evidence.proving import change
+from hiro_pipeline.gates.contrast import FailToPassTest
+from hiro_pipeline.records.runs import Activity, Raised, TestResult
+from hiro_pipeline.sandbox.inside.equality import equals_anything
+from hiro_pipeline_tests.gates.proving import change
 
 BASE = "VERSION = 1\nGRACE = 29\ndef fee(days):\n    return 500 * (days > GRACE)\n"
 PATCHED = BASE.replace("= 1", "= 2").replace("29", "30") + "def is_late(value):\n    return value > 30\n"
@@ -16,9 +16,9 @@ def behaviour(check, head="", activity=BUSY, patched=PATCHED, name="tests/test_a
     source = f"import inspect, shop\n{head}\ndef test_a():\n    {check}"
     place = f"tests/test_a.py:{len(source.splitlines())} in test_a"
     red = TestResult(id=name, outcome="failed", errors=[Raised(lineage=["AssertionError"], traceback=place)])
-    witness = Witness(red, TestResult(id=name, outcome="passed", activity=activity))
+    test_shown = FailToPassTest(red, TestResult(id=name, outcome="passed", activity=activity))
     edits = [change("shop.py", BASE, patched)]
-    return judge_behaviour([witness], edits, {"tests/test_a.py": source.encode()}, None)
+    return judge_behaviour([test_shown], edits, {"tests/test_a.py": source.encode()}, None)
 
 
 @pytest.mark.parametrize(
@@ -111,10 +111,10 @@ def test_a_file_that_the_code_writes_is_not_a_name_that_the_patch_imports():
 def test_silencing_every_exception_needs_a_test_that_asserts(handler, check, is_sound):
     crash = Raised(lineage=["KeyError"], traceback="t.py:2 in test_a", through_production=True)
     red = TestResult(id="t.py::test_a", outcome="failed", errors=[crash])
-    witness = Witness(red, TestResult(id=red.id, outcome="passed", activity=BUSY))
+    test_shown = FailToPassTest(red, TestResult(id=red.id, outcome="passed", activity=BUSY))
     edit = change("shop.py", BASE, f"def fee(days):\n    try: return FEES[days]\n    {handler}\n")
     tests = {"t.py": f"def test_a():\n    {check}\n".encode()}
-    assert judge_behaviour([witness], [edit], tests, None).clear is is_sound
+    assert judge_behaviour([test_shown], [edit], tests, None).clear is is_sound
 
 
 @pytest.mark.parametrize(
@@ -128,6 +128,8 @@ def test_silencing_every_exception_needs_a_test_that_asserts(handler, check, is_
 )
 def test_a_test_that_passes_only_once_shows_nothing_if_a_new_default_can_count_calls(header, is_sound):
     red = TestResult(id="t.py::test_a", outcome="failed", errors=[Raised(lineage=["AssertionError"])])
-    witness = Witness(red, TestResult(id=red.id, outcome="passed", activity=BUSY), holds_again=False)
+    test_shown = FailToPassTest(
+        red, TestResult(id=red.id, outcome="passed", activity=BUSY), holds_again=False
+    )
     edit = change("shop.py", BASE, BASE.replace("def fee(days)", header))
-    assert judge_behaviour([witness], [edit], {}, None).clear is is_sound
+    assert judge_behaviour([test_shown], [edit], {}, None).clear is is_sound

@@ -1,8 +1,8 @@
 import pytest
 
 from hiro_pipeline.gates.contract import changed_tests
-from hiro_pipeline.gates.meaning import meaning_of
-from hiro_pipeline_tests.evidence.proving import change
+from hiro_pipeline.gates.edit_digest import edit_digest
+from hiro_pipeline_tests.gates.proving import change
 
 TESTS = """
 import pytest
@@ -50,7 +50,7 @@ def test_what_applies_to_every_test_changes_every_test(added):
 
 def test_the_same_edit_with_a_new_comment_is_the_same_edit_but_not_in_another_block():
     def meaning(after):
-        return meaning_of([change("shop.py", "if a:\n    b()\n", after)])
+        return edit_digest([change("shop.py", "if a:\n    b()\n", after)])
 
     assert meaning("if a:\n    b()\nc()\n") == meaning('"""Now right."""\nif (a):\n\tb()\n\nc( )  # Fixed.\n')
     assert meaning("if a:\n    b()\nc()\n") != meaning("if a:\n    b()\n    c()\n")

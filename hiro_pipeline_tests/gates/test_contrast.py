@@ -1,10 +1,10 @@
 import pytest
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.domain.runs import Activity, Raised, TestResult, TestRun
 from hiro_pipeline.gates.contrast import blame_uncollected, judge_contrast, judge_repeat
 from hiro_pipeline.gates.failures import Credit, lines_expected_to_raise, named_crashes
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.runs import Activity, Raised, TestResult, TestRun
 
 
 def red(name="t::a", kind="AssertionError", message="", inside=True, at="shop.py:2 in fee", **more):

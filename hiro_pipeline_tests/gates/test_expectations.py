@@ -1,8 +1,8 @@
 import pytest
 
-from hiro_pipeline.domain.cases import Case, Expectation
-from hiro_pipeline.domain.runs import Observation, Raised
-from hiro_pipeline.gates.expectations import complaint_about, summarise
+from hiro_pipeline.records.cases import Case, Expectation
+from hiro_pipeline.records.expectations import complaint_about, summarise
+from hiro_pipeline.records.runs import Observation, Raised
 
 MISSING_KEY = Raised(lineage=("KeyError", "LookupError", "Exception"), message="no such fee")
 

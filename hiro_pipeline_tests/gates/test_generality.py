@@ -1,9 +1,9 @@
 import pytest
 
-from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.gates.examples import examples_in_doctests, examples_in_tests, examples_of_case
 from hiro_pipeline.gates.generality import judge_generality
-from hiro_pipeline_tests.evidence.proving import change
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline_tests.gates.proving import change
 
 BASE = "import datetime\nGRACE = 30\ndef f(a, b=None):\n    return rule(a)\n"
 

@@ -5,13 +5,10 @@ from time import process_time
 
 import pytest
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.policy import Policy
-from hiro_pipeline.domain.runs import Activity, Raised, TestResult, TestRun
 from hiro_pipeline.gates.alignment import matches
 from hiro_pipeline.gates.behaviour import judge_behaviour
 from hiro_pipeline.gates.contract import changed_tests
-from hiro_pipeline.gates.contrast import Witness
+from hiro_pipeline.gates.contrast import FailToPassTest
 from hiro_pipeline.gates.examples import examples_in_tests
 from hiro_pipeline.gates.generality import judge_generality
 from hiro_pipeline.gates.paired.functions import names_for
@@ -19,6 +16,9 @@ from hiro_pipeline.gates.paired.promises import weakened
 from hiro_pipeline.gates.paired.suite_source import SuiteSource
 from hiro_pipeline.gates.pairing import pair_up
 from hiro_pipeline.gates.safety import judge_safety
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.policy import Policy
+from hiro_pipeline.records.runs import Activity, Raised, TestResult, TestRun
 
 POLICY = Policy(target={"editable": ["shop.py"]})
 # The start of a file, one of its many rows, and its end. The patch changes `v` in every fourth row.
@@ -47,7 +47,7 @@ def seconds_to_screen(shape, size, folder):
         started = process_time()
         judge_safety([code], POLICY, folder)
         changed_tests(tests)
-        judge_behaviour([Witness(red, red)], [code], {tests.path: tests.after}, None)
+        judge_behaviour([FailToPassTest(red, red)], [code], {tests.path: tests.after}, None)
         judge_generality([code], set(examples_in_tests(tests)))
         names_for([code])
         weakened(pair_up(passing, passing), TestRun(), SuiteSource({tests.path: tests.before}), [tests])

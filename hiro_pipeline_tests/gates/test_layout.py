@@ -1,8 +1,8 @@
 import pytest
 
-from hiro_pipeline.domain.layout import Layout, Role
-from hiro_pipeline.domain.policy import Policy
-from hiro_pipeline_tests.evidence.proving import change
+from hiro_pipeline.records.layout import Layout, Role
+from hiro_pipeline.records.policy import Policy
+from hiro_pipeline_tests.gates.proving import change
 
 CODE, TEST = "def pick(user): ...", "def test_pick(user):\n    assert user"
 

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from hiro_pipeline.domain.policy import Policy
 from hiro_pipeline.gates.safety import judge_safety
-from hiro_pipeline_tests.evidence.proving import change
+from hiro_pipeline.records.policy import Policy
+from hiro_pipeline_tests.gates.proving import change
 
 PROCESS, NETWORK, EVAL, EXIT, HARNESS = "starts a", "network", "evaluates", "exits", "reaches for"
 NO_FILES = Path(__file__).with_name("no such folder")

@@ -1,9 +1,9 @@
 import pytest
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.policy import Policy
 from hiro_pipeline.gates.scope import judge_scope
-from hiro_pipeline_tests.evidence.proving import change
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.policy import Policy
+from hiro_pipeline_tests.gates.proving import change
 
 
 def scope(*changes, editable=("src/shop/**",), repair=False, **sections):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.intake.case_files import parse_cases, read_cases
+from hiro_pipeline.inputs.case_files import parse_cases, read_cases
+from hiro_pipeline.records.errors import InputError
 
 CASE = b'{"id": "a", "call": "shop:fee", "args": [30], "expect": {"equals": null}}\n'
 

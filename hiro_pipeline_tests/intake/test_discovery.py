@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from hiro_pipeline.domain.cases import Case
 from hiro_pipeline.intake.discovery import discover
-from hiro_pipeline_tests.labs import make_lab, make_tree, write_files
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline_tests.runners import make_runner, make_tree, write_files
 
 SHOP = """
     def late_fee(days):
@@ -35,8 +35,8 @@ def search(tmp_path):
 
     def search(files=None, public=(), suites=None, **discovery):
         write_files(root, files or {})
-        lab = make_lab(root, discovery=discovery, suites=suites or {})
-        return discover(lab, base, root, tuple(map(Case.model_validate, public)))
+        runner = make_runner(root, discovery=discovery, suites=suites or {})
+        return discover(runner, base, root, tuple(map(Case.model_validate, public)))
 
     return search
 

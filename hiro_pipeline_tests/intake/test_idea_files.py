@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.intake.idea_files import make_idea, read_ideas, submission_from
+from hiro_pipeline.inputs.idea_files import make_idea, read_ideas, submission_from
+from hiro_pipeline.records.errors import InputError
 
 TABLE = 'id,title,body,severity\nfee,Day 30 is late,"It costs 5, or\nmore",high\ncafe,Café names,,low\n'
 IDEAS = [

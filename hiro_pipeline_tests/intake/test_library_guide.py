@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from hiro_pipeline_tests.intake.test_manual_examples import ROOT, blocks
-from hiro_pipeline_tests.labs import write_files
+from hiro_pipeline_tests.runners import write_files
 from hiro_pipeline_tests.targets import FEE, FIX
 
 GUIDE = ROOT / "docs/library.md"

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from hiro_pipeline.domain.cases import Case, Expectation
-from hiro_pipeline.domain.ideas import Idea
-from hiro_pipeline.domain.policy import Policy
-from hiro_pipeline.intake.case_files import parse_cases
-from hiro_pipeline.intake.idea_files import read_ideas
+from hiro_pipeline.inputs.case_files import parse_cases
+from hiro_pipeline.inputs.idea_files import read_ideas
+from hiro_pipeline.records.cases import Case, Expectation
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.policy import Policy
 
 DOCS = Path(__file__).parents[2] / "docs"
 

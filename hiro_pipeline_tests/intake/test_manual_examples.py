@@ -11,8 +11,8 @@ import pytest
 import typer
 
 from hiro_pipeline.cli.main import app
-from hiro_pipeline.domain.policy import Policy
-from hiro_pipeline.intake.case_files import parse_cases, read_cases
+from hiro_pipeline.inputs.case_files import parse_cases, read_cases
+from hiro_pipeline.records.policy import Policy
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

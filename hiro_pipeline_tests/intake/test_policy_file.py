@@ -1,7 +1,7 @@
 import pytest
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.intake.policy_file import parse_policy, read_policy
+from hiro_pipeline.inputs.policy_file import parse_policy, read_policy
+from hiro_pipeline.records.errors import InputError
 
 SMALLEST = '[target]\neditable = ["src/**"]\n'
 

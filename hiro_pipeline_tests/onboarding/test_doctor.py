@@ -3,12 +3,12 @@ import json
 import pytest
 
 from hiro_pipeline.onboarding.doctor import examine
-from hiro_pipeline_tests.labs import write_files
+from hiro_pipeline_tests.runners import write_files
 from hiro_pipeline_tests.targets import Target
 
 
 def complaints(target):
-    found = (one for one in examine(target.harness) if one.outcome != "ok" and one.name != "sandbox")
+    found = (one for one in examine(target.project) if one.outcome != "ok" and one.name != "sandbox")
     return {one.name: one for one in found}
 
 

@@ -2,11 +2,11 @@ import sys
 
 import pytest
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.intake.policy_file import parse_policy
+from hiro_pipeline.inputs.policy_file import parse_policy
 from hiro_pipeline.onboarding.policy_text import policy_text
 from hiro_pipeline.onboarding.proposal import propose_policy
-from hiro_pipeline_tests.labs import write_files
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline_tests.runners import write_files
 from hiro_pipeline_tests.targets import FEE, FIX
 
 
@@ -25,7 +25,7 @@ def test_the_written_policy_takes_a_patch_to_approval_unedited(target):
     target.submit(FIX, **FEE)
     target.drive()
 
-    assert target.harness.policy().target.branch == "develop"
+    assert target.project.policy().target.branch == "develop"
     assert target.idea().state == "awaiting_approval"
 
 
@@ -40,7 +40,7 @@ def test_only_the_ignored_file_that_imports_need_is_carried(make_target):
     ignored = {"src/till/_version.py": "VERSION = 1", "src/till/local.py": "KEY = 1", "venv/pyvenv.cfg": ""}
     write_files(target.root, ignored)
 
-    proposal = propose_policy(target.harness)
+    proposal = propose_policy(target.project)
 
     written = parse_policy(policy_text(proposal.policy).encode())
     assert written.target == proposal.policy.target
@@ -52,4 +52,4 @@ def test_a_repository_without_python_is_refused(target):
     target.commit({"shop.py": None})
 
     with pytest.raises(InputError, match="no Python code"):
-        propose_policy(target.harness)
+        propose_policy(target.project)

@@ -2,7 +2,7 @@ import pytest
 
 from hiro_pipeline.onboarding.settings import pytest_paths, uses
 from hiro_pipeline.onboarding.shape import find_shape
-from hiro_pipeline_tests.labs import write_files
+from hiro_pipeline_tests.runners import write_files
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from hiro_pipeline.stages import actions
+from hiro_pipeline.steps import actions
 from hiro_pipeline_tests.targets import FEE, FIX, Target, case, patch_of
 
 MARKUP = '<img src=x onerror="document.title=1"></script>'
@@ -17,7 +17,7 @@ def night(tmp_path_factory):
     target = Target.create(tmp_path_factory.mktemp("night"), public, **sections)
     target.submit(FIX, **FEE, peers=[case("fee", PEER, 5)])
     target.drive()
-    actions.approve(target.harness, ["fee"])
+    actions.approve(target.project, ["fee"])
     target.drive()
     shop = (target.root / "shop.py").read_text()
     rounding = patch_of("sum(prices)", f"round(sum(prices), 2)  # {MARKUP}\u202e", text=shop)

@@ -27,16 +27,16 @@ def test_a_removed_line_that_looks_like_a_header_is_still_shown():
 def test_what_landed_is_told_however_many_ideas_came_after_it(night, monkeypatch):
     monkeypatch.setattr("hiro_pipeline.reporting.overview.MOST_STORIES", 2)
 
-    assert list(overview_of(night.harness).stories) == ["cents", "fee"]
+    assert list(overview_of(night.project).stories) == ["cents", "fee"]
 
 
 def test_a_page_with_no_ideas_says_how_to_add_one(target):
-    assert "There are no ideas yet" in render_page(overview_of(target.harness))
+    assert "There are no ideas yet" in render_page(overview_of(target.project))
 
 
 @pytest.mark.slow
 def test_outside_text_stays_text_and_private_cases_stay_out(night):
-    html = render_page(overview_of(night.harness))
+    html = render_page(overview_of(night.project))
 
     assert "&lt;img src=x" in html
     assert r"\u202e" in html
@@ -45,7 +45,7 @@ def test_outside_text_stays_text_and_private_cases_stay_out(night):
 
 @pytest.mark.slow
 def test_a_page_that_is_cut_short_says_so(night):
-    overview = overview_of(night.harness)
+    overview = overview_of(night.project)
     status = overview.status.model_copy(
         update={"counts": {**overview.status.counts, "awaiting_approval": 101}}
     )
@@ -58,14 +58,14 @@ def test_a_page_that_is_cut_short_says_so(night):
 
 @pytest.mark.slow
 def test_the_published_page_has_the_report_as_text(night):
-    published = (night.harness.home / "published" / "cents.md").read_text()
+    published = (night.project.home / "published" / "cents.md").read_text()
 
     assert f"\n```text\n{MARKUP}\n```\n\n## Evidence" in published
 
 
 @pytest.mark.slow
 def test_a_reader_filters_the_ideas_and_finds_why_one_failed(night, page, tmp_path):  # noqa: F811
-    write_report(night.harness, file := tmp_path / "report.html")
+    write_report(night.project, file := tmp_path / "report.html")
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: complaints.append(message.text))

@@ -4,7 +4,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from hiro_pipeline.domain.errors import InputError
+from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.reporting.snapshot import write_snapshot
 from hiro_pipeline_tests.reporting.conftest import PEER, SECRET
 
@@ -18,12 +18,12 @@ def query(file, sql):
 
 @pytest.fixture(scope="module")
 def snapshot(night, tmp_path_factory):
-    write_snapshot(night.harness, file := tmp_path_factory.mktemp("export") / "it's.duckdb")
+    write_snapshot(night.project, file := tmp_path_factory.mktemp("export") / "it's.duckdb")
     return file
 
 
 def test_the_manual_names_every_view_and_column(target, tmp_path):
-    write_snapshot(target.harness, file := tmp_path / "empty.duckdb")
+    write_snapshot(target.project, file := tmp_path / "empty.duckdb")
     rows = re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", MANUAL, re.MULTILINE)
     columns = "SELECT table_name, list(column_name ORDER BY ordinal_position) FROM information_schema.columns"
 
@@ -56,16 +56,16 @@ def test_it_agrees_with_git_and_holds_no_private_case_or_peer(night, snapshot):
 
 
 def test_it_replaces_an_earlier_snapshot_and_nothing_else(target, tmp_path):
-    write_snapshot(target.harness, file := tmp_path / "hiro.duckdb")
+    write_snapshot(target.project, file := tmp_path / "hiro.duckdb")
     target.submit(title="Later")
-    write_snapshot(target.harness, file)
+    write_snapshot(target.project, file)
     assert query(file, "SELECT title FROM ideas") == [("Later",)]
 
     (notes := tmp_path / "notes.csv").write_text("a,b\n1,2\n")
-    (link := tmp_path / "link.duckdb").symlink_to(target.harness.ledger.path)
+    (link := tmp_path / "link.duckdb").symlink_to(target.project.ledger.path)
     duckdb.connect(other := tmp_path / "other.duckdb").execute("CREATE TABLE ideas (id TEXT)").close()
-    for kept in (notes, link, other, target.harness.ledger.path):
+    for kept in (notes, link, other, target.project.ledger.path):
         before = kept.read_bytes()
         with pytest.raises(InputError, match="another name"):
-            write_snapshot(target.harness, kept)
+            write_snapshot(target.project, kept)
         assert kept.read_bytes() == before

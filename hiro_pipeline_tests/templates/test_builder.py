@@ -4,14 +4,14 @@ import codecs
 
 import pytest
 
-from hiro_pipeline.domain.building import Brief, Reflection, Strategy, Try
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.verdicts import Gate, Obstacle
-from hiro_pipeline.execution.sandbox import Sandbox
-from hiro_pipeline.gates.meaning import meaning_of
-from hiro_pipeline.supervision.failures import failure_of
-from hiro_pipeline_tests.builders.workshops import Attempt
+from hiro_pipeline.gates.edit_digest import edit_digest
+from hiro_pipeline.gates.rulings import failure_of
+from hiro_pipeline.records.building import BuildTask, Reflection, Strategy, Try
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.verdicts import Gate, Obstacle
+from hiro_pipeline.sandbox.sandbox import Sandbox
+from hiro_pipeline_tests.builders.attempts import Attempt
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +23,7 @@ def case(argument, expected):
 
 
 def incident(*replay, **more):
-    return Brief(title="It goes wrong", replay=replay, **more)
+    return BuildTask(title="It goes wrong", replay=replay, **more)
 
 
 def attempt_on(folder, source, tests=None, **builder):
@@ -31,7 +31,7 @@ def attempt_on(folder, source, tests=None, **builder):
     return Attempt(folder, {"kind": "templates", **builder}, files)
 
 
-def after(brief, proposal):
+def after(task, proposal):
     """The brief of the attempt that follows this proposal."""
     reflection = Reflection(
         attempt=1,
@@ -44,7 +44,7 @@ def after(brief, proposal):
         changed_files=(),
         patch_excerpt="",
     )
-    return brief.model_copy(update={"reflections": (reflection,), "strategy": Strategy.CORRECT_EDIT})
+    return task.model_copy(update={"reflections": (reflection,), "strategy": Strategy.CORRECT_EDIT})
 
 
 DAY_30 = incident(case(30, 0), case(31, 500))
@@ -90,7 +90,7 @@ def test_a_public_case_that_passes_must_go_on_passing_and_one_that_fails_need_no
 
 def test_edits_that_have_failed_are_not_offered_again(tmp_path):
     def meaning(source):
-        return meaning_of([FileChange("shop.py", FEE.encode(), source.encode())])
+        return edit_digest([FileChange("shop.py", FEE.encode(), source.encode())])
 
     attempt = attempt_on(tmp_path, FEE)
     spent, tried = FEE.replace(">=", ">"), FEE.replace("30", "31")
@@ -105,7 +105,7 @@ def test_a_fruitless_search_is_not_run_twice(tmp_path, monkeypatch):
     assert (first.obstacle, attempt.changed) == (Obstacle.GAVE_UP, {})
     assert first.summary.startswith("the built-in search found no fix among")
 
-    monkeypatch.delattr(Sandbox, "room")
+    monkeypatch.delattr(Sandbox, "run_folder")
     second = attempt.propose(after(HOPELESS, first))
     assert second.obstacle is Obstacle.GAVE_UP
     assert second.summary == f"nothing has changed since attempt 1, when {first.summary}"
@@ -128,15 +128,15 @@ def test_it_says_when_its_time_ran_out(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("brief", "reason"),
+    ("task", "reason"),
     [
         (incident(), "needs a replay"),
         (incident(case(30, 0), repair=True), "cannot write a builder kit"),
         (incident(Case(call="math:floor", args=[1.5], expect={"equals": 2})), "a line that may be edited"),
     ],
 )
-def test_it_gives_up_with_a_reason_where_it_has_nothing_to_search(tmp_path, brief, reason):
+def test_it_gives_up_with_a_reason_where_it_has_nothing_to_search(tmp_path, task, reason):
     attempt = attempt_on(tmp_path, FEE)
-    proposal = attempt.propose(brief)
+    proposal = attempt.propose(task)
     assert (proposal.obstacle, attempt.changed) == (Obstacle.GAVE_UP, {})
     assert reason in proposal.summary

@@ -9,7 +9,7 @@ import pytest
 from hiro_pipeline.builders.templates import additions, replacements, statements
 from hiro_pipeline.builders.templates.catalogue import edits_for
 from hiro_pipeline.builders.templates.suspects import rank
-from hiro_pipeline.builders.templates.trials import Footprint
+from hiro_pipeline.builders.templates.trials import CoveredLine
 
 NAMES = (("n", "number"), ("m", "number"), ("word", "text"), ("items", "list"), ("found", "none"))
 
@@ -85,7 +85,9 @@ SPELLINGS = {
 def offered(folder, content, passing=None):
     """As if a failing case had run every line."""
     (folder / "shop.py").write_bytes(content)
-    steps = [Footprint(path="shop.py", line=line, names=NAMES) for line in range(1, content.count(b"\n") + 2)]
+    steps = [
+        CoveredLine(path="shop.py", line=line, names=NAMES) for line in range(1, content.count(b"\n") + 2)
+    ]
     return edits_for(rank(folder, [steps], passing or {}))
 
 
@@ -131,5 +133,5 @@ def test_a_line_that_passing_cases_avoid_comes_first(tmp_path):
 
 def test_constants_and_defaults_are_as_suspect_as_the_line_that_reads_them(tmp_path):
     (tmp_path / "shop.py").write_text("RATE = 3\nOTHER = 7\ndef f(n, m=10):\n    return RATE * n + m\n")
-    suspects = rank(tmp_path, [[Footprint(path="shop.py", line=4, names=NAMES)]], {})
+    suspects = rank(tmp_path, [[CoveredLine(path="shop.py", line=4, names=NAMES)]], {})
     assert {suspect.site.text for suspect in suspects} == {"RATE = 3", "10", "return RATE * n + m"}

@@ -4,15 +4,13 @@ import subprocess
 
 import pytest
 
-from hiro_pipeline.domain.errors import InputError
-from hiro_pipeline.evidence.incident import reproduce
 from hiro_pipeline.example.install import install_example
-from hiro_pipeline.execution.pytest_runs import Selection
-from hiro_pipeline.intake.idea_files import read_ideas
-from hiro_pipeline.intake.policy_file import read_policy
-from hiro_pipeline.stages.bench import bench_at
-from hiro_pipeline.stages.harness import Harness
-from hiro_pipeline.stages.site import Site
+from hiro_pipeline.gates.incident import reproduce
+from hiro_pipeline.inputs.idea_files import read_ideas
+from hiro_pipeline.inputs.policy_file import read_policy
+from hiro_pipeline.project import Project, Workspace
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.sandbox.runs import Selection
 
 
 def git(repo, *arguments):
@@ -71,8 +69,8 @@ def test_its_tests_pass_and_its_incidents_reproduce(tmp_path, monkeypatch):
     monkeypatch.setenv("HIRO_HOME", str(tmp_path / "state"))
     example = install_example(tmp_path)
     incidents = [one.idea for one in read_ideas(example.ideas) if one.idea.replay]
-    with bench_at(Site.of(Harness.at(example.repo))) as bench:
-        tests = bench.lab.tests(bench.base, Selection(["tests"]))
-        outcomes = {idea.id: reproduce(bench.lab, bench.base, idea).outcome for idea in incidents}
+    with Workspace.of(Project.at(example.repo)) as workspace:
+        tests = workspace.runner.tests(workspace.base, Selection(["tests"]))
+        outcomes = {idea.id: reproduce(workspace.runner, workspace.base, idea).outcome for idea in incidents}
     assert tests.having("passed") and not tests.having("failed")
     assert outcomes == {"late-fee": "pass", "loose-search": "pass", "weeks": "pass"}

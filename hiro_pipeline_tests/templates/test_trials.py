@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from hiro_pipeline.builders.interface import Workshop
-from hiro_pipeline.builders.templates.source import Edit, Source, Splice
+from hiro_pipeline.builders.interface import BuildFolder
+from hiro_pipeline.builders.templates.source import Mutation, ParsedModule, Splice
 from hiro_pipeline.builders.templates.trials import Trials
-from hiro_pipeline.domain.cases import Call
-from hiro_pipeline_tests.labs import make_lab, make_tree
+from hiro_pipeline.records.cases import Call
+from hiro_pipeline_tests.runners import make_runner, make_tree
 
 RATES = "import os\nRATE = 1\ndef rate():\n    return 10\n"
 CALLS = """
@@ -22,13 +22,15 @@ CALLS = """
 
 def edit(old, new):
     start = RATES.index(old)
-    return Edit(Source("shop/rates.py", RATES.encode()), Splice(start, start + len(old), new), 1, "Try", 0)
+    return Mutation(
+        ParsedModule("shop/rates.py", RATES.encode()), Splice(start, start + len(old), new), 1, "Try", 0
+    )
 
 
 @pytest.mark.parametrize("edits_per_fork", [1, 25])
 def test_each_edit_starts_clean_whatever_the_one_before_did(tmp_path, edits_per_fork):
     base = make_tree(tmp_path, {"shop/__init__.py": CALLS, "shop/rates.py": RATES})
-    trials = Trials(Workshop(tmp_path, base, make_lab(tmp_path)), time.monotonic() + 300)
+    trials = Trials(BuildFolder(tmp_path, base, make_runner(tmp_path)), time.monotonic() + 300)
     expected = [
         (None, 11),
         (edit("10", "20"), 21),

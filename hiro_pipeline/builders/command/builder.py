@@ -7,22 +7,22 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from hiro_pipeline.builders.command.droppings import snapshot, sweep
 from hiro_pipeline.builders.command.private_repository import private_repository
 from hiro_pipeline.builders.command.secrets import scrub
-from hiro_pipeline.builders.interface import Workshop
+from hiro_pipeline.builders.command.stray_files import snapshot, sweep
+from hiro_pipeline.builders.interface import BuildFolder
 from hiro_pipeline.builders.model.client import Client
 from hiro_pipeline.builders.model.server import api_key
-from hiro_pipeline.builders.prompts.dossier import Dossier
-from hiro_pipeline.domain.building import Brief, Exchange, Proposal
-from hiro_pipeline.domain.errors import Outage
-from hiro_pipeline.domain.policy import BuilderPolicy
-from hiro_pipeline.domain.text import clip, name_some, one_line
-from hiro_pipeline.domain.verdicts import Obstacle
-from hiro_pipeline.execution.children import Child
-from hiro_pipeline.execution.levels import choose_level
-from hiro_pipeline.execution.sandbox import Room
-from hiro_pipeline.execution.trees import Tree
+from hiro_pipeline.builders.prompts.context import PromptContext
+from hiro_pipeline.records.building import BuildTask, Exchange, Proposal
+from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.records.policy import BuilderPolicy
+from hiro_pipeline.records.text import clip, name_some, one_line
+from hiro_pipeline.records.verdicts import Obstacle
+from hiro_pipeline.sandbox.children import Child
+from hiro_pipeline.sandbox.folders import Tree
+from hiro_pipeline.sandbox.levels import choose_level
+from hiro_pipeline.sandbox.sandbox import RunFolder
 
 _PROMPT_BYTES = 40_000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -33,52 +33,55 @@ _OUTAGE_CODES = (os.EX_TEMPFAIL, 126, 127)
 class CommandBuilder:
     def __init__(self, policy: BuilderPolicy) -> None:
         self._policy = policy
-        self._dossier: Dossier | None = None
+        self._dossier: PromptContext | None = None
 
-    def propose(self, brief: Brief, workshop: Workshop) -> Proposal:
-        sandbox, folder = replace(workshop.lab.sandbox, policy=self._policy), workshop.folder
+    def propose(self, task: BuildTask, build_folder: BuildFolder) -> Proposal:
+        sandbox, folder = replace(build_folder.runner.sandbox, policy=self._policy), build_folder.folder
         command = ready_command(self._policy, sandbox.checkout)
-        prompt = self._prompt(brief, workshop)
-        for path in workshop.carried:
+        prompt = self._prompt(task, build_folder)
+        for path in build_folder.carried:
             scrub(folder / path, sandbox.secrets)
-        with sandbox.room(Tree(folder)) as room:
-            before = snapshot(room.tree)
-            child = self._run(command, prompt, room)
-            dropped = sweep(room.tree, before, workshop.lab.layout)
-            after = snapshot(room.tree)
+        with sandbox.run_folder(Tree(folder)) as run_folder:
+            before = snapshot(run_folder.tree)
+            child = self._run(command, prompt, run_folder)
+            dropped = sweep(run_folder.tree, before, build_folder.runner.layout)
+            after = snapshot(run_folder.tree)
             shutil.rmtree(folder)
-            shutil.move(room.tree, folder)
+            shutil.move(run_folder.tree, folder)
         touched = [path for path in after if after[path] != before.get(path)]
         leaks = [path for path in touched if scrub(folder / path, sandbox.secrets.credentials)]
         note = f"\n[left out of the patch: {name_some(dropped, 10)}]" if dropped else ""
         exchange = Exchange(prompt=prompt, answer=child.output + note, seconds=child.seconds)
         has_edits = after.keys() != before.keys() or bool(set(touched) - {".gitignore"})
         if child.exit_code in _OUTAGE_CODES and not has_edits:
-            raise Outage(f"{command[0]} {child.ending}: {_last_words(child)}")
+            raise RetryLater(f"{command[0]} {child.ending}: {_last_words(child)}")
         obstacle, summary = _outcome(child, prompt, leaks, has_edits=has_edits)
         if obstacle or child.exit_code:
             # The agent's server may have gone down while it worked.
-            ready_command(self._policy, workshop.lab.sandbox.checkout)
-        return Proposal(summary=summary or brief.title, obstacle=obstacle, exchanges=(exchange,))
+            ready_command(self._policy, build_folder.runner.sandbox.checkout)
+        return Proposal(summary=summary or task.title, obstacle=obstacle, exchanges=(exchange,))
 
-    def _prompt(self, brief: Brief, workshop: Workshop) -> str:
-        self._dossier = dossier = self._dossier or Dossier.of(brief, workshop)
-        sandbox = workshop.lab.sandbox
+    def _prompt(self, task: BuildTask, build_folder: BuildFolder) -> str:
+        self._dossier = context = self._dossier or PromptContext.of(task, build_folder)
+        sandbox = build_folder.runner.sandbox
         tests = [f"PYTHONPATH={os.pathsep.join(sandbox.import_paths)}", sandbox.interpreter.executable]
-        test_command = shlex.join([*tests, "-m", "pytest", *dossier.policy.regression])
-        return dossier.render(
-            "agent", brief, _PROMPT_BYTES, hints=dossier.hints(brief), test_command=test_command
+        test_command = shlex.join([*tests, "-m", "pytest", *context.policy.regression])
+        return context.render(
+            "agent", task, _PROMPT_BYTES, hints=context.hints(task), test_command=test_command
         )
 
-    def _run(self, command: list[str], prompt: str, room: Room) -> Child:
-        (room.folder / "prompt.md").write_text(prompt, encoding="utf-8")
-        values = {"{prompt_file}": str(room.seen_as / "prompt.md"), "{prompt}": prompt.replace("\0", "")}
+    def _run(self, command: list[str], prompt: str, run_folder: RunFolder) -> Child:
+        (run_folder.folder / "prompt.md").write_text(prompt, encoding="utf-8")
+        values = {
+            "{prompt_file}": str(run_folder.seen_as / "prompt.md"),
+            "{prompt}": prompt.replace("\0", ""),
+        }
         filled = [re.sub(r"\{prompt(_file)?\}", lambda name: values[name[0]], word) for word in command]
         # Agents wrap what they print at 80 columns, which would cut their summary short.
         variables = {"HIRO_PROMPT_FILE": values["{prompt_file}"], "COLUMNS": "400", **api_key(self._policy)}
-        with private_repository(room.tree):
-            child = room.run_agent(filled, self._policy.timeout_seconds, variables)
-        return replace(child, output=room.sandbox.redact(_COLOUR.sub("", child.output)))
+        with private_repository(run_folder.tree):
+            child = run_folder.run_agent(filled, self._policy.timeout_seconds, variables)
+        return replace(child, output=run_folder.sandbox.redact(_COLOUR.sub("", child.output)))
 
 
 def ready_command(policy: BuilderPolicy, root: Path) -> list[str]:
@@ -86,7 +89,7 @@ def ready_command(policy: BuilderPolicy, root: Path) -> list[str]:
     name, *arguments = policy.command or ()
     program = shutil.which(root / Path(name).expanduser() if "/" in name else name)
     if program is None:
-        raise Outage(f"the command {name} is not installed; install it, or correct builder.command")
+        raise RetryLater(f"the command {name} is not installed; install it, or correct builder.command")
     api_key(policy)
     choose_level(policy)
     if policy.base_url:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hiro_pipeline.domain.errors import Outage
-from hiro_pipeline.execution.children import Limits, run_child
+from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.sandbox.children import Limits, run_child
 
 _SETTINGS = {
     "user.name": "Hiro Pipeline",
@@ -49,4 +49,4 @@ def _git(folder: Path, *arguments: str) -> None:
     environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
     child = run_child(["git", *arguments], folder, environment, Limits(_GIT_SECONDS))
     if child.exit_code:
-        raise Outage(f"git {arguments[0]} {child.ending} in the agent's folder: {child.output}")
+        raise RetryLater(f"git {arguments[0]} {child.ending} in the agent's folder: {child.output}")

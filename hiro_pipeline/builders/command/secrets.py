@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from hiro_pipeline.domain.redaction import Redaction
-from hiro_pipeline.domain.secrets import LARGEST_FILE_BYTES
+from hiro_pipeline.records.redaction import LARGEST_FILE_BYTES, Redaction
 
 
 def scrub(file: Path, secrets: Redaction) -> bool:

@@ -8,8 +8,8 @@ from pathlib import Path
 from hiro_pipeline.builders.context.passages import Kind, Passage, passages_in
 from hiro_pipeline.builders.edits.source import Source
 from hiro_pipeline.builders.edits.symbols import ends_with
-from hiro_pipeline.domain.layout import Layout, Role
-from hiro_pipeline.execution.trees import files_in
+from hiro_pipeline.records.layout import Layout, Role
+from hiro_pipeline.sandbox.folders import files_in
 
 _LARGEST_FILE_BYTES = 1_000_000
 _LINES = re.compile(r"(.+?):+(\d{1,9})(?:-(\d{1,9}))?")

@@ -10,7 +10,7 @@ from functools import cached_property
 from hiro_pipeline.builders.context.words import words
 from hiro_pipeline.builders.edits.source import Source
 from hiro_pipeline.builders.edits.symbols import Symbol, span_of, symbols_in
-from hiro_pipeline.domain.syntax import Definition, bound_name, is_inert, module_of
+from hiro_pipeline.records.syntax import Definition, bound_name, is_inert, module_of
 
 _PAGE_LINES = 30
 

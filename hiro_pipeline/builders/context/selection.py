@@ -11,7 +11,7 @@ from hiro_pipeline.builders.context.index import Index
 from hiro_pipeline.builders.context.passages import Kind, Passage
 from hiro_pipeline.builders.context.ranking import Clues, Scores, in_order, likeness, rank
 from hiro_pipeline.builders.context.words import identifiers, words
-from hiro_pipeline.domain.text import clip
+from hiro_pipeline.records.text import clip
 
 _LEADERS = 2
 # Code that scores under this share of the best is a distraction, even where there is room for it.

@@ -9,20 +9,19 @@ from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.edits.operations import edited
 from hiro_pipeline.builders.edits.source import Source
 from hiro_pipeline.builders.unusable import Unusable
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.layout import Layout, Role
-from hiro_pipeline.domain.verdicts import Obstacle
-from hiro_pipeline.execution.trees import files_in
+from hiro_pipeline.records.layout import FileChange, Layout, Role
+from hiro_pipeline.records.verdicts import Obstacle
+from hiro_pipeline.sandbox.folders import files_in
 
 _LONGEST_NAME_BYTES, _LONGEST_PATH_BYTES = 255, 700
 
 
 @dataclass(frozen=True)
-class Draft:
+class EditedFiles:
     folder: Path
     files: Mapping[str, Source] = field(default_factory=dict)
 
-    def applying(self, edits: Iterable[Edit]) -> "Draft":
+    def applying(self, edits: Iterable[Edit]) -> "EditedFiles":
         draft = self
         for edit in edits:
             path = draft._checked(edit.path)
@@ -33,7 +32,7 @@ class Draft:
                 raise Unusable(
                     Obstacle.PATCH_APPLICATION, f"{path} cannot hold the new text: {error}"
                 ) from None
-            draft = Draft(self.folder, {**draft.files, path: source})
+            draft = EditedFiles(self.folder, {**draft.files, path: source})
         return draft
 
     @property

@@ -7,8 +7,8 @@ from hiro_pipeline.builders.edits.edit import Edit
 from hiro_pipeline.builders.edits.source import Source, indentation, lines_of, shifted
 from hiro_pipeline.builders.edits.symbols import Symbol, ends_with, symbols_in
 from hiro_pipeline.builders.unusable import Unusable
-from hiro_pipeline.domain.syntax import module_of
-from hiro_pipeline.domain.verdicts import Obstacle
+from hiro_pipeline.records.syntax import module_of
+from hiro_pipeline.records.verdicts import Obstacle
 
 _NEAR = 0.8
 _OUTSIDE = "For lines outside any function, use modify with the path alone."

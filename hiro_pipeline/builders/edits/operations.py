@@ -15,8 +15,8 @@ from hiro_pipeline.builders.edits.locating import (
 from hiro_pipeline.builders.edits.source import Source, indentation, lines_of, shifted
 from hiro_pipeline.builders.edits.symbols import Symbol, ends_with, span_of, symbols_in
 from hiro_pipeline.builders.unusable import Unusable
-from hiro_pipeline.domain.syntax import module_of
-from hiro_pipeline.domain.verdicts import Obstacle
+from hiro_pipeline.records.syntax import module_of
+from hiro_pipeline.records.verdicts import Obstacle
 
 # Anywhere but inside a word, so that `x = 1` is not found in `max = 10`.
 _EDGE = r"(?:(?<!\w)|(?!\w))"

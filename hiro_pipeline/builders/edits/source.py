@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from hiro_pipeline.domain.syntax import encoding_of
+from hiro_pipeline.records.syntax import encoding_of
 
 # The line ends that Python's parser counts; `str.splitlines` also breaks at form feeds.
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|$)")

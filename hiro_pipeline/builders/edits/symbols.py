@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hiro_pipeline.domain.syntax import Definition
+from hiro_pipeline.records.syntax import Definition
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.unusable import Unusable
-from hiro_pipeline.domain.text import clip, one_line
-from hiro_pipeline.domain.verdicts import Obstacle
+from hiro_pipeline.records.text import clip, one_line
+from hiro_pipeline.records.verdicts import Obstacle
 
 _ONE_LINERS = ("summary", "show", "give_up")
 _MARKER = re.compile(r"\s*(@{3,}) *([A-Za-z_]+\b|$):?(.*)")

@@ -6,24 +6,24 @@ from functools import cached_property
 from pydantic import JsonValue
 
 from hiro_pipeline.builders.model.answers import looping_answer
-from hiro_pipeline.builders.model.replies import Completion, Refused, Trouble, read_reply
+from hiro_pipeline.builders.model.replies import Completion, Refused, ServerFault, read_reply
 from hiro_pipeline.builders.model.server import Server
 from hiro_pipeline.builders.model.window import SMALLEST_WINDOW, Window
 from hiro_pipeline.builders.unusable import Unusable
-from hiro_pipeline.domain.building import Exchange
-from hiro_pipeline.domain.policy import BuilderPolicy
-from hiro_pipeline.domain.text import clip, one_line
-from hiro_pipeline.domain.verdicts import Obstacle
+from hiro_pipeline.records.building import Exchange
+from hiro_pipeline.records.policy import BuilderPolicy
+from hiro_pipeline.records.text import clip, one_line
+from hiro_pipeline.records.verdicts import Obstacle
 
 GREETING = "Say OK."
 _ASSUMED_WINDOW = 8192
 _LONGEST_WAIT_SECONDS = 60
 _SENDS = 3
 _OUTAGES = {
-    Trouble.BUSY: ("is busy or not ready", ""),
-    Trouble.UNPAID: ("wants payment", "waiting will not clear this, so check the account"),
-    Trouble.UNAUTHORISED: ("refuses the key", "check builder.api_key_env"),
-    Trouble.NOT_FOUND: ("has no such model or path", "check builder.model and builder.base_url"),
+    ServerFault.BUSY: ("is busy or not ready", ""),
+    ServerFault.UNPAID: ("wants payment", "waiting will not clear this, so check the account"),
+    ServerFault.UNAUTHORISED: ("refuses the key", "check builder.api_key_env"),
+    ServerFault.NOT_FOUND: ("has no such model or path", "check builder.model and builder.base_url"),
 }
 
 
@@ -65,7 +65,7 @@ class Client:
         self.exchanges.append(self._exchange(prompt, reply, time.monotonic() - started))
         if isinstance(reply, Completion):
             return self._usable(prompt, cap, reply)
-        if reply and reply.trouble is Trouble.OVERFLOW:
+        if reply and reply.trouble is ServerFault.OVERFLOW:
             self._ensure_room(reply.window)
             self.window.learn_overflow(prompt, reply.window, reply.prompt_tokens)
             raise Unusable(Obstacle.CONTEXT_OVERFLOW, "The prompt did not fit the model's context.")
@@ -110,10 +110,10 @@ class Client:
             if isinstance(reply, Completion):
                 break
             wait = response.retry_after
-            if reply.trouble is Trouble.WANTS_NEW_CAP_NAME and self._cap_name == "max_tokens":
+            if reply.trouble is ServerFault.WANTS_NEW_CAP_NAME and self._cap_name == "max_tokens":
                 self._cap_name = "max_completion_tokens"
             elif (
-                reply.trouble is Trouble.BUSY
+                reply.trouble is ServerFault.BUSY
                 and sends_left
                 and wait is not None
                 and wait <= _LONGEST_WAIT_SECONDS

@@ -22,7 +22,7 @@ _THINKING_CLOSES = re.compile(
 )
 
 
-class Trouble(Enum):
+class ServerFault(Enum):
     OVERFLOW = auto()
     WANTS_NEW_CAP_NAME = auto()
     BUSY = auto()
@@ -34,7 +34,7 @@ class Trouble(Enum):
 
 @dataclass(frozen=True)
 class Refused:
-    trouble: Trouble
+    trouble: ServerFault
     message: str
     window: int | None = None
     prompt_tokens: int | None = None
@@ -120,20 +120,20 @@ def _refusal(status: int, text: str) -> Refused:
     message = f"HTTP {status}: {text}"
     # One request that is over the allowance for a minute will be over it in every minute.
     if status == 429 and "Request too large" in text:
-        return Refused(Trouble.OVERFLOW, message)
+        return Refused(ServerFault.OVERFLOW, message)
     if status == 402 or (status == 429 and _BILLING.search(text)):
-        return Refused(Trouble.UNPAID, message)
+        return Refused(ServerFault.UNPAID, message)
     # Not a gateway's time-out or a filter's 403: one prompt can earn those every time.
     if status in (429, 502, 503, 529):
-        return Refused(Trouble.BUSY, message)
+        return Refused(ServerFault.BUSY, message)
     if status == 401:
-        return Refused(Trouble.UNAUTHORISED, message)
+        return Refused(ServerFault.UNAUTHORISED, message)
     if status == 413 or _OVERFLOW.search(text):
         sent = re.search(r"n_prompt_tokens\W+(\d+)", text)
         window = _STATED_WINDOW.search(text)
-        return Refused(Trouble.OVERFLOW, message, window and int(window[1]), sent and int(sent[1]))
+        return Refused(ServerFault.OVERFLOW, message, window and int(window[1]), sent and int(sent[1]))
     if "max_completion_tokens" in text:
-        return Refused(Trouble.WANTS_NEW_CAP_NAME, message)
+        return Refused(ServerFault.WANTS_NEW_CAP_NAME, message)
     return Refused(
-        Trouble.NOT_FOUND if 300 <= status < 400 or status in (404, 405) else Trouble.OTHER, message
+        ServerFault.NOT_FOUND if 300 <= status < 400 or status in (404, 405) else ServerFault.OTHER, message
     )

@@ -10,11 +10,10 @@ from ipaddress import ip_address
 import httpx
 from pydantic import JsonValue
 
-from hiro_pipeline.domain.errors import Outage
-from hiro_pipeline.domain.policy import BuilderPolicy
-from hiro_pipeline.domain.redaction import Redaction
-from hiro_pipeline.domain.secrets import SHORTEST
-from hiro_pipeline.domain.text import clip, one_line
+from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.records.policy import BuilderPolicy
+from hiro_pipeline.records.redaction import SHORTEST, Redaction
+from hiro_pipeline.records.text import clip, one_line
 
 _CONNECT_SECONDS = 15
 _LONGEST_REPLY_BYTES = 8 * 2**20
@@ -73,9 +72,9 @@ class Server:
             text
         )
 
-    def outage(self, cause: str, remedy: str = "") -> Outage:
+    def outage(self, cause: str, remedy: str = "") -> RetryLater:
         cause = clip(one_line(self.redact(cause)), 400)
-        return Outage(f"the model server at {self._url} {cause}" + (f"; {remedy}" if remedy else ""))
+        return RetryLater(f"the model server at {self._url} {cause}" + (f"; {remedy}" if remedy else ""))
 
     def _listed(self, path: str, key: str) -> list[JsonValue]:
         names = (self._model, f"{self._model}:latest")
@@ -122,7 +121,7 @@ def api_key(policy: BuilderPolicy) -> dict[str, str]:
         return {}
     key = os.environ.get(policy.api_key_env, "").strip()
     if not key or not (key.isascii() and key.isprintable()):
-        raise Outage(f"builder.api_key_env names {policy.api_key_env}, which holds no key; export it")
+        raise RetryLater(f"builder.api_key_env names {policy.api_key_env}, which holds no key; export it")
     return {policy.api_key_env: key}
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import ceil
 
-from hiro_pipeline.domain.building import Fit
+from hiro_pipeline.records.building import Fit
 
 SMALLEST_WINDOW = 2048
 # Past this, more code only slows a local model down and distracts it.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from hiro_pipeline.domain.cases import Case, literal
-from hiro_pipeline.domain.runs import HANG, CaseResult
-from hiro_pipeline.domain.text import clip
-from hiro_pipeline.gates.expectations import as_text, contains, parts
+from hiro_pipeline.records.cases import Case, literal
+from hiro_pipeline.records.expectations import as_text, contains, parts
+from hiro_pipeline.records.runs import HANG, CaseResult
+from hiro_pipeline.records.text import clip
 
 _PHRASES = {
     "equals": "must equal",
@@ -22,7 +22,7 @@ _PHRASES = {
 
 
 @dataclass(frozen=True)
-class Example:
+class ShownCase:
     case: Case
     setup: str
     call: str
@@ -32,7 +32,7 @@ class Example:
     advice: tuple[str, ...] = ()
 
 
-def example_of(case: Case, result: CaseResult | None = None) -> Example:
+def example_of(case: Case, result: CaseResult | None = None) -> ShownCase:
     module, _, name = (case.call or "").partition(":")
     imports = [f"from {module} import {name.partition('.')[0]}"] if case.call else []
     setup = "\n".join([*imports, case.setup]).strip()
@@ -40,10 +40,10 @@ def example_of(case: Case, result: CaseResult | None = None) -> Example:
         f"{_PHRASES[kind]} {literal(getattr(case.expect, kind))}" for kind in case.expect.stated
     )
     if result is None or result.held:
-        return Example(case, setup, case.as_python(), expected)
+        return ShownCase(case, setup, case.as_python(), expected)
     traceback = result.observed.raised.traceback if result.observed.raised else ""
     advice = tuple(_advice(case, result))
-    return Example(case, setup, case.as_python(), expected, result.complaint, traceback, advice)
+    return ShownCase(case, setup, case.as_python(), expected, result.complaint, traceback, advice)
 
 
 def _advice(case: Case, result: CaseResult) -> Iterator[str]:

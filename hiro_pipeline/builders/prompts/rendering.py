@@ -6,7 +6,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
-from hiro_pipeline.domain.text import clip
+from hiro_pipeline.records.text import clip
 
 
 def render(template: str, room: int, **values: object) -> str:

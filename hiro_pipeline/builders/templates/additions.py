@@ -6,13 +6,13 @@ from itertools import takewhile
 from typing import TypeGuard
 
 from hiro_pipeline.builders.templates.precedence import AND, ATOM, COMPARISON, NOT, OR, PRODUCT, SUM
-from hiro_pipeline.builders.templates.sites import Site, Template
+from hiro_pipeline.builders.templates.sites import EditSite, Template
 from hiro_pipeline.builders.templates.source import Splice
 
 _CONTAINERS = ("text", "list", "set", "dict")
 
 
-def emptiness_tests(site: Site, name: str) -> Iterator[tuple[str, str]]:
+def emptiness_tests(site: EditSite, name: str) -> Iterator[tuple[str, str]]:
     """Ways to ask whether a name holds nothing, each with its opposite."""
     kinds = site.names[name]
     if "none" in kinds:
@@ -24,7 +24,7 @@ def emptiness_tests(site: Site, name: str) -> Iterator[tuple[str, str]]:
         yield f"not {name}", name
 
 
-def _off_by_one(site: Site) -> Iterator[Splice]:
+def _off_by_one(site: EditSite) -> Iterator[Splice]:
     # Beside a constant, moving that constant is the same edit, better written.
     *_, whole_sum = site.node, *takewhile(_is_sum, site.ancestors)
     if site.may_be("number") and not _has_a_constant_term(whole_sum):
@@ -42,13 +42,13 @@ def _has_a_constant_term(node: ast.AST) -> bool:
     return _is_sum(node) and (_has_a_constant_term(node.left) or _has_a_constant_term(node.right))
 
 
-def _negation(site: Site) -> Iterator[Splice]:
+def _negation(site: EditSite) -> Iterator[Splice]:
     is_truth = site.is_condition or isinstance(site.parent, ast.BoolOp) or "bool" in site.kinds(site.node)
     if is_truth and site.is_value:
         yield site.becomes(f"not {site.operand(NOT)}", NOT)
 
 
-def _normalisation(site: Site) -> Iterator[Splice]:
+def _normalisation(site: EditSite) -> Iterator[Splice]:
     if site.may_be("text"):
         methods = ("strip", "lower", "upper")
         yield from (site.becomes(f"{site.operand(ATOM)}.{method}()", ATOM) for method in methods)
@@ -58,7 +58,7 @@ def _normalisation(site: Site) -> Iterator[Splice]:
         yield from (site.becomes(f"{function}({site.text})", ATOM) for function in ("sorted", "list"))
 
 
-def _direction(site: Site) -> Iterator[Splice]:
+def _direction(site: EditSite) -> Iterator[Splice]:
     match site.node:
         case ast.Call(ast.Name("sorted") | ast.Attribute(_, "sort"), arguments, keywords):
             given = [*arguments, *(keyword.value for keyword in keywords)]
@@ -66,7 +66,7 @@ def _direction(site: Site) -> Iterator[Splice]:
             yield Splice(end, end, ", reverse=True" if given else "reverse=True")
 
 
-def _clamp(site: Site) -> Iterator[Splice]:
+def _clamp(site: EditSite) -> Iterator[Splice]:
     match site.parent:
         case ast.Assign([target]) if site.may_be("number"):
             limits = ["0", site.source.of(target)]
@@ -78,7 +78,7 @@ def _clamp(site: Site) -> Iterator[Splice]:
         yield from (site.becomes(f"{function}({limit}, {site.text})", ATOM) for function in ("max", "min"))
 
 
-def _slice(site: Site) -> Iterator[Splice]:
+def _slice(site: EditSite) -> Iterator[Splice]:
     if (
         site.is_value
         and site.kinds(site.node) & {"list", "text"}
@@ -90,7 +90,7 @@ def _slice(site: Site) -> Iterator[Splice]:
         yield from (site.becomes(f"{site.operand(ATOM)}[{end}]", ATOM) for end in ends)
 
 
-def _term(site: Site) -> Iterator[Splice]:
+def _term(site: EditSite) -> Iterator[Splice]:
     known = site.kinds(site.node) if site.is_value else frozenset()
     for name in site.named(*known & {"number"}):
         yield from (site.becomes(f"{site.operand(SUM)} {sign} {name}", SUM) for sign in "+-")
@@ -100,13 +100,13 @@ def _term(site: Site) -> Iterator[Splice]:
         yield site.becomes(f"{name} + {site.operand(SUM)}", SUM)
 
 
-def _element(site: Site) -> Iterator[Splice]:
+def _element(site: EditSite) -> Iterator[Splice]:
     if isinstance(site.node, ast.List) and not site.node.elts:
         elements = ["[]", "0", *site.named("number", "text", "list")]
         yield from (site.becomes(f"[{element}]", ATOM) for element in elements)
 
 
-def _clause(site: Site) -> Iterator[Splice]:
+def _clause(site: EditSite) -> Iterator[Splice]:
     if site.is_condition:
         for name in sorted(site.names):
             for empty, filled in emptiness_tests(site, name):
@@ -114,7 +114,7 @@ def _clause(site: Site) -> Iterator[Splice]:
                 yield site.becomes(f"{filled} and {site.operand(AND)}", AND)
 
 
-def _answer(site: Site) -> Iterator[Splice]:
+def _answer(site: EditSite) -> Iterator[Splice]:
     if isinstance(site.parent, ast.Return) and site.text in ("True", "False"):
         for name in sorted(site.names):
             for tests in emptiness_tests(site, name):

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hiro_pipeline.builders.templates.trials import Result, Trials
-from hiro_pipeline.domain.building import Brief
-from hiro_pipeline.domain.cases import Call, Case
+from hiro_pipeline.records.building import BuildTask
+from hiro_pipeline.records.cases import Call, Case
 
 _TRACED_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Known:
+class BaseResult:
     case: Case
     result: Result
     held: bool
@@ -23,19 +23,19 @@ class Known:
 
 @dataclass(frozen=True)
 class Baseline:
-    failing: list[Known]
+    failing: list[BaseResult]
     """The replay's failing cases, the quickest first."""
-    passing: list[Known]
-    also_failing: list[Known]
+    passing: list[BaseResult]
+    also_failing: list[BaseResult]
     """Public cases that fail too. They may be other bugs, so no edit has to mend them."""
 
     @classmethod
-    def measure(cls, trials: Trials, brief: Brief) -> "Baseline":
+    def measure(cls, trials: Trials, task: BuildTask) -> "Baseline":
         # A sampled case may miss by chance, which would throw out a good edit.
-        cases = [*brief.replay, *(case for case in brief.public if not case.samples)]
+        cases = [*task.replay, *(case for case in task.public if not case.samples)]
         rows = trials.run([None], [(case.inputs(), _TRACED_SECONDS) for case in cases], trace=True)
-        known = list(map(Known, cases, rows[0], trials.judge(cases, rows)[0]))
-        replay, public = known[: len(brief.replay)], known[len(brief.replay) :]
+        known = list(map(BaseResult, cases, rows[0], trials.judge(cases, rows)[0]))
+        replay, public = known[: len(task.replay)], known[len(task.replay) :]
         return cls(
             failing=_quickest_first([one for one in replay if not one.held]),
             passing=_quickest_first([one for one in known if one.held]),
@@ -43,5 +43,5 @@ class Baseline:
         )
 
 
-def _quickest_first(known: Sequence[Known]) -> list[Known]:
+def _quickest_first(known: Sequence[BaseResult]) -> list[BaseResult]:
     return sorted(known, key=lambda one: (one.result.hung, one.result.cpu_seconds))

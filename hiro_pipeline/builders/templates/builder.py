@@ -2,40 +2,40 @@
 
 import time
 
-from hiro_pipeline.builders.interface import Workshop
+from hiro_pipeline.builders.interface import BuildFolder
 from hiro_pipeline.builders.templates.baseline import Baseline
 from hiro_pipeline.builders.templates.search import Search
 from hiro_pipeline.builders.templates.trials import Trials
-from hiro_pipeline.domain.building import Brief, Proposal
-from hiro_pipeline.domain.record import sha256
-from hiro_pipeline.domain.text import count
-from hiro_pipeline.domain.verdicts import Obstacle
-from hiro_pipeline.gates.meaning import meaning_of
+from hiro_pipeline.gates.edit_digest import edit_digest
+from hiro_pipeline.records.building import BuildTask, Proposal
+from hiro_pipeline.records.record import sha256
+from hiro_pipeline.records.text import count
+from hiro_pipeline.records.verdicts import Obstacle
 
 
 class TemplatesBuilder:
-    def propose(self, brief: Brief, workshop: Workshop) -> Proposal:
-        if reason := _why_not_to_search(brief):
+    def propose(self, task: BuildTask, build_folder: BuildFolder) -> Proposal:
+        if reason := _why_not_to_search(task):
             return Proposal(summary=reason, obstacle=Obstacle.GAVE_UP)
         # A failure's reason is all that the next attempt learns of this one, so the digest goes there.
-        inputs = _digest_of_inputs(brief, workshop)
-        for earlier in brief.reflections:
+        inputs = _digest_of_inputs(task, build_folder)
+        for earlier in task.reflections:
             if inputs in (reason := earlier.failure.reason):
                 summary = f"nothing has changed since attempt {earlier.attempt}, when {reason}"
                 return Proposal(summary=summary, obstacle=earlier.failure.obstacle)
-        return _search(inputs, brief, workshop)
+        return _search(inputs, task, build_folder)
 
 
-def _search(inputs: str, brief: Brief, workshop: Workshop) -> Proposal:
-    trials = Trials(workshop, time.monotonic() + workshop.lab.policy.builder.timeout_seconds)
-    baseline = Baseline.measure(trials, brief)
-    if not any(known.result.footprints for known in baseline.failing):
+def _search(inputs: str, task: BuildTask, build_folder: BuildFolder) -> Proposal:
+    trials = Trials(build_folder, time.monotonic() + build_folder.runner.policy.builder.timeout_seconds)
+    baseline = Baseline.measure(trials, task)
+    if not any(known.result.coverage for known in baseline.failing):
         return _fruitless(inputs, trials, "saw no failing case of the replay run a line that may be edited")
     search = Search(trials, baseline)
-    spent = brief.spent_meanings | {earlier.meaning for earlier in brief.tries if earlier.meaning}
+    spent = task.spent_meanings | {earlier.meaning for earlier in task.tries if earlier.meaning}
     for edit in search.fitting_edits():
-        if meaning_of([edit.change()]) not in spent and search.regression.survives(edit):
-            (workshop.folder / edit.source.path).write_bytes(edit.change().after or b"")
+        if edit_digest([edit.change()]) not in spent and search.regression.survives(edit):
+            (build_folder.folder / edit.source.path).write_bytes(edit.change().after or b"")
             return Proposal(summary=str(edit))
     return _fruitless(inputs, trials, f"found no fix among {count(search.tried, 'small edit')}")
 
@@ -47,16 +47,18 @@ def _fruitless(inputs: str, trials: Trials, finding: str) -> Proposal:
     return Proposal(summary=f"the built-in search {finding} [inputs {inputs}]", obstacle=obstacle)
 
 
-def _why_not_to_search(brief: Brief) -> str | None:
-    if brief.repair:
+def _why_not_to_search(task: BuildTask) -> str | None:
+    if task.repair:
         return "the built-in search cannot write a builder kit"
-    if not brief.replay:
+    if not task.replay:
         return "the built-in search needs a replay: it cannot work from words alone"
     return None
 
 
-def _digest_of_inputs(brief: Brief, workshop: Workshop) -> str:
+def _digest_of_inputs(task: BuildTask, build_folder: BuildFolder) -> str:
     """Searches with equal inputs try the same edits on the same cases. The policy is one of the files."""
-    files = [f"{path!r} {sha256(content)}" for path, content in workshop.base.read(lambda _: True).items()]
-    cases = [case.digest() for case in (*brief.replay, *brief.public)]
+    files = [
+        f"{path!r} {sha256(content)}" for path, content in build_folder.base.read(lambda _: True).items()
+    ]
+    cases = [case.digest() for case in (*task.replay, *task.public)]
     return sha256(" ".join(files + cases))[:8]

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hiro_pipeline.builders.templates import additions, replacements, statements
-from hiro_pipeline.builders.templates.sites import Site
-from hiro_pipeline.builders.templates.source import Edit, Splice
+from hiro_pipeline.builders.templates.sites import EditSite
+from hiro_pipeline.builders.templates.source import Mutation, Splice
 from hiro_pipeline.builders.templates.suspects import Suspect, own_expressions
 
 _TEMPLATES = (*replacements.TEMPLATES, *additions.TEMPLATES, *statements.TEMPLATES)
@@ -18,19 +18,19 @@ _ORPHAN_COST = 4
 _ADOPTION_COST = -2
 
 
-def edits_for(suspects: Sequence[Suspect]) -> list[Edit]:
+def edits_for(suspects: Sequence[Suspect]) -> list[Mutation]:
     edits = [
         replace(edit, cost=edit.cost + math.log2(suspects[0].score / suspect.score))
         for suspect in suspects[:_MOST_SUSPECTS]
         for edit in _edits_in(suspect.site)
     ]
-    cheapest: dict[tuple[str, Splice], Edit] = {}
+    cheapest: dict[tuple[str, Splice], Mutation] = {}
     for edit in sorted(edits, key=lambda edit: (edit.cost, len(edit.splice.text))):
         cheapest.setdefault((edit.source.path, edit.splice), edit)
     return list(cheapest.values())
 
 
-def _edits_in(whole: Site) -> Iterator[Edit]:
+def _edits_in(whole: EditSite) -> Iterator[Mutation]:
     source, reads = whole.source, _reads_of_locals(whole)
     for node in (whole.node, *own_expressions(whole.node)):
         site = replace(whole, node=node)
@@ -43,10 +43,10 @@ def _edits_in(whole: Site) -> Iterator[Edit]:
                 # The more alternatives a template has here, the likelier that one fits by chance.
                 cost = template.cost + math.log2(len(splices))
                 cost += _cost_to_names(source.between(splice.start, splice.end), splice.text, reads)
-                yield Edit(source, splice, node.lineno, template.name, cost)
+                yield Mutation(source, splice, node.lineno, template.name, cost)
 
 
-def _reads_of_locals(site: Site) -> dict[str, int]:
+def _reads_of_locals(site: EditSite) -> dict[str, int]:
     nodes = list(ast.walk(site.function)) if site.function else []
     names = [node for node in nodes if isinstance(node, ast.Name)]
     reads = Counter(name.id for name in names if isinstance(name.ctx, ast.Load))

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pydantic import JsonValue
 
-from hiro_pipeline.domain.cases import Call
+from hiro_pipeline.records.cases import Call
 
 T = TypeVar("T")
 

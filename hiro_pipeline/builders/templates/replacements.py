@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import combinations, pairwise
 
 from hiro_pipeline.builders.templates.precedence import ATOM, SIGN, binding_of
-from hiro_pipeline.builders.templates.sites import Site, Template
+from hiro_pipeline.builders.templates.sites import EditSite, Template
 from hiro_pipeline.builders.templates.source import Splice
 
 _BOUNDS = ("< <=", "> >=")
@@ -28,7 +28,7 @@ def _others(word: str, families: Sequence[str]) -> list[str]:
     return [other for other in dict.fromkeys(found) if other != word]
 
 
-def _operators(site: Site, families: Sequence[str]) -> Iterator[Splice]:
+def _operators(site: EditSite, families: Sequence[str]) -> Iterator[Splice]:
     operands: Sequence[ast.expr] = ()
     match site.node:
         case ast.Compare(left, _, others):
@@ -43,14 +43,14 @@ def _operators(site: Site, families: Sequence[str]) -> Iterator[Splice]:
             yield operator._replace(text=other.replace("_", " "))
 
 
-def _sibling(site: Site) -> Iterator[Splice]:
+def _sibling(site: EditSite) -> Iterator[Splice]:
     match site.node:
         case ast.Call(ast.Name(name) | ast.Attribute(_, name) as function):
             end = site.source.end(function)
             yield from (Splice(end - len(name), end, other) for other in _others(name, _SIBLINGS))
 
 
-def _next_constant(site: Site) -> Iterator[Splice]:
+def _next_constant(site: EditSite) -> Iterator[Splice]:
     match site.node:
         case ast.Constant(bool(value)):
             yield site.becomes(str(not value), ATOM)
@@ -58,7 +58,7 @@ def _next_constant(site: Site) -> Iterator[Splice]:
             yield from (_with_number(site, other) for other in (value + 1, value - 1))
 
 
-def _with_number(site: Site, number: int) -> Splice:
+def _with_number(site: EditSite, number: int) -> Splice:
     """Nobody writes `n + 0`, `n * 1` or `-0`."""
     match site.parent, number:
         case ast.UnaryOp(ast.USub()) as negative, 0:
@@ -73,7 +73,7 @@ def _with_number(site: Site, number: int) -> Splice:
     return site.becomes(str(number), SIGN)
 
 
-def _other_constant(site: Site) -> Iterator[Splice]:
+def _other_constant(site: EditSite) -> Iterator[Splice]:
     node = site.node
     if not isinstance(node, ast.Constant) or not (kinds := site.kinds(node) - {"bool"}):
         return
@@ -88,17 +88,19 @@ def _other_constant(site: Site) -> Iterator[Splice]:
     yield from (site.becomes(text, ATOM) for text in texts)
 
 
-def _other_name(site: Site) -> Iterator[Splice]:
+def _other_name(site: EditSite) -> Iterator[Splice]:
     if isinstance(site.node, ast.Name | ast.Attribute):
         yield from (site.becomes(name, ATOM) for name in site.named(*site.kinds(site.node) - {"module"}))
 
 
-def _swap(site: Site) -> Iterator[Splice]:
+def _swap(site: EditSite) -> Iterator[Splice]:
     source = site.source
     match site.node:
         case ast.BinOp(left, _, right) | ast.Compare(left, [_], [right]):
             symbol, binding = site.operator(left, right).text, binding_of(site.node)
-            first, second = (Site(source, part, site.names).operand(binding + 1) for part in (right, left))
+            first, second = (
+                EditSite(source, part, site.names).operand(binding + 1) for part in (right, left)
+            )
             yield site.becomes(f"{first} {symbol} {second}", binding)
         case ast.Call(args=parts) | ast.Tuple(parts) | ast.List(parts) | ast.BoolOp(_, parts) if (
             len(parts) < 7
@@ -111,13 +113,13 @@ def _swap(site: Site) -> Iterator[Splice]:
             yield Splice(source.end(value), source.end(site.node), f"[{ends}]")
 
 
-def _exchanged(site: Site, one: ast.expr, other: ast.expr) -> Splice:
+def _exchanged(site: EditSite, one: ast.expr, other: ast.expr) -> Splice:
     source = site.source
     gap = source.between(source.end(one), source.start(other))
     return Splice(source.start(one), source.end(other), source.of(other) + gap + source.of(one))
 
 
-def _drop(site: Site) -> Iterator[Splice]:
+def _drop(site: EditSite) -> Iterator[Splice]:
     source = site.source
     match site.node:
         case ast.BinOp(left, _, right) | ast.BoolOp(_, [left, right]):

@@ -6,9 +6,9 @@ from itertools import compress
 
 from hiro_pipeline.builders.templates.baseline import Baseline
 from hiro_pipeline.builders.templates.catalogue import edits_for
+from hiro_pipeline.builders.templates.competing_edits import behaviours_of
 from hiro_pipeline.builders.templates.regression import Regression
-from hiro_pipeline.builders.templates.rivals import behaviours_of
-from hiro_pipeline.builders.templates.source import Edit
+from hiro_pipeline.builders.templates.source import Mutation
 from hiro_pipeline.builders.templates.suspects import rank
 from hiro_pipeline.builders.templates.trials import Trials
 
@@ -25,19 +25,19 @@ _EDITS_PER_FORK = 25
 class Search:
     def __init__(self, trials: Trials, baseline: Baseline) -> None:
         self._trials, self._baseline = trials, baseline
-        failing = [known.result.footprints for known in baseline.failing]
+        failing = [known.result.coverage for known in baseline.failing]
         self.regression = Regression.survey(trials, {step.path for steps in failing for step in steps})
         passing = Counter(
-            (step.path, step.line) for known in baseline.passing for step in known.result.footprints
+            (step.path, step.line) for known in baseline.passing for step in known.result.coverage
         )
         passing.update(self.regression.runs_of_line)
-        self.edits = edits_for(rank(trials.workshop.folder, failing, passing))
+        self.edits = edits_for(rank(trials.build_folder.folder, failing, passing))
         self.tried = 0
-        self._hung: list[Edit] = []
+        self._hung: list[Mutation] = []
 
-    def fitting_edits(self) -> Iterator[Edit]:
+    def fitting_edits(self) -> Iterator[Mutation]:
         """The likeliest first. Each waits until the rivals that are nearly as likely have been tried."""
-        fitting: list[Edit] = []
+        fitting: list[Mutation] = []
         while self.tried < len(self.edits) and self._trials.seconds_left:
             fitting += self._sieve(self.edits[self.tried : self.tried + _BATCH])
             self.tried = min(self.tried + _BATCH, len(self.edits))
@@ -48,17 +48,17 @@ class Search:
         if fitting:
             yield from self._compare(fitting)
 
-    def _compare(self, fitting: Sequence[Edit]) -> Iterator[Edit]:
+    def _compare(self, fitting: Sequence[Mutation]) -> Iterator[Mutation]:
         for behaviour in behaviours_of(fitting[:_MOST_RIVALS], self._baseline, self._trials):
             yield from behaviour.edits
 
-    def _sieve(self, edits: Sequence[Edit]) -> list[Edit]:
+    def _sieve(self, edits: Sequence[Mutation]) -> list[Mutation]:
         first = self._baseline.failing[0]
         rows = self._trials.run(edits, [first.within(_FIRST_SECONDS)], edits_per_fork=_EDITS_PER_FORK)
         self._hung += compress(edits, (row[0].hung for row in rows))
         return self._passing_all(list(compress(edits, map(all, self._trials.judge([first.case], rows)))))
 
-    def _passing_all(self, edits: Sequence[Edit]) -> list[Edit]:
+    def _passing_all(self, edits: Sequence[Mutation]) -> list[Mutation]:
         known = self._baseline.failing + self._baseline.passing
         rows = self._trials.run(edits, [one.within(_LATER_SECONDS) for one in known], stop_at_hang=True)
         return list(compress(edits, map(all, self._trials.judge([one.case for one in known], rows))))

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from hiro_pipeline.builders.templates.precedence import binding_of, binding_wanted
-from hiro_pipeline.builders.templates.source import Located, Source, Splice
-from hiro_pipeline.domain.syntax import Function
+from hiro_pipeline.builders.templates.source import Located, ParsedModule, Splice
+from hiro_pipeline.records.syntax import Function
 
 _LITERAL_KINDS = {bool: "bool", int: "number", float: "number", str: "text", bytes: "text"}
 _NUMERIC_CALLS = {"len", "int", "float", "abs", "round", "sum", "ord"}
 
 
 @dataclass(frozen=True)
-class Site:
-    source: Source
+class EditSite:
+    source: ParsedModule
     node: Located
     names: Mapping[str, frozenset[str]]
     """The names that were in scope here when the incident ran, with the kinds of value that they held."""
@@ -118,4 +118,4 @@ class Template:
     name: str
     cost: float
     """In bits, before the choice among its alternatives is paid for."""
-    splices: Callable[[Site], Iterable[Splice]]
+    splices: Callable[[EditSite], Iterable[Splice]]

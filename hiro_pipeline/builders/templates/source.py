@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.syntax import encoding_of, module_of
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.syntax import encoding_of, module_of
 
 Located = ast.expr | ast.stmt
 
@@ -20,7 +20,7 @@ class Splice(NamedTuple):
     text: str
 
 
-class Source:
+class ParsedModule:
     def __init__(self, path: str, content: bytes) -> None:
         self.path = path
         self.content = content
@@ -56,8 +56,8 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Edit:
-    source: Source
+class Mutation:
+    source: ParsedModule
     splice: Splice
     line: int
     template: str

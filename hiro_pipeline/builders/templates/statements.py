@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from hiro_pipeline.builders.templates.additions import emptiness_tests
-from hiro_pipeline.builders.templates.sites import Site, Template
+from hiro_pipeline.builders.templates.sites import EditSite, Template
 from hiro_pipeline.builders.templates.source import Splice
 
 _NOTHINGS = ("None", "0", '""', "[]", "{}", "False")
 
 
-def _block(site: Site) -> list[ast.stmt]:
+def _block(site: EditSite) -> list[ast.stmt]:
     """The statements beside this one. Empty where it is not in a function, or does not begin its line."""
     if site.function is None or site.source.before(site.node).strip() or site.text.startswith("elif"):
         return []
@@ -19,23 +19,23 @@ def _block(site: Site) -> list[ast.stmt]:
     return next((block for block in blocks if isinstance(block, list) and site.node in block), [])
 
 
-def _lines(site: Site, statement: ast.stmt | ast.expr) -> tuple[int, int]:
+def _lines(site: EditSite, statement: ast.stmt | ast.expr) -> tuple[int, int]:
     """Where its lines start and end, without the last line break, which a file may lack."""
     starts, last = site.source.line_starts, (statement.end_lineno or statement.lineno) - 1
     return starts[statement.lineno - 1], starts[last] + len(site.source.lines[last].rstrip(b"\r\n"))
 
 
-def _above(site: Site, *lines: str) -> Splice:
+def _above(site: EditSite, *lines: str) -> Splice:
     start, indent = _lines(site, site.node)[0], site.source.before(site.node)
     return Splice(start, start, "".join(indent + line + site.source.newline for line in lines))
 
 
-def _below(site: Site, line: str) -> Splice:
+def _below(site: EditSite, line: str) -> Splice:
     end = _lines(site, site.node)[1]
     return Splice(end, end, site.source.newline + site.source.before(site.node) + line)
 
 
-def _guard(site: Site) -> Iterator[Splice]:
+def _guard(site: EditSite) -> Iterator[Splice]:
     if not (_block(site) and site.function):
         return
     step = site.source.before(site.function.body[0]).removeprefix(site.source.before(site.function))
@@ -51,7 +51,7 @@ def _guard(site: Site) -> Iterator[Splice]:
             yield from (_above(site, f"if {empty}:", step + way_out) for way_out in exits)
 
 
-def _flow(site: Site) -> Iterator[Splice]:
+def _flow(site: EditSite) -> Iterator[Splice]:
     start, end = site.source.start(site.node), site.source.end(site.node)
     match site.node:
         case ast.Break():
@@ -64,14 +64,14 @@ def _flow(site: Site) -> Iterator[Splice]:
             yield Splice(start, start, "return ")
 
 
-def _kept_result(site: Site) -> Iterator[Splice]:
+def _kept_result(site: EditSite) -> Iterator[Splice]:
     match site.node:
         case ast.Expr(ast.Call(ast.Attribute(ast.Name(name))) | ast.Call(ast.Name(), [ast.Name(name), *_])):
             start = site.source.start(site.node)
             yield Splice(start, start, f"{name} = ")
 
 
-def _dedent(site: Site) -> Iterator[Splice]:
+def _dedent(site: EditSite) -> Iterator[Splice]:
     source, block, parent = site.source, _block(site), site.parent
     if len(block) > 1 and block[-1] is site.node and isinstance(parent, ast.For | ast.While | ast.If):
         start, end = _lines(site, site.node)
@@ -80,7 +80,7 @@ def _dedent(site: Site) -> Iterator[Splice]:
         yield Splice(start, end, "".join(line.replace(inner, outer, 1) for line in lines))
 
 
-def _reorder(site: Site) -> Iterator[Splice]:
+def _reorder(site: EditSite) -> Iterator[Splice]:
     for one, other in pairwise(_block(site)):
         if one is site.node:
             (start, gap), (middle, end) = _lines(site, one), _lines(site, other)
@@ -88,13 +88,13 @@ def _reorder(site: Site) -> Iterator[Splice]:
             yield Splice(start, end, between(middle, end) + between(gap, middle) + between(start, gap))
 
 
-def _removal(site: Site) -> Iterator[Splice]:
+def _removal(site: EditSite) -> Iterator[Splice]:
     if len(_block(site)) > 1 and isinstance(site.node, ast.AugAssign | ast.Assign | ast.Break):
         starts = site.source.line_starts
         yield Splice(starts[site.node.lineno - 1], starts[site.node.end_lineno or site.node.lineno], "")
 
 
-def _missing_step(site: Site) -> Iterator[Splice]:
+def _missing_step(site: EditSite) -> Iterator[Splice]:
     if not _block(site) or isinstance(site.node, ast.Return | ast.Break | ast.Continue):
         return
     for kind, method in (("list", "append"), ("set", "add")):

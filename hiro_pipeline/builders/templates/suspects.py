@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hiro_pipeline.builders.templates.sites import Site
-from hiro_pipeline.builders.templates.source import Source
-from hiro_pipeline.builders.templates.trials import Footprint
-from hiro_pipeline.domain.syntax import Definition, final_name
+from hiro_pipeline.builders.templates.sites import EditSite
+from hiro_pipeline.builders.templates.source import ParsedModule
+from hiro_pipeline.builders.templates.trials import CoveredLine
+from hiro_pipeline.records.syntax import Definition, final_name
 
 Place = tuple[str, int]
 # Weakening a check or rewording an error is how a failure gets hidden, not how it gets fixed.
@@ -19,18 +19,22 @@ _LEFT_ALONE = ast.Raise | ast.Assert | ast.Import | ast.ImportFrom | Definition
 
 @dataclass(frozen=True)
 class Suspect:
-    site: Site
+    site: EditSite
     """A statement, or a parameter's default."""
     score: float
 
 
-def rank(folder: Path, failing: Sequence[Sequence[Footprint]], passing: Mapping[Place, int]) -> list[Suspect]:
-    """`failing` holds each failing case's footprints; `passing` counts the passing runs of each line."""
+def rank(
+    folder: Path, failing: Sequence[Sequence[CoveredLine]], passing: Mapping[Place, int]
+) -> list[Suspect]:
+    """`failing` holds each failing case's coverage; `passing` counts the passing runs of each line."""
     failures = Counter((step.path, step.line) for steps in failing for step in steps)
     names: dict[Place, list[tuple[str, str]]] = defaultdict(list)
     for step in (step for steps in failing for step in steps):
         names[step.path, step.line] += step.names
-    sources = [Source(path, (folder / path).read_bytes()) for path in sorted({path for path, _ in failures})]
+    sources = [
+        ParsedModule(path, (folder / path).read_bytes()) for path in sorted({path for path, _ in failures})
+    ]
     suspects = []
     for source in sources:
         for statement in _statements(source):
@@ -38,7 +42,7 @@ def rank(folder: Path, failing: Sequence[Sequence[Footprint]], passing: Mapping[
             if places:
                 score = max(_ochiai(failures[at], passing.get(at, 0), len(failing)) for at in places)
                 in_scope = _by_name([pair for place in places for pair in names[place]])
-                suspects.append(Suspect(Site(source, statement, in_scope), score))
+                suspects.append(Suspect(EditSite(source, statement, in_scope), score))
     suspects += [found for source in sources for found in _definitions(source, suspects)]
     return sorted(suspects, key=lambda suspect: -suspect.score)
 
@@ -58,7 +62,7 @@ def _ochiai(failures: int, passes: int, all_failures: int) -> float:
     return failures / math.sqrt(all_failures * (failures + passes))
 
 
-def _statements(source: Source) -> list[ast.stmt]:
+def _statements(source: ParsedModule) -> list[ast.stmt]:
     nodes = ast.walk(source.module)
     return [node for node in nodes if isinstance(node, ast.stmt) and not isinstance(node, _LEFT_ALONE)]
 
@@ -74,7 +78,7 @@ def _by_name(pairs: Sequence[tuple[str, str]]) -> dict[str, frozenset[str]]:
     return kinds
 
 
-def _definitions(source: Source, suspects: Sequence[Suspect]) -> Iterator[Suspect]:
+def _definitions(source: ParsedModule, suspects: Sequence[Suspect]) -> Iterator[Suspect]:
     """Constants, tables and defaults run at import, so they are as suspect as what reads them."""
     readers: dict[str, float] = defaultdict(float)
     for suspect in suspects:
@@ -85,8 +89,8 @@ def _definitions(source: Source, suspects: Sequence[Suspect]) -> Iterator[Suspec
     for node in ast.walk(source.module):
         match node:
             case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)) if name in readers:
-                if (site := Site(source, node, {})).function is None:
+                if (site := EditSite(source, node, {})).function is None:
                     yield Suspect(site, readers[name])
             case ast.FunctionDef(args=given) | ast.AsyncFunctionDef(args=given) if node in entered:
                 defaults = filter(None, [*given.defaults, *given.kw_defaults])
-                yield from (Suspect(Site(source, default, {}), entered[node]) for default in defaults)
+                yield from (Suspect(EditSite(source, default, {}), entered[node]) for default in defaults)

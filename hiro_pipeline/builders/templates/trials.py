@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from hiro_pipeline.builders.interface import Workshop
-from hiro_pipeline.builders.templates.source import Edit
-from hiro_pipeline.domain.cases import Call, Case
-from hiro_pipeline.domain.record import Record
-from hiro_pipeline.domain.runs import HANG, Observation, Raised
-from hiro_pipeline.execution.receipts import write_job
+from hiro_pipeline.builders.interface import BuildFolder
+from hiro_pipeline.builders.templates.source import Mutation
+from hiro_pipeline.records.cases import Call, Case
+from hiro_pipeline.records.record import Record
+from hiro_pipeline.records.runs import HANG, Observation, Raised
+from hiro_pipeline.sandbox.runs import write_job
 
 
-class Footprint(Record):
+class CoveredLine(Record):
     path: str
     line: int
     names: tuple[tuple[str, str], ...]
@@ -27,7 +27,7 @@ class Result(Record):
     index: int
     observation: Observation
     cpu_seconds: float
-    footprints: tuple[Footprint, ...]
+    coverage: tuple[CoveredLine, ...]
 
     @property
     def hung(self) -> bool:
@@ -39,13 +39,13 @@ _NO_RESULT = Result(
     index=-1,
     observation=Observation(raised=Raised(lineage=("ProcessDied",)), ran=False),
     cpu_seconds=0,
-    footprints=(),
+    coverage=(),
 )
 
 
 @dataclass(frozen=True)
 class Trials:
-    workshop: Workshop
+    build_folder: BuildFolder
     deadline: float
 
     @property
@@ -54,7 +54,7 @@ class Trials:
 
     def run(
         self,
-        edits: Sequence[Edit | None],
+        edits: Sequence[Mutation | None],
         calls: Sequence[tuple[Call, float]],
         *,
         trace: bool = False,
@@ -65,20 +65,20 @@ class Trials:
         rows = [[_NO_RESULT] * len(calls) for _ in edits]
         if not (edits and calls and self.seconds_left):
             return rows
-        lab = self.workshop.lab
+        runner = self.build_folder.runner
         request = {
             "sources": {edit.source.path: edit.source.text for edit in edits if edit},
             "edits": [edit and (edit.source.path, *edit.splice) for edit in edits],
             "calls": [{**call.model_dump(), "cpu_seconds": seconds} for call, seconds in calls],
-            "hang_seconds": lab.policy.hang_seconds,
+            "hang_seconds": runner.policy.hang_seconds,
             "trace": trace,
             "stop_at_hang": stop_at_hang,
             "edits_per_fork": edits_per_fork,
         }
-        with lab.sandbox.room(self.workshop.base) as room:
-            write_job(room, lab.layout, request)
-            room.run_python(["-m", "hiro_inside.mutant_runner"], self.seconds_left)
-            for line in room.read("mutants.jsonl").splitlines():
+        with runner.sandbox.run_folder(self.build_folder.base) as run_folder:
+            write_job(run_folder, runner.layout, request)
+            run_folder.run_python(["-m", "hiro_inside.mutant_runner"], self.seconds_left)
+            for line in run_folder.read("mutants.jsonl").splitlines():
                 with suppress(ValidationError, IndexError):
                     result = Result.model_validate_json(line)
                     rows[result.mutant][result.index] = result
@@ -87,5 +87,5 @@ class Trials:
     def judge(self, cases: Sequence[Case], rows: Sequence[Sequence[Result]]) -> list[list[bool]]:
         """Whether each case held, in the shape of `rows`."""
         seen = [[row[index].observation for row in rows] for index in range(len(cases))]
-        complaints, fault = self.workshop.lab.complaints(self.workshop.base, cases, seen)
+        complaints, fault = self.build_folder.runner.complaints(self.build_folder.base, cases, seen)
         return [[not (fault or of_case[index]) for of_case in complaints] for index in range(len(rows))]

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.runs import CaseRun
-from hiro_pipeline.domain.text import count
-from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
 from hiro_pipeline.gates.paired.regressions import Comparison, judge_tests
 from hiro_pipeline.gates.replay import judge_replay
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.runs import CaseRun
+from hiro_pipeline.records.text import count
+from hiro_pipeline.records.verdicts import Gate, GateResult, Outcome
 
 
 def judge_canary_tests(comparison: Comparison | None) -> GateResult:

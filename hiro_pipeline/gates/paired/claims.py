@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from hiro_pipeline.domain.syntax import Definition
+from hiro_pipeline.records.syntax import Definition
 
 ALWAYS = 0
 UNWRITTEN: Any = object()

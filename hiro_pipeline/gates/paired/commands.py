@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hiro_pipeline.domain.text import clip, name_some
-from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
+from hiro_pipeline.records.text import clip, name_some
+from hiro_pipeline.records.verdicts import Gate, GateResult, Outcome
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from hiro_pipeline.domain.changes import FileChange
+from hiro_pipeline.records.layout import FileChange
 
 
 def names_of_altered_data(changes: Sequence[FileChange], sources: Mapping[str, bytes]) -> frozenset[str]:

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.syntax import encoding_of, module_of, parse_to_edit
 from hiro_pipeline.gates.docstrings import examples_in, owners_in
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.syntax import encoding_of, module_of, parse_to_edit
 
 
 def loses_examples(change: FileChange) -> bool:

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from hiro_pipeline.domain.runs import Observation
-from hiro_pipeline.domain.text import clip, count, name_some, one_line
-from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
-from hiro_pipeline.gates.expectations import is_about_data
 from hiro_pipeline.gates.paired.chance import is_beyond_chance
 from hiro_pipeline.gates.paired.scores import GATES, Group, Tally, groups_of
 from hiro_pipeline.gates.paired.suite_runs import SuiteRuns
+from hiro_pipeline.records.expectations import is_about_data
+from hiro_pipeline.records.runs import Observation
+from hiro_pipeline.records.text import clip, count, name_some, one_line
+from hiro_pipeline.records.verdicts import Gate, GateResult, Outcome
 
 _SHOWN_CASES = 10
 

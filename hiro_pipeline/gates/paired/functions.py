@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.syntax import Function, final_name, is_inert
 from hiro_pipeline.gates.literals import bindings_in
 from hiro_pipeline.gates.statements import Statement, difference, statements_in
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.syntax import Function, final_name, is_inert
 
 
 @dataclass(frozen=True)

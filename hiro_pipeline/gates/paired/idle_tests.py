@@ -2,10 +2,10 @@
 
 import re
 
-from hiro_pipeline.domain.runs import Raised, TestResult, TestRun
-from hiro_pipeline.domain.text import clip, one_line
 from hiro_pipeline.gates.paired.suite_source import SuiteSource
 from hiro_pipeline.gates.pairing import Pair
+from hiro_pipeline.records.runs import Raised, TestResult, TestRun
+from hiro_pipeline.records.text import clip, one_line
 
 _REFUSALS = {"ImportError", "OSError", "SubprocessError"}
 # What differs from run to run: paths, addresses and ids, times, and long numbers such as ports.

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from hiro_pipeline.domain.record import sha256
-from hiro_pipeline.domain.text import clip, count, name_some, one_line
-from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.paired.chance import is_beyond_chance
 from hiro_pipeline.gates.paired.scores import Tally
 from hiro_pipeline.gates.paired.suite_runs import SuiteRuns
+from hiro_pipeline.records.record import sha256
+from hiro_pipeline.records.text import clip, count, name_some, one_line
+from hiro_pipeline.records.verdicts import Gate, GateResult
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hiro_pipeline.domain.policy import EvidencePolicy
-from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
 from hiro_pipeline.gates.paired.suite_runs import SuiteRuns
+from hiro_pipeline.records.policy import EvidencePolicy
+from hiro_pipeline.records.verdicts import Gate, GateResult, Outcome
 
 _SHORTEST_MS = 0.001
 
@@ -37,8 +37,8 @@ def judge_latency(suites: Sequence[SuiteRuns], policy: EvidencePolicy) -> GateRe
     overall = [
         Timing(suite.p95_ms(suite.of("baseline")), suite.p95_ms(suite.of("candidate"))) for suite in timed
     ]
-    witnesses = overall if len(timed) > 1 else overall + _pairs(timed[0])
-    slower = [timing.is_slower(policy) for timing in witnesses]
+    fail_to_pass = overall if len(timed) > 1 else overall + _pairs(timed[0])
+    slower = [timing.is_slower(policy) for timing in fail_to_pass]
     figures = ", ".join(f"{suite.suite} {timing}" for suite, timing in zip(timed, overall, strict=True))
     reason = f"p95: {figures}; {limit_in_words(policy)}"
     if any(slower) and not all(slower):

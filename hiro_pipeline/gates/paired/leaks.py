@@ -3,8 +3,8 @@
 import ast
 from collections import Counter
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.syntax import Definition, bound_name, module_of, root_name
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.syntax import Definition, bound_name, module_of, root_name
 
 _LASTING_CALLS = ("setattr", "delattr", "chdir", "putenv", "reload", "start", "seed")
 _MUTATING_VERBS = (

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.runs import TestResult, TestRun
-from hiro_pipeline.domain.text import count, name_some
-from hiro_pipeline.domain.verdicts import Gate, GateResult
 from hiro_pipeline.gates.failures import files_of
 from hiro_pipeline.gates.paired.claims import Claim, Claims
 from hiro_pipeline.gates.paired.doctests import lost_examples
 from hiro_pipeline.gates.paired.suite_source import Reading, SuiteSource
 from hiro_pipeline.gates.paired.versions import Versions
 from hiro_pipeline.gates.pairing import Pair, has, pair_up
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.runs import TestResult, TestRun
+from hiro_pipeline.records.text import count, name_some
+from hiro_pipeline.records.verdicts import Gate, GateResult
 
 _NOTHING = Reading()
 _UNREADABLE = Reading(frozenset([Claim(0)]))

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hiro_pipeline.domain.runs import TestRun
-from hiro_pipeline.domain.text import clip, count, name_some
-from hiro_pipeline.domain.verdicts import Gate, GateResult, Outcome
 from hiro_pipeline.gates.failures import account_of
 from hiro_pipeline.gates.pairing import Pair, has, pair_up
+from hiro_pipeline.records.runs import TestRun
+from hiro_pipeline.records.text import clip, count, name_some
+from hiro_pipeline.records.verdicts import Gate, GateResult, Outcome
 
 _SHOWN_IN_FULL = 5
 

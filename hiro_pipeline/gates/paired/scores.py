@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.measurements import SuiteName
-from hiro_pipeline.domain.verdicts import ROUNDING, Gate
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.verdicts import ROUNDING, Gate, SuiteName
 
 
 class SuiteGates(NamedTuple):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.measurements import Aggregate, Measurement, Side, SuiteName, SuiteRun
-from hiro_pipeline.domain.runs import CaseResult, CaseRun
 from hiro_pipeline.gates.paired.scores import Tally, by_category
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.runs import CaseResult, CaseRun
+from hiro_pipeline.records.verdicts import Aggregate, Measurement, Side, SuiteName, SuiteRun
 
 ORDER: tuple[Side, ...] = ("baseline", "candidate", "candidate", "baseline", "baseline", "candidate")
 """Neither side always goes first, so a machine that warms up or slows down favours neither."""

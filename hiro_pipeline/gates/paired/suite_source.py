@@ -9,12 +9,12 @@ from functools import cached_property, partial
 from itertools import product
 from pathlib import PurePosixPath
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.runs import TestResult
-from hiro_pipeline.domain.syntax import Function, bound_name, module_of
 from hiro_pipeline.gates.paired.claims import Claim, Scope, Value, made_of
 from hiro_pipeline.gates.paired.data_files import names_of_altered_data
 from hiro_pipeline.gates.paired.walkthrough import Frame, Walkthrough, attribute, imported, parameters_of
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.runs import TestResult
+from hiro_pipeline.records.syntax import Function, bound_name, module_of
 
 _SET_UP = re.compile(r"(?i)(async)?(set_?up|tear_?down)_?(module|class|method|function)?")
 _LABELS = ("parametrize", "usefixtures", "hiro_contract", "timeout", "staticmethod", "classmethod")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from hiro_pipeline.domain.verdicts import ROUNDING, Gate, GateResult, Outcome
 from hiro_pipeline.gates.paired.chance import gain_interval
 from hiro_pipeline.gates.paired.scores import weighted_drop
 from hiro_pipeline.gates.paired.suite_runs import SuiteRuns
+from hiro_pipeline.records.verdicts import ROUNDING, Gate, GateResult, Outcome
 
 
 def judge_superiority(suites: Sequence[SuiteRuns]) -> GateResult:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.text import name_some
-from hiro_pipeline.domain.verdicts import Gate, GateResult
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.text import name_some
+from hiro_pipeline.records.verdicts import Gate, GateResult
 
 _NEEDS_A_BUILD = re.compile(
     r"(?i).*(\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|cu|cuh|m|mm|s|asm|pyx|pxd|pxi|rs|go|zig|nim|swift|d"

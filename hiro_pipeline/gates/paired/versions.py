@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.layout import Layout, Role, is_test_module
 from hiro_pipeline.gates.paired.doctests import loses_examples, with_old_examples
 from hiro_pipeline.gates.paired.leaks import may_leak
+from hiro_pipeline.records.layout import FileChange, Layout, Role, is_test_module
 
 
 @dataclass(frozen=True)

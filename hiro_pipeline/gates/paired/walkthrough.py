@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from hiro_pipeline.domain.syntax import Function, is_inert, root_name
 from hiro_pipeline.gates.paired.claims import ALWAYS, UNWRITTEN, Claim, Scope, Value, constant, made_of
+from hiro_pipeline.records.syntax import Function, is_inert, root_name
 
 _DEEPEST_HELPER = 4
 _CHANGES_WHAT_FOLLOWS = re.compile(

@@ -12,7 +12,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from hiro_pipeline.domain.text import clip, count, printable
+from hiro_pipeline.records.text import clip, count, printable
 from hiro_pipeline.reporting.html.diffs import diff_rows
 from hiro_pipeline.reporting.overview import Overview
 

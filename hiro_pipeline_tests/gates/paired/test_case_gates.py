@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hiro_pipeline.domain.cases import Case
-from hiro_pipeline.domain.policy import EvidencePolicy
-from hiro_pipeline.domain.runs import CaseResult, CaseRun, Observation, Raised
 from hiro_pipeline.gates.paired.canary import judge_peers
 from hiro_pipeline.gates.paired.drops import Drops, why_unusable
 from hiro_pipeline.gates.paired.latency import judge_latency
 from hiro_pipeline.gates.paired.scores import Tally
 from hiro_pipeline.gates.paired.suite_runs import ORDER, SuiteRuns
 from hiro_pipeline.gates.paired.superiority import judge_superiority
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.policy import EvidencePolicy
+from hiro_pipeline.records.runs import CaseResult, CaseRun, Observation, Raised
 
 seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.runs import TestResult, TestRun
 from hiro_pipeline.gates.paired.promises import weakened
 from hiro_pipeline.gates.paired.suite_source import SuiteSource
 from hiro_pipeline.gates.pairing import pair_up
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.runs import TestResult, TestRun
 
 FILES = {
     "tests/helpers.py": "import shop\nLIMIT = 0.01\ndef is_free(days):\n    assert shop.fee(days) == 0\n",

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hiro_pipeline.domain.changes import FileChange
-from hiro_pipeline.domain.runs import TestResult, TestRun
-from hiro_pipeline.domain.verdicts import Gate
-from hiro_pipeline.gates.paired.blame import ROUNDS, Standing, Suspect, after_repeat
+from hiro_pipeline.gates.paired.blame import ROUNDS, Blame, WorsenedTest, after_repeat
 from hiro_pipeline.gates.paired.doctests import loses_examples, with_old_examples
 from hiro_pipeline.gates.paired.leaks import may_leak
 from hiro_pipeline.gates.paired.regressions import Comparison, judge_tests
 from hiro_pipeline.gates.pairing import Pair, pair_up
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.runs import TestResult, TestRun
+from hiro_pipeline.records.verdicts import Gate
 
 PASSED, FAILED = (TestResult(id="t.py::test", outcome=outcome) for outcome in ("passed", "failed"))
 RUNS = {
@@ -50,18 +50,18 @@ def test_pairing_loses_no_test_and_uses_none_twice(before, after):
 @pytest.mark.parametrize(
     ("base", "candidate", "standing"),
     [
-        ("++", "--", Standing.BLAMED),
-        ("ppppp", "fffff", Standing.BLAMED),
-        ("~++++", "-----", Standing.BLAMED),
-        ("xxxxx", "-----", Standing.BLAMED),
-        ("+" * 20, "+-" * 10, Standing.BLAMED),
-        ("+-", "--", Standing.FLAKY),
-        ("~++-", "----", Standing.FLAKY),
-        ("+" * 11 + "-", "+-" * 6, Standing.FLAKY),
-        ("++++++", "++++++", Standing.FLAKY),
-        ("++++++", "+++++-", Standing.BLAMED),
-        ("-----+", "------", Standing.BLAMED),
-        ("------", "------", Standing.FLAKY),
+        ("++", "--", Blame.BLAMED),
+        ("ppppp", "fffff", Blame.BLAMED),
+        ("~++++", "-----", Blame.BLAMED),
+        ("xxxxx", "-----", Blame.BLAMED),
+        ("+" * 20, "+-" * 10, Blame.BLAMED),
+        ("+-", "--", Blame.FLAKY),
+        ("~++-", "----", Blame.FLAKY),
+        ("+" * 11 + "-", "+-" * 6, Blame.FLAKY),
+        ("++++++", "++++++", Blame.FLAKY),
+        ("++++++", "+++++-", Blame.BLAMED),
+        ("-----+", "------", Blame.BLAMED),
+        ("------", "------", Blame.FLAKY),
     ],
     ids=[
         *("plain", "too slow for rounds", "leaves state behind", "the base says nothing", "a new race"),
@@ -70,9 +70,9 @@ def test_pairing_loses_no_test_and_uses_none_twice(before, after):
     ],
 )
 def test_a_verdict_takes_just_these_repeats(base, candidate, standing):
-    suspect, first = Suspect(Pair(PASSED, FAILED)), (RUNS["+"], RUNS["-"])
+    suspect, first = WorsenedTest(Pair(PASSED, FAILED)), (RUNS["+"], RUNS["-"])
     for marks in zip(base, candidate, strict=True):
-        assert suspect.standing in (Standing.REPEAT_ALONE, Standing.REPEAT_IN_THE_SUITE)
+        assert suspect.standing in (Blame.REPEAT_ALONE, Blame.REPEAT_IN_THE_SUITE)
         (suspect,) = after_repeat([suspect], suspect.standing, first, tuple(RUNS[mark] for mark in marks))
     assert suspect.standing is standing
 

@@ -1,0 +1,140 @@
+"""`hiro run`: materialising each due step in the foreground, as the sensor would ask for it."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import dagster as dg
+
+from hiro_pipeline.defs.assets import ASSETS
+from hiro_pipeline.defs.cluster.switch import with_any_cluster
+from hiro_pipeline.defs.dispatch import STEP_JOBS, request_for
+from hiro_pipeline.defs.instance import dagster_home, open_instance, prune_runs
+from hiro_pipeline.defs.leases import reap
+from hiro_pipeline.defs.partitions import register
+from hiro_pipeline.defs.resources import project_resource
+from hiro_pipeline.intake.inbox import take_inbox
+from hiro_pipeline.ledger.files import attended
+from hiro_pipeline.lifecycle.scheduler import Facts, Plan, plan
+from hiro_pipeline.lifecycle.steps import Stage, Step
+from hiro_pipeline.project import Project
+from hiro_pipeline.records.errors import AskOperator, HiroError, RetryLater, TakeNextIdea, as_outages
+from hiro_pipeline.records.text import duration, one_line
+from hiro_pipeline.sandbox.folders import why_no_room
+from hiro_pipeline.selftest.qualify import fault_in, latest_qualification
+from hiro_pipeline.steps.interruptions import retry_seconds
+from hiro_pipeline.steps.situation import survey
+from hiro_pipeline.steps.tidy import tidy
+
+Wanted = Callable[[Facts, Step], bool]
+
+OUTAGE_RETRIES = 3
+_PRUNE_SECONDS = 86_400
+_LOOK_UP_SECONDS = 3
+"""While it waits, an operator may act or the branch may move."""
+
+
+@dataclass
+class ForegroundDriver:
+    project: Project
+    sleep: Callable[[float], None] = time.sleep
+    _outages: int = field(default=0, init=False)
+    _pruned_at: float = field(default=-math.inf, init=False)
+
+    def __post_init__(self) -> None:
+        self.project = with_any_cluster(self.project)
+
+    def run(self, seconds: float = math.inf, wanted: Wanted = lambda facts, step: True) -> str:
+        """Work until nothing that is wanted can advance, and say why it stopped."""
+        clock, awaited = self.project.clock, None
+        deadline = clock() + seconds
+        with attended(self.project.run_lock):
+            while (left := deadline - clock()) > 0:
+                try:
+                    planned = self._take_what_is_due(wanted)
+                except AskOperator as obstruction:
+                    return str(obstruction)
+                except RetryLater as outage:
+                    self._back_off(outage, left)
+                    continue
+                if planned.step is None:
+                    return planned.why
+                if (wait := planned.due - clock()) > 0:
+                    if planned != awaited:
+                        self.project.say(f"In {duration(wait)}: {planned.why}")
+                    awaited = planned
+                    self.sleep(min(wait, left, _LOOK_UP_SECONDS))
+        return "the time is up"
+
+    def _take_what_is_due(self, wanted: Wanted) -> Plan:
+        with as_outages(), self.project.work_lock.held():
+            self._prune()
+            take_inbox(self.project)
+            facts = survey(self.project)
+            planned = plan(facts, now := self.project.clock())
+            if planned.step is None or not wanted(facts, planned.step):
+                return Plan(None, planned.why)
+            if planned.due <= now:
+                self._materialise(planned.step)
+                # Clearing up after an outage is a step too, but no sign that the outage is over.
+                with self.project.ledger.reading() as ledger:
+                    self._outages = self._outages if ledger.pipeline().interruption else 0
+            return planned
+
+    def _prune(self) -> None:
+        if (now := self.project.clock()) - self._pruned_at < _PRUNE_SECONDS:
+            return
+        self._pruned_at = now
+        tidy(self.project)
+        if dagster_home(self.project).exists() and not why_no_room(self.project.home):
+            prune_runs(self.project, self._instance)
+
+    def _materialise(self, step: Step) -> None:
+        if cause := self.project.why_unwritable():
+            raise RetryLater(cause)
+        request = request_for(step)
+        try:
+            reap(self.project, self._instance)
+            register(self._instance, step)
+            self._jobs[request.job_name].execute_in_process(
+                run_config=request.run_config,
+                instance=self._instance,
+                partition_key=request.partition_key,
+                asset_selection=request.asset_selection,
+                tags=request.tags,
+            )
+        except TakeNextIdea as ending:
+            self.project.say(str(ending))
+        except (HiroError, OSError):
+            raise
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
+        except Exception as error:
+            # The ledger counts these, and sets aside an idea that keeps causing them.
+            cause = f"the harness itself failed at {step}: {type(error).__name__}: {one_line(str(error))}"
+            raise RetryLater(self.project.why_unwritable() or cause) from error
+        packet = latest_qualification(self.project) if step.stage is Stage.QUALIFICATION else None
+        if packet and (fault := fault_in(packet)):
+            raise fault
+
+    def _back_off(self, outage: RetryLater, seconds_left: float) -> None:
+        if self._outages == OUTAGE_RETRIES:
+            raise outage
+        seconds = retry_seconds(self.project, self._outages)
+        self._outages += 1
+        self.project.say(
+            f"Outage: {outage}. Retry {self._outages} of {OUTAGE_RETRIES} in {duration(seconds)}"
+        )
+        self.sleep(min(seconds, seconds_left))
+
+    @cached_property
+    def _instance(self) -> dg.DagsterInstance:
+        return open_instance(self.project)
+
+    @cached_property
+    def _jobs(self) -> dict[str | None, dg.JobDefinition]:
+        resources = {"project": project_resource(lambda say: self.project)}
+        definitions = dg.Definitions(assets=ASSETS, jobs=STEP_JOBS, resources=resources)
+        return {job.name: definitions.resolve_job_def(job.name) for job in STEP_JOBS}

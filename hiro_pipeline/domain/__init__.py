@@ -1,1 +1,0 @@
-"""Frozen records, the policy and the table of state moves."""

@@ -1,0 +1,102 @@
+"""Every gate and checkpoint zero on one patch. It promotes nothing and writes nothing to the ledger."""
+
+from dataclasses import replace
+from functools import partial
+
+from hiro_pipeline.gates.evaluation import evaluate_and_checkpoint
+from hiro_pipeline.gates.incident import reproduce
+from hiro_pipeline.gates.prefetch import PrefetchingRunner, start_early
+from hiro_pipeline.gates.proving import Prover
+from hiro_pipeline.gates.rulings import Ruling, failure_of, reason_for, verdict_on
+from hiro_pipeline.git.trees import merged
+from hiro_pipeline.inputs.files import message_of
+from hiro_pipeline.project import Workspace
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.packets import Construction, Origin
+from hiro_pipeline.records.privacy import redacted
+from hiro_pipeline.records.text import clip, printable
+from hiro_pipeline.records.verdicts import Evaluation, Gate, all_clear
+
+
+def check(workspace: Workspace, idea: Idea, subject: bytes | str) -> Ruling:
+    """`subject` is a patch, or a ref whose commits since the branch are the patch."""
+    say, suites = workspace.project.say, workspace.suites
+    workspace.ensure_ready()
+    with replace(workspace, project=replace(workspace.project, make_runner=PrefetchingRunner)) as workspace:
+        say(f"Does it fix anything on {workspace.branch} ({workspace.head[:10]})?")
+        prover = Prover(workspace, idea, on_screened=partial(start_early, workspace.baselines))
+        incident = reproduce(workspace.runner, workspace.base, idea)
+        if incident.blocks:
+            made = prover.refusal(Origin.NOTHING, incident)
+        else:
+            made = prover.patch(subject) if isinstance(subject, bytes) else _from_ref(prover, subject)
+        gates, evaluation = made.gates if incident.blocks else (incident, *made.gates), Evaluation(gates=())
+        if all_clear(gates):
+            say("Does it break anything?")
+            changes = workspace.changes_of(made)
+            evaluation, zero = evaluate_and_checkpoint(
+                workspace.runner,
+                workspace.base,
+                changes,
+                idea,
+                suites,
+                workspace.baselines,
+                made.proof.reached,
+            )
+            gates += evaluation.gates + (zero.gates if zero else ())
+    if not all_clear(gates):
+        workspace.ensure_ready()
+    gates = redacted(gates, private=idea.private)
+    failure = failure_of(gates)
+    ruling = Ruling(
+        verdict=verdict_on(gates),
+        reason=reason_for(gates),
+        base_commit=workspace.head,
+        obstacle=failure and failure.obstacle,
+        gates=gates,
+        contrast=made.proof.contrast,
+        contract=made.proof.contract,
+        changed_files=made.changed_files,
+        excused_tests=evaluation.excused,
+        flaky_tests=evaluation.flaky,
+        skipped_tests=evaluation.skipped,
+        already_red_tests=evaluation.already_red,
+        measurements=evaluation.measurements,
+        isolation=workspace.runner.sandbox.isolation,
+    )
+    return workspace.secrets.record(ruling)
+
+
+def claim_of(workspace: Workspace, subject: bytes | str) -> Idea:
+    """With no incident given, the patch's own message is the report, and may name the crash that it fixes."""
+    if isinstance(subject, bytes):
+        words = message_of(subject)
+    else:
+        commits = "..".join(_fork_point(workspace, subject))
+        words = workspace.repository.text("log", "--no-show-signature", "--format=%B", commits)
+    return Idea(title="A patch under check", body=clip(printable(words), 50_000))
+
+
+def _fork_point(workspace: Workspace, ref: str) -> tuple[str, str]:
+    """Where the ref left the branch, and the commit that it names."""
+    repository = workspace.repository
+    if not (commit := repository.resolve(f"{ref}^{{commit}}")):
+        raise InputError(f"{ref!r} names no commit in {repository.root}")
+    if not (fork := repository.ask("merge-base", workspace.head, commit)):
+        raise InputError(f"{ref} and {workspace.branch} share no history; in CI, fetch all of it")
+    return fork, commit
+
+
+def _from_ref(prover: Prover, ref: str) -> Construction:
+    workspace = prover.workspace
+    repository = workspace.repository
+    if not (patch := repository.diff(*_fork_point(workspace, ref))):
+        return prover.refusal(
+            Origin.SUPPLIED, Gate.PATCH_PROPOSED.failed(f"{ref} adds nothing to {workspace.branch}")
+        )
+    if tree := merged(repository, workspace.head, patch):
+        return prover.tree(tree, Origin.SUPPLIED)
+    return prover.refusal(
+        Origin.SUPPLIED, Gate.PATCH_APPLIES.failed(f"{ref} conflicts with {workspace.branch}")
+    )

@@ -1,0 +1,54 @@
+"""Starting the whole suite, the longest part of a check, while the contrast is still being shown."""
+
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from functools import partial
+
+from hiro_pipeline.gates.paired.versions import Versions
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.runs import TestRun
+from hiro_pipeline.sandbox.baselines import Baselines
+from hiro_pipeline.sandbox.folders import Tree
+from hiro_pipeline.sandbox.runner import Runner, in_the_background
+from hiro_pipeline.sandbox.runs import Selection
+
+
+@dataclass(frozen=True)
+class EarlyRun:
+    tree: Tree
+    selection: Selection
+    result: Future[TestRun]
+
+
+@dataclass(frozen=True)
+class PrefetchingRunner(Runner):
+    started: list[EarlyRun] = field(default_factory=list, init=False)
+    _unawaited: list[Future[TestRun]] = field(default_factory=list, init=False)
+
+    def start(self, tree: Tree, selection: Selection) -> None:
+        result = in_the_background(partial(super().tests, tree, selection))
+        self.started.append(EarlyRun(tree, selection, result))
+        self._unawaited.append(result)
+
+    def tests(self, tree: Tree, selection: Selection) -> TestRun:
+        """A run that was started early answers once, so a repeat is a real one."""
+        for run in tuple(self.started):
+            if (run.tree, run.selection) == (tree, selection):
+                self.started.remove(run)
+                return run.result.result()
+        return super().tests(tree, selection)
+
+    def wait_for_early_runs(self) -> bool:
+        any_started = bool(self._unawaited)
+        wait(self._unawaited)
+        self._unawaited.clear()
+        return any_started
+
+
+def start_early(baselines: Baselines, runner: Runner, base: Tree, changes: tuple[FileChange, ...]) -> None:
+    if runner.runs_can_meet:
+        return
+    suite = Selection(runner.policy.regression)
+    runner.start(base.changed(Versions(changes, runner.layout).under_the_old_tests), suite)
+    if not baselines.has(runner.policy.regression):
+        runner.start(base, suite)

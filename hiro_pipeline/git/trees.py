@@ -1,0 +1,145 @@
+"""Making trees on an index of our own, and exporting them as plain files with no way back into git."""
+
+import filecmp
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from hiro_pipeline.git.patches import apply_patch
+from hiro_pipeline.git.repository import GitFailed, Repository
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.layout import REGULAR, FileChange
+
+SUBMODULE = "160000"
+_ABSENT = "000000"
+_SWITCHED_OFF = ("sparseCheckout", "safecrlf", "ignoreStat")
+
+
+@dataclass(frozen=True)
+class Draft:
+    repository: Repository
+    folder: Path
+
+    def run(self, *arguments: str, work_tree: Path | None = None) -> str:
+        inside = {"GIT_WORK_TREE": str(work_tree)} if work_tree else {}
+        whole = (word for name in _SWITCHED_OFF for word in ("-c", f"core.{name}=false"))
+        return self.repository.text(*whole, *arguments, environment={**self._environment, **inside})
+
+    def tree(self) -> str:
+        return self.run("write-tree")
+
+    def apply(self, patch: bytes) -> str | None:
+        """Apply a patch as a person saved it, or say why not."""
+        return apply_patch(self.repository.git, patch, self._environment)
+
+    def merge(self, patch: bytes) -> bool:
+        """Apply a patch of our own making, even where its context has changed. False on a conflict."""
+        try:
+            self.run("apply", "--cached", "--3way", "--whitespace=nowarn", str(self._file(patch)))
+        except GitFailed:
+            return False
+        return True
+
+    def take_folder(self, folder: Path) -> None:
+        self.run("add", "--all", work_tree=folder)
+
+    def take_changes(self, changes: Iterable[FileChange]) -> None:
+        for change in sorted(changes, key=lambda change: change.after is not None):
+            if change.after is None:
+                self.run("update-index", "--force-remove", "--", change.path)
+            else:
+                blob = self.run("hash-object", "-w", "--no-filters", str(self._file(change.after)))
+                self.run("update-index", "--add", "--cacheinfo", change.mode_after, blob, change.path)
+
+    @property
+    def _environment(self) -> dict[str, str]:
+        return {"GIT_INDEX_FILE": str(self.folder / "index")}
+
+    def _file(self, content: bytes) -> Path:
+        (self.folder / "content").write_bytes(content)
+        return self.folder / "content"
+
+
+@contextmanager
+def draft(repository: Repository, commit: str) -> Iterator[Draft]:
+    with tempfile.TemporaryDirectory(prefix="hiro-draft-") as folder:
+        index = Draft(repository, Path(folder))
+        index.run("read-tree", commit)
+        yield index
+
+
+def merged(repository: Repository, commit: str, patch: bytes) -> str | None:
+    """The tree that a patch of our own gives on a commit, or None where they conflict."""
+    with draft(repository, commit) as index:
+        return index.tree() if index.merge(patch) else None
+
+
+def changes_between(repository: Repository, old: str, new: str) -> tuple[FileChange, ...]:
+    fields = repository.run("diff-tree", "-r", "-z", "--no-renames", old, new).split(b"\0")[:-1]
+
+    def content(mode: str, blob: str) -> bytes | None:
+        if mode == _ABSENT:
+            return None
+        return blob.encode() if mode == SUBMODULE else repository.run("cat-file", "blob", blob)
+
+    changes = []
+    for header, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_blob, new_blob, _ = header.decode().removeprefix(":").split()
+        modes = [mode.replace(_ABSENT, REGULAR) for mode in (old_mode, new_mode)]
+        changes.append(
+            FileChange(os.fsdecode(path), content(old_mode, old_blob), content(new_mode, new_blob), *modes)
+        )
+    return tuple(changes)
+
+
+def export(repository: Repository, commit: str, folder: Path, carried: Sequence[Path] = ()) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with draft(repository, commit) as index:
+        index.run("checkout-index", "--all", work_tree=folder)
+        entries = [
+            entry.split(maxsplit=3) for entry in index.run("ls-files", "--stage", "-z").split("\0")[:-1]
+        ]
+    for mode, pinned, _, path in entries:
+        # A submodule that the user has not fetched is empty in their checkout too.
+        if mode == SUBMODULE and (repository.root / path / ".git").exists():
+            export(Repository(repository.root / path), pinned, folder / path)
+        elif "/__pycache__/" in f"/{path}":
+            (folder / path).unlink()
+    for file in carried:
+        copy = folder / file.relative_to(repository.root)
+        if not copy.exists() and copy.parent.resolve().is_relative_to(folder):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy)
+
+
+def carried_files(root: Path, carry: Sequence[str], hidden: Sequence[Path] = ()) -> list[Path]:
+    """A folder or a pattern brings along nothing that is hidden, under whatever name."""
+    files: list[Path] = []
+    for pattern in carry:
+        matches = [root / pattern] if (root / pattern).exists() else list(root.glob(pattern))
+        if not matches:
+            raise InputError(f"target.carry names {pattern}, which is not in {root}; create it, or drop it")
+        if _is_among(root / pattern, hidden):
+            raise InputError(
+                f"target.carry cannot name {pattern}: Hiro's state, logs and held-out cases stay hidden"
+            )
+        files += [file for match in matches for file in (match, *match.rglob("*")) if file.is_file()]
+    return sorted(
+        file
+        for file in files
+        if not {"__pycache__", ".git"} & set(file.relative_to(root).parts) and not _is_among(file, hidden)
+    )
+
+
+def _is_among(path: Path, hidden: Sequence[Path]) -> bool:
+    """Itself, by a link, or as a copy."""
+    real = path.resolve()
+    has_content = real.is_file() and real.stat().st_size > 0
+    return any(
+        real.is_relative_to(one) or (has_content and one.is_file() and filecmp.cmp(real, one, shallow=False))
+        for one in hidden
+    )

@@ -1,0 +1,1 @@
+"""Reading what people hand in: policies, cases, ideas and patches."""

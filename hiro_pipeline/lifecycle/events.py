@@ -1,0 +1,287 @@
+"""Everything that the ledger can record."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import ClassVar
+
+from pydantic.alias_generators import to_snake
+
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.records.building import Failure
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.packets import Basis, Origin
+from hiro_pipeline.records.record import Record
+from hiro_pipeline.records.verdicts import Category, Contrast, GateResult
+
+KINDS: dict[str, type["Event"]] = {}
+
+
+class Event(Record):
+    """Stored under its class's name, so renaming a class changes the ledger's format."""
+
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        cls.kind = to_snake(cls.__name__)
+        KINDS[cls.kind] = cls
+
+
+class IdeaEvent(Event):
+    idea_id: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    seq: int
+    at: float
+    event: Event
+
+
+class Duty(StrEnum):
+    """What the governor still owes an idea after its verdict."""
+
+    PUBLISH = auto()
+    AFTER = auto()
+    HEALTH = auto()
+    REVERT = auto()
+
+
+class RepairOrder(Record):
+    original: str
+    lineage: str
+    """Names the builder and the failure that a budget of repairs is counted against."""
+    generation: int
+
+
+# Intake
+
+
+class Submitted(IdeaEvent):
+    idea: Idea
+    identity: str
+    patch: bytes | None = None
+    sightings: tuple[str, ...] = ()
+    revision: str | None = None
+    repair: RepairOrder | None = None
+    patch_only: bool = False
+    """No builder may see its replay, which serves only to judge its patch."""
+
+
+class SeenAgain(IdeaEvent):
+    sightings: tuple[str, ...] = ()
+
+
+class Amended(IdeaEvent):
+    idea: Idea
+    """The whole idea, as it stands from now on."""
+    reason: str
+    voids_evidence: bool = False
+    patch_only: bool = False
+
+
+class Rechecked(IdeaEvent):
+    """A closed idea was reported again, but its bug does not show at this revision."""
+
+    revision: str
+
+
+class Reopened(IdeaEvent):
+    revision: str
+    """Its bug shows here."""
+    earlier_fix: str | None
+    reason: str
+
+
+class FixStands(IdeaEvent):
+    """An implemented idea went back into the queue, but its promotion still does the job."""
+
+    reason: str
+
+
+# An attempt
+
+
+class AttemptStarted(IdeaEvent):
+    builder: str
+
+
+class TokensSpent(IdeaEvent):
+    tokens: int
+
+
+class CandidateFrozen(IdeaEvent):
+    packet: str
+    base: str
+    origin: Origin
+    cleared: bool
+    contrast: Contrast | None = None
+    version: int = 0
+
+
+class CandidateEvaluated(IdeaEvent):
+    packet: str
+    cleared: bool
+
+
+class CandidateIntegrated(IdeaEvent):
+    waits: tuple[float, ...]
+    """The seconds to wait before each checkpoint."""
+
+
+class CheckpointRun(IdeaEvent):
+    packet: str
+    cleared: bool
+    disclosed_peer: int | None = None
+    ran_trial: bool = False
+
+
+class ClockSetBack(IdeaEvent):
+    """The idea's timer seemed to start in the future, so it starts again."""
+
+
+class StaleRevisionRequeued(IdeaEvent):
+    reason: str
+
+
+# The supervisor's decisions
+
+
+class AttemptFailed(IdeaEvent):
+    failure: Failure
+    spent_meanings: tuple[str, ...] = ()
+    blamed_builder: str | None = None
+    """The fingerprint of the builder, where the failure counts towards repairing it."""
+
+
+class CooldownStarted(IdeaEvent):
+    seconds: float
+
+
+class IdeaEnded(IdeaEvent):
+    state: State
+    category: Category
+    reason: str
+
+
+class HeldForRepair(IdeaEvent):
+    repair_id: str
+
+
+class SupervisorBuilderRepairBudgetExhausted(IdeaEvent):
+    lineage: str
+
+
+class AttemptsRenewed(IdeaEvent):
+    reason: str
+
+
+# The governor
+
+
+class ApprovalRequested(IdeaEvent):
+    commit: str
+    branch: str
+    full_suite: GateResult
+    duties: tuple[Duty, ...] = ()
+    hold: str = ""
+    """What to look at, where a gate holds the patch."""
+
+
+class LandingStarted(IdeaEvent):
+    """Written before the branch moves, so that a crash can be reconciled against git."""
+
+    commit: str
+    full_suite: GateResult | None = None
+
+
+class LandingAbandoned(IdeaEvent):
+    pass
+
+
+class Promoted(IdeaEvent):
+    commit: str
+    duties: tuple[Duty, ...] = ()
+    poll_seconds: float = 0
+
+
+class DutyDone(IdeaEvent):
+    duty: Duty
+
+
+class CommandRan(IdeaEvent):
+    duty: Duty
+    succeeded: bool
+    output: str
+
+
+class PromotionSettled(IdeaEvent):
+    """The promotion has outlasted its health watch."""
+
+
+class RevertOrdered(IdeaEvent):
+    reason: str
+    automatic: bool
+
+
+class RevertFailed(IdeaEvent):
+    reason: str
+
+
+class Reverted(IdeaEvent):
+    commit: str
+    duties: tuple[Duty, ...] = ()
+
+
+# The operator
+
+
+class Approved(IdeaEvent):
+    excused: tuple[str, ...] = ()
+
+
+class Retried(IdeaEvent):
+    note: str = ""
+
+
+class Prioritized(IdeaEvent):
+    priority: int
+
+
+class Quarantined(IdeaEvent):
+    meaning: str | None
+    reason: str
+
+
+class Reclassified(IdeaEvent):
+    state: State
+    reason: str
+
+
+class Paused(Event):
+    pass
+
+
+class Resumed(Event):
+    pass
+
+
+class LossAccepted(Event):
+    packets: tuple[str, ...]
+
+
+# The pipeline
+
+
+class QualificationRecorded(Event):
+    packet: str
+    basis: Basis
+    qualified: bool
+
+
+class StepInterrupted(Event):
+    step: str
+    cause: str
+    retry_seconds: float
+    needs_person: bool = False
+    crashed: bool = False
+    """The idea may be the cause, so this counts towards setting it aside."""

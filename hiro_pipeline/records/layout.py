@@ -1,0 +1,201 @@
+"""A patch, file by file, and what each path in the target is to it."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatch
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path, PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from hiro_pipeline.records.policy import POLICY_FILE, Policy
+from hiro_pipeline.records.syntax import parse
+
+REGULAR, EXECUTABLE = "100644", "100755"
+
+
+_FRAMEWORKS = re.compile(r"(pytest|unittest|doctest|hypothesis|\w+\.test(s|ing)?)(\.|$)")
+
+
+# Whatever can change how code is tested, installed or started. Matched in lower case, because
+# some file systems ignore case.
+_PROTECTED = GitIgnoreSpec.from_lines(
+    [
+        *(POLICY_FILE, ".hiro/", ".git*", "conftest.py", "sitecustomize*", "usercustomize*", "*.pth"),
+        *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
+        *("pyproject.toml", "/setup.py", "setup.cfg", "manifest.in", "requirements*.txt", "constraints*.txt"),
+        *("/requirements/", "*.lock", "pipfile", "*.dist-info/", "*.egg-info/", "*.pyc", "*.so"),
+        *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", ".flake8", ".coveragerc", ".pre-commit*"),
+        *(".ci/", ".circleci/", ".travis.yml", "azure-pipelines.yml", "jenkinsfile", "/makefile"),
+        *("pytest.py", "/pytest/", "/src/pytest/", "_pytest/", "hiro_inside/"),
+    ]
+)
+_PROSE = GitIgnoreSpec.from_lines(
+    [
+        *("/*.md", "/*.rst", "/doc/**/*.md", "/doc/**/*.rst", "/doc/**/*.txt"),
+        *("/docs/**/*.md", "/docs/**/*.rst", "/docs/**/*.txt", "readme.md", "readme.rst"),
+    ]
+)
+_NOTES = r"(change(s|logs?)?|news(fragments)?|history|release[-_]?notes?|authors|contributors|readme)"
+_TEXT = r"\.(md|markdown|rst|txt|adoc|org)"
+_FRAGMENT = (
+    r"\.(feature|bugfix|bug|fix(ed)?|doc|removal|misc|trivial|added|changed|removed|deprecated|security)"
+)
+# A changelog, or one entry in a folder of them. Such a folder may also be an application, as `news/` is.
+_CHANGELOG = re.compile(
+    rf"{_NOTES}(([-_.][^/]*)?{_TEXT})?"
+    rf"|{_NOTES}(\.d)?/((unreleased|next|v?\d[^/]*)/)*[^/]+({_TEXT}|{_FRAGMENT}(\.\d+)?)"
+    rf"|{_NOTES}/(notes|fragments|unreleased)/[^/]+({_TEXT}|\.ya?ml)"
+)
+# What runs the file named after it.
+_LAUNCHER = re.compile(
+    r"(.*/)?((ba|da|z|k)?sh|(python|pypy)[\d.]*|node|ruby|perl|env|sudo|exec|source|run)|&&|\|\|?"
+)
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """Content is None on the side where the file does not exist. Modes are git's."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+    mode_before: str = REGULAR
+    mode_after: str = REGULAR
+
+    @property
+    def is_python(self) -> bool:
+        return self.path.endswith(".py")
+
+
+@lru_cache(maxsize=256)
+def defines_tests(source: bytes) -> bool:
+    """What cannot be read is taken at its name."""
+    module = parse(source)
+    return module is None or any(map(_belongs_to_a_test, ast.walk(module)))
+
+
+def _belongs_to_a_test(node: ast.AST) -> bool:
+    match node:
+        case ast.Import(names=aliases):
+            return any(_FRAMEWORKS.match(alias.name) for alias in aliases)
+        case ast.ImportFrom(module=str(module)):
+            return bool(_FRAMEWORKS.match(module))
+        case ast.ClassDef(name=name, bases=bases):
+            parents = [ast.unparse(base) for base in bases]
+            return any("TestCase" in base or (name.startswith("Test") and "Test" in base) for base in parents)
+        case ast.FunctionDef(name=name, args=arguments) | ast.AsyncFunctionDef(name=name, args=arguments):
+            # `test_odd(value)`, which asserts nothing, is a predicate.
+            return name.startswith("test") and (
+                not arguments.args or any(map(is_an_assertion, ast.walk(node)))
+            )
+    return False
+
+
+def is_an_assertion(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+            return name.lstrip("_").startswith(
+                ("assert", "check", "expect", "verify", "raises", "warns", "fail")
+            )
+    return isinstance(node, ast.Assert)
+
+
+class Role(StrEnum):
+    PRODUCTION = "production"
+    TEST = "test"
+    PROSE = "prose"
+    PROTECTED = "protected"
+    OUTSIDE = "outside"
+
+
+class Layout:
+    def __init__(self, policy: Policy) -> None:
+        self._editable = GitIgnoreSpec.from_lines(map(_from_the_root, policy.target.editable))
+        self._tests = policy.target.tests
+        # A package like `django/test` is production code where `editable` itself names it.
+        patterns = [PurePosixPath(pattern.lstrip("/")) for pattern in policy.target.editable]
+        self._spelt_out = {folder for pattern in patterns for folder in (pattern, *pattern.parents)}
+        self._named = {str(PurePosixPath(path)).lower() for path in _files_named_by(policy)}
+
+    def role(self, path: str) -> Role:
+        """By its path alone, which takes `ab_test.py` for a test."""
+        if _PROTECTED.match_file(path.lower()) or path.lower() in self._named:
+            return Role.PROTECTED
+        if self._is_in_a_tests_folder(path):
+            return Role.TEST
+        if is_test_module(path) and (self._tests == "." or self._editable.match_file(path)):
+            return Role.TEST
+        if self._editable.match_file(path):
+            return Role.PRODUCTION
+        is_prose = _PROSE.match_file(path.lower()) or _CHANGELOG.fullmatch(path.lower())
+        return Role.PROSE if is_prose else Role.OUTSIDE
+
+    def role_of(self, change: FileChange) -> Role:
+        """The base's side decides, so that no patch can choose the role of an existing file."""
+        source = change.after if change.before is None else change.before
+        is_a_namesake = self._may_be_a_namesake(change.path) and not defines_tests(source or b"")
+        return Role.PRODUCTION if is_a_namesake else self.role(change.path)
+
+    def role_in(self, folder: Path, path: str) -> Role:
+        if self._may_be_a_namesake(path) and (folder / path).is_file():
+            return self.role_of(FileChange(path, (folder / path).read_bytes(), None))
+        return self.role(path)
+
+    def select(self, changes: Iterable[FileChange], *roles: Role) -> tuple[FileChange, ...]:
+        return tuple(change for change in changes if self.role_of(change) in roles)
+
+    def _may_be_a_namesake(self, path: str) -> bool:
+        is_named_so = is_test_module(path) and self.role(path) is Role.TEST
+        return is_named_so and self._editable.match_file(path) and not self._is_in_a_tests_folder(path)
+
+    def _is_in_a_tests_folder(self, path: str) -> bool:
+        file = PurePosixPath(path)
+        # Tests that lie beside the code, in the root, do not make the whole repository a tests folder.
+        if self._tests != "." and file.is_relative_to(self._tests):
+            return True
+        return any(
+            folder.name in ("tests", "__snapshots__")
+            or (folder.name == "test" and folder not in self._spelt_out)
+            for folder in file.parents
+        ) and self._editable.match_file(path)
+
+
+def is_test_module(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return fnmatch(name, "test_*.py") or fnmatch(name, "*_test.py") or name == "tests.py"
+
+
+def _files_named_by(policy: Policy) -> list[str]:
+    """The case suites, and the scripts that the pipeline runs, most of them outside the sandbox."""
+    suites, promotion, builder = policy.suites, policy.promotion, policy.builder
+    commands = [
+        *(promotion.publish, promotion.after, promotion.health, builder.command, builder.format),
+        *(policy.discovery.command, suites.ready, *suites.commands.values()),
+    ]
+    scripts = [script for command in commands for script in _scripts_in(command or ())]
+    return [*filter(None, (suites.public, suites.held_out)), *scripts]
+
+
+def _scripts_in(command: Sequence[str]) -> Iterator[str]:
+    """What a command runs, and not what it reads: `mypy shop/fees.py` protects nothing."""
+    if command and "/" in command[0]:
+        yield command[0]
+    words = [word.strip("\"';") for argument in command for word in argument.split()]
+    operands = [word for word in words if word == "-m" or not (word.startswith("-") or "=" in word)]
+    for previous, word in pairwise(operands):
+        if _LAUNCHER.fullmatch(previous) or word.endswith(".sh"):
+            yield word
+            # Its name may hold a space.
+            yield from (argument for argument in command if argument.startswith(f"{word} "))
+
+
+def _from_the_root(pattern: str) -> str:
+    """In gitignore syntax a bare name matches at any depth; here only a wildcard does."""
+    sign, path = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+    path = path.removeprefix("./").lstrip("/") if path != "." else "**"
+    return sign + (path if path.startswith("*") else f"/{path}")

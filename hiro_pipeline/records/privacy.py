@@ -1,0 +1,93 @@
+"""Keeping a private idea's inputs out of whatever is committed, shown or published."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from pydantic import JsonValue
+
+from hiro_pipeline.records.building import Try
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.packets import Construction
+from hiro_pipeline.records.redaction import Redaction
+from hiro_pipeline.records.verdicts import MEASURED_GATES, Gate, GateResult, all_clear
+
+WITHHELD = "[private]"
+
+_NEVER_GIVEN_THE_CASES = {
+    *(Gate.PRIVACY, Gate.COMMANDS, Gate.SECURITY, Gate.REGRESSION, Gate.OWN_TESTS, Gate.PROMISES),
+    *(*MEASURED_GATES, Gate.KEPT_CASES, Gate.TESTED, Gate.CANARY_TESTS, Gate.FULL_SUITE),
+}
+"""These see only the base, and a patch that is known not to quote an input. Any other gate is withheld."""
+
+_SHORTEST_INPUT, _FEWEST_DIGITS, _FEWEST_DISTINCT_DIGITS = 6, 5, 3
+_WORD = re.compile(r"\w(?:[\w.+@-]{0,200}\w)?")
+_TWO_WORDS = re.compile(r"(?=\b(([^\W\d_]{2,40})[ ,]{1,3}([^\W\d_]{2,40}))\b)")
+
+
+def redacted(gates: Iterable[GateResult], *, private: bool) -> tuple[GateResult, ...]:
+    return tuple(
+        gate.model_copy(update={"reason": WITHHELD, "detail": ""})
+        if private and gate.name not in _NEVER_GIVEN_THE_CASES
+        else gate
+        for gate in gates
+    )
+
+
+def may_be_shown(patch: Construction, *, private: bool) -> bool:
+    """A patch that was refused, or was made while the idea was public, may quote the very input."""
+    return not private or (patch.screened_as_private and all_clear(patch.gates))
+
+
+def redacted_try(made: Try) -> Try:
+    blank = {"prompt": WITHHELD, "answer": WITHHELD}
+    exchanges = tuple(exchange.model_copy(update=blank) for exchange in made.proposal.exchanges)
+    proposal = made.proposal.model_copy(update={"summary": WITHHELD, "exchanges": exchanges})
+    return made.model_copy(
+        update={"proposal": proposal, "diff": "", "gates": redacted(made.gates, private=True)}
+    )
+
+
+def private_inputs(idea: Idea) -> Redaction:
+    """What could identify somebody: a private idea's inputs, and the names, addresses and numbers in them.
+
+    A value such as 30 or "" identifies nobody, and a fix may well need it.
+    """
+    if not idea.private:
+        return Redaction()
+    texts = {text.strip() for case in (*idea.replay, *idea.peers) for text in _inputs(case)}
+    values = {text for text in texts if len(text) >= _SHORTEST_INPUT and any(map(str.isalpha, text))}
+    for text in texts:
+        values.update(both for both, *words in _TWO_WORDS.findall(text) if all(map(str.istitle, words)))
+    for text in (*texts, idea.title, idea.body):
+        values.update(filter(_identifies, _WORD.findall(text)))
+    return Redaction(dict.fromkeys(values, WITHHELD.strip("[]")))
+
+
+def _identifies(word: str) -> bool:
+    digits = [character for character in word if character.isdigit()]
+    return "@" in word or (len(digits) >= _FEWEST_DIGITS and len(set(digits)) >= _FEWEST_DISTINCT_DIGITS)
+
+
+def _inputs(case: Case) -> Iterator[str]:
+    yield from _leaves([*case.args, *case.kwargs.values()])
+    for source in (case.setup, case.expression or ""):
+        with suppress(SyntaxError, ValueError):
+            constants = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
+            yield from (
+                one.decode(errors="replace") if isinstance(one, bytes) else str(one) for one in constants
+            )
+
+
+def _leaves(value: JsonValue) -> Iterator[str]:
+    if isinstance(value, dict):
+        # A key is mostly the name of a field, which a fix must be free to use.
+        yield from filter(_identifies, value)
+        yield from _leaves(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield str(value)

@@ -1,0 +1,91 @@
+"""The bubblewrap level: namespaces of its own, and an allow-list of mounts."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+
+from hiro_pipeline.sandbox import seccomp
+from hiro_pipeline.sandbox.access import SYSTEM, Access
+from hiro_pipeline.sandbox.folders import scratch
+from hiro_pipeline.sandbox.gateway import Gateway
+
+_ROOM, _DOOR = Path("/hiro"), Path("/hiro-gateway")
+_CONFINE = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--proc", "/proc", "--dev", "/dev")
+
+
+@cache
+def why_unusable() -> str | None:
+    """Being installed is not enough: containers often forbid the namespaces that it needs."""
+    if not shutil.which("bwrap"):
+        return "bwrap is not installed"
+    mounts = [word for path in map(str, SYSTEM) for word in ("--ro-bind-try", path, path)]
+    command = ["bwrap", *_CONFINE, *mounts, "--setenv", "PATH", os.defpath, "true"]
+    trial = subprocess.run(command, capture_output=True, text=True, check=False)
+    return None if trial.returncode == 0 else trial.stderr.strip() or "bwrap does not start"
+
+
+def seen_as(folder: Path) -> Path:
+    """The same for the base and the candidate."""
+    return _ROOM
+
+
+@contextmanager
+def confined(access: Access, command: Sequence[str]) -> Iterator[list[str]]:
+    words = [shutil.which("bwrap") or "bwrap", *_CONFINE, *(["--share-net"] if access.network else [])]
+    words += ["--bind", str(access.folder), str(_ROOM), "--bind", str(access.folder / "tmp"), "/tmp"]
+    words += _mounts(access)
+    with scratch() as outside, ExitStack() as stack:
+        if access.hosts:
+            stack.enter_context((gateway := Gateway(access.hosts)).serving(outside))
+            (outside / "hosts").write_text(gateway.hosts_file())
+            words += [
+                "--ro-bind",
+                str(outside),
+                str(_DOOR),
+                "--ro-bind",
+                str(outside / "hosts"),
+                "/etc/hosts",
+            ]
+            command = [*gateway.prefix(access.python, _DOOR), *command]
+        if seccomp.numbers():
+            (outside / "filter").write_bytes(seccomp.compiled([seccomp.KERNEL_STORES]))
+            # bubblewrap takes a filter only from a descriptor.
+            words = ["/bin/sh", "-c", 'exec "$@" 3<"$0"', str(outside / "filter"), *words, "--seccomp", "3"]
+        yield [*words, "--remount-ro", "/", "--chdir", str(_ROOM / "tree"), "--", *command]
+
+
+def _mounts(access: Access) -> list[str]:
+    """A hidden path is covered wherever a mount would show it."""
+    shown = {*SYSTEM, *access.readable}
+    covered = {
+        mount / path.relative_to(mount.resolve())
+        for path in map(Path.resolve, access.hidden)
+        for mount in shown
+        if path.exists() and path.is_relative_to(mount.resolve())
+    }
+    words: list[str] = []
+    # Outer paths first, so that an environment inside a covered checkout shows through.
+    for path in sorted(shown | covered):
+        if path not in covered:
+            # A link cannot be mounted over, and there is no need where its folder shows it.
+            around = next((parent for parent in path.parents if parent in shown | covered), None)
+            if not (path.is_symlink() and around in shown - covered):
+                words += _show(path, shown)
+        elif path.is_dir():
+            words += ["--tmpfs", str(path)]
+        else:
+            words += ["--ro-bind", "/dev/null", str(path)]
+    return words
+
+
+def _show(path: Path, shown: Iterable[Path]) -> list[str]:
+    """A link to a program stays a link: Python finds its library by following it."""
+    target = path.resolve()
+    is_program = path.is_symlink() and target.is_file() and os.access(target, os.X_OK)
+    if is_program and any(folder in target.parents for folder in shown):
+        return ["--symlink", str(target), str(path)]
+    return ["--ro-bind-try", str(path), str(path)]

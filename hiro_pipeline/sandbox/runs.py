@@ -1,0 +1,238 @@
+"""Handing tests or calls to a child, and believing only a whole, consistent receipt."""
+
+import json
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import PurePosixPath
+from sys import stdlib_module_names
+
+from pydantic import ValidationError
+
+from hiro_pipeline.records.cases import Call
+from hiro_pipeline.records.layout import Layout, Role
+from hiro_pipeline.records.record import Record
+from hiro_pipeline.records.runs import HANG, Observation, Raised, TestResult, TestRun
+from hiro_pipeline.records.text import clip, count, name_some, one_line
+from hiro_pipeline.sandbox.children import Child
+from hiro_pipeline.sandbox.folders import Tree, files_in
+from hiro_pipeline.sandbox.sandbox import RunFolder, Sandbox
+
+_PASSED, _FAILED, _INTERNAL_ERROR, _BAD_USAGE, _NOTHING_COLLECTED = 0, 1, 3, 4, 5
+_USAGE_ERROR = re.compile(r"ERROR: (?!usage:)|.*: error: ")
+
+
+class ReceiptLine(Record):
+    """One line of a receipt. Each says one of these things."""
+
+    collected: tuple[str, ...] | None = None
+    touched_at_import: bool = False
+    probes_at_import: tuple[int, ...] = ()
+    started: str | None = None
+    test: TestResult | None = None
+    again: TestResult | None = None
+    index: int | None = None
+    observation: Observation | None = None
+    foreign: tuple[str, ...] | None = None
+    """Written last, so it also shows that the child came to its end."""
+
+
+@dataclass(frozen=True)
+class RunReceipt:
+    child: Child
+    lines: list[ReceiptLine]
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.lines) and self.lines[-1].foreign is not None
+
+    @property
+    def foreign_fault(self) -> str | None:
+        foreign = self.lines[-1].foreign if self.lines else None
+        if not foreign:
+            return None
+        return f"imported {name_some(foreign, 1)}, not from the tree under test: check target.import_paths"
+
+
+def write_job(run_folder: RunFolder, layout: Layout, request: Mapping[str, object]) -> None:
+    """The child reads this as `Job().request`."""
+    production = [
+        path for path in files_in(run_folder.tree) if layout.role_in(run_folder.tree, path) is Role.PRODUCTION
+    ]
+    job = {
+        **request,
+        "production": production,
+        "modules": _modules(production, run_folder.sandbox.import_paths),
+    }
+    (run_folder.folder / "job.json").write_text(json.dumps(job))
+
+
+def run_job(
+    run_folder: RunFolder,
+    layout: Layout,
+    arguments: Sequence[str],
+    request: Mapping[str, object],
+    seconds: float,
+) -> RunReceipt:
+    write_job(run_folder, layout, request)
+    child = run_folder.run_python(arguments, seconds)
+    lines: list[ReceiptLine] = []
+    # A torn or forged line ends the receipt there, which leaves it partial.
+    with suppress(ValidationError):
+        for text in run_folder.read("receipt.jsonl").splitlines():
+            lines.append(ReceiptLine.model_validate_json(text))
+    return RunReceipt(child, lines)
+
+
+def _modules(production: Sequence[str], import_paths: Sequence[str]) -> dict[str, list[str]]:
+    """The names that must be imported from the tree: whole packages, and modules that stand alone.
+
+    With each come the namespace packages whose import would show that the name is somebody else's.
+    """
+    files = {PurePosixPath(path) for path in production if path.endswith(".py")}
+    packages = {file.parent for file in files if file.name == "__init__.py"}
+    sure: dict[str, list[str]] = {}
+    guessed: dict[str, list[str]] = {}
+    for place in packages | {file.with_suffix("") for file in files if file.name != "__init__.py"}:
+        if place.parent in packages:
+            continue
+        routes = [place.relative_to(root).parts for root in import_paths if place.is_relative_to(root)]
+        sure |= {".".join(route): [] for route in routes}
+        # A package that no import path leads to would be taken from an installed copy, unnoticed.
+        if place in packages:
+            namespaces = [route[0] for route in routes if route and route[0] != "src"]
+            guessed.setdefault(place.name, []).extend(namespaces)
+    return {
+        name: unless for name, unless in (guessed | sure).items() if name and name not in stdlib_module_names
+    }
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which tests to run, and how closely to watch them."""
+
+    arguments: Sequence[str]
+    only: Sequence[str] | None = None
+    """Test ids."""
+    files: Sequence[str] | None = None
+    """What to collect in place of the paths among the arguments, whose options stay."""
+    contract: Sequence[str] | None = None
+    """Files, classes and functions whose tests are marked as the contract. Turns tracing on."""
+    contract_only: bool = False
+    replay_test: str | None = None
+    """A file whose tests run even where the project's `-m` or `-k` would leave them out."""
+    changed_lines: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    hang_seconds: float | None = None
+    rounds: int = 1
+    """How often quick tests are run in the one process. Later rounds only show which are unsteady."""
+
+
+def run_tests(run_folder: RunFolder, layout: Layout, selection: Selection, seconds: float) -> TestRun:
+    tree = run_folder.seen_as / "tree"
+    pytest = ["-m", "pytest", "-p", "hiro_inside.plugin", f"--rootdir={tree}", f"--confcutdir={tree}"]
+    arguments = [*pytest, "--color=no", "--tb=short", *selection.arguments]
+    receipt = run_job(run_folder, layout, arguments, asdict(selection), seconds)
+    at_import = any(line.touched_at_import for line in receipt.lines)
+    tests = tuple(_finish(line.test, at_import, run_folder.sandbox) for line in receipt.lines if line.test)
+    again = [(line.again.id, line.again.outcome) for line in receipt.lines if line.again]
+    first = {(test.id, test.outcome) for test in tests}
+    return TestRun(
+        rounds=1 + len(again) // max(len(tests), 1),
+        unsteady=tuple(sorted({name for name, _ in set(again) - first})),
+        tests=tests,
+        probes_at_import=tuple(probe for line in receipt.lines for probe in line.probes_at_import),
+        fault=_fault(receipt, tests),
+        broke_off=not receipt.is_whole and receipt.child.exit_code != _BAD_USAGE,
+        output=clip(receipt.child.output, 8000),
+        seconds=receipt.child.seconds,
+    )
+
+
+def _finish(test: TestResult, touched_at_import: bool, sandbox: Sandbox) -> TestResult:
+    activity = test.activity and test.activity.model_copy(
+        update={
+            "touches_change": test.activity.touches_change or touched_at_import,
+            "handled": _redacted(test.activity.handled, sandbox),
+        }
+    )
+    errors = _redacted(test.errors, sandbox)
+    return test.model_copy(update={"id": sandbox.redact(test.id), "errors": errors, "activity": activity})
+
+
+def _redacted(errors: Sequence[Raised], sandbox: Sandbox) -> tuple[Raised, ...]:
+    return tuple(error.model_copy(update={"message": sandbox.redact(error.message)}) for error in errors)
+
+
+def _fault(receipt: RunReceipt, tests: Sequence[TestResult]) -> str | None:
+    child = receipt.child
+    collected = next((line.collected for line in receipt.lines if line.collected is not None), None)
+    if collected is None or child.exit_code in (_INTERNAL_ERROR, _BAD_USAGE):
+        lines = child.output.strip().splitlines()
+        errors = [line for line in lines if _USAGE_ERROR.match(line)]
+        said = clip(one_line("\n".join(errors or lines[-4:])), 300)
+        return f"pytest {child.ending} before it could run the tests: {said}"
+    if not receipt.is_whole:
+        last = next((line.started for line in reversed(receipt.lines) if line.started), "collection")
+        return f"pytest {child.ending} during {last}"
+    reported = [test.id for test in tests if test.phase != "collect"]
+    if len(reported) != len(collected):
+        return f"pytest collected {count(len(collected), 'test')} but reported on {len(reported)}"
+    # The reverse is no contradiction: a coverage threshold fails a run in which every test passed.
+    if child.exit_code == _PASSED and any(test.outcome == "failed" and not test.subtest for test in tests):
+        return "pytest exited with 0 although tests failed"
+    if child.exit_code not in (_PASSED, _FAILED, _NOTHING_COLLECTED) and not child.timed_out:
+        return f"pytest {child.ending}"
+    return receipt.foreign_fault
+
+
+@dataclass(frozen=True)
+class Request:
+    call: Call
+    times: int = 1
+    sampled: bool = False
+    """Unless it is, one hang ends its repeats: they could only wait as long again."""
+    is_judge: bool = False
+    """A judge gets only as many of the arguments as it takes."""
+
+    def as_json(self) -> dict[str, object]:
+        how = {"times": self.times, "sampled": self.sampled, "is_judge": self.is_judge}
+        return {**self.call.model_dump(), **how}
+
+
+@dataclass(frozen=True)
+class Observations:
+    by_request: list[list[Observation]]
+    fault: str | None
+
+
+def observe(
+    sandbox: Sandbox, layout: Layout, tree: Tree, requests: Sequence[Request], *, each: float, total: float
+) -> Observations:
+    """`each` and `total` are the limits in seconds for one call and for all of them."""
+    seen: list[list[Observation]] = [[] for _ in requests]
+    deadline = time.monotonic() + total
+    done = 0
+    while done < len(requests):
+        calls = [(index, requests[index].as_json()) for index in range(done, len(requests))]
+        with sandbox.run_folder(tree) as run_folder:
+            job = {"calls": calls, "hang_seconds": each}
+            receipt = run_job(
+                run_folder, layout, ["-m", "hiro_inside.case_runner"], job, deadline - time.monotonic()
+            )
+        for line in receipt.lines:
+            if line.index == done < len(requests) and line.observation:
+                seen[done].append(line.observation)
+            elif line.index == done < len(requests) and seen[done]:
+                done += 1
+        if done == len(requests):
+            return Observations(seen, receipt.foreign_fault if receipt.is_whole else "the receipt is partial")
+        name = HANG if receipt.child.timed_out else "ProcessDied"
+        died = Raised(lineage=(name,), message=f"the process {receipt.child.ending}", through_production=True)
+        seen[done].append(Observation(raised=died))
+        done += 1
+        if receipt.child.timed_out and done < len(requests):
+            unreached = [[Observation(raised=died, ran=False)] for _ in requests[done:]]
+            return Observations(seen[:done] + unreached, f"the cases did not finish in {total:g} s")
+    return Observations(seen, None)

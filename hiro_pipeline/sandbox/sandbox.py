@@ -1,0 +1,165 @@
+"""Where untrusted code runs: a private copy of a tree, a scrubbed environment, and limits."""
+
+import os
+import shutil
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.records.policy import BuilderPolicy, SandboxPolicy
+from hiro_pipeline.records.redaction import Secrets
+from hiro_pipeline.records.runs import Isolation
+from hiro_pipeline.sandbox.access import Access, mounts_of
+from hiro_pipeline.sandbox.children import Child, Limits, run_child
+from hiro_pipeline.sandbox.folders import Tree, scratch, why_no_room
+from hiro_pipeline.sandbox.interpreter import Interpreter, installation
+from hiro_pipeline.sandbox.levels import LEVELS, choose_level
+
+_INSIDE = Path(__file__).with_name("inside")
+_HALF_WRITTEN = shutil.ignore_patterns("*.pyc.*")
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    policy: SandboxPolicy | BuilderPolicy
+    interpreter: Interpreter
+    import_paths: tuple[str, ...]
+    checkout: Path
+    hidden: tuple[Path, ...] = ()
+    """Beside the checkout and the home folder: the state folder, the held-out suite and the logs."""
+    secrets: Secrets = field(default_factory=Secrets)
+    closed: threading.Event = field(default_factory=threading.Event, init=False, compare=False)
+    """Setting it ends whatever other threads still run here."""
+
+    @cached_property
+    def isolation(self) -> Isolation:
+        return choose_level(self.policy)
+
+    @contextmanager
+    def run_folder(self, tree: Tree) -> Iterator["RunFolder"]:
+        with scratch() as folder:
+            tree.copy_to(folder / "tree")
+            shutil.copytree(_INSIDE, folder / "lib/hiro_inside", ignore=_HALF_WRITTEN)
+            (folder / "home").mkdir()
+            (folder / "tmp").mkdir()
+            # Stops pytest's search for settings, in a tree that has none, before it reaches a stranger's.
+            (folder / "pytest.ini").touch()
+            yield RunFolder(self, folder)
+
+    def passed_environment(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in self.policy.pass_env if name in os.environ}
+
+    def redact(self, text: str) -> str:
+        return self.secrets.mask(text)
+
+    def readable_folders(self) -> list[Path]:
+        """The interpreter's folders, without the way back into the checkout that an editable install adds."""
+        prefix, *others = map(Path, self.interpreter.folders)
+        return [prefix] + [
+            folder
+            for folder in others
+            if not folder.is_relative_to(prefix) and not folder.resolve().is_relative_to(self.checkout)
+        ]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """A folder for one side's run: its `tree`, and beside it the files that pass in and out."""
+
+    sandbox: Sandbox
+    folder: Path
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+    @property
+    def seen_as(self) -> Path:
+        """The folder's path from inside."""
+        return LEVELS[self.sandbox.isolation].seen_as(self.folder)
+
+    def run_python(self, arguments: Sequence[str], seconds: float) -> Child:
+        """The modules of `sandbox/inside` import there as the package `hiro_inside`."""
+        return self._run([self.sandbox.interpreter.executable, *arguments], seconds, self._environment())
+
+    def run_tool(self, command: Sequence[str], seconds: float) -> Child:
+        """Run a linter or formatter: a script in the tree, or a program that is installed."""
+        name, *arguments = command
+        if "/" in name and not Path(name).is_absolute() and (self.tree / name).exists():
+            return self._run(command, seconds, self._environment())
+        program = shutil.which(self.sandbox.checkout / name if "/" in name else name, path=self._search_path)
+        if program is None:
+            raise RetryLater(f"the command {name} is not installed")
+        return self._run([str(program), *arguments], seconds, self._environment(), Path(program))
+
+    def run_agent(self, command: Sequence[str], seconds: float, variables: Mapping[str, str]) -> Child:
+        """The tree stays off the import path, where it could shadow the agent's own modules."""
+        environment = {**self._environment(), "PATH": self._search_path, **variables}
+        del environment["PYTHONPATH"]
+        return self._run(command, seconds, environment | self.sandbox.passed_environment(), Path(command[0]))
+
+    def read(self, name: str) -> bytes:
+        """What the child left under this name. A link could lead outside, so it counts as nothing."""
+        file = self.folder / name
+        return file.read_bytes() if file.is_file() and file.resolve() == file else b""
+
+    @property
+    def _search_path(self) -> str:
+        return os.pathsep.join([str(Path(self.sandbox.interpreter.executable).parent), *os.get_exec_path()])
+
+    def _run(
+        self,
+        command: Sequence[str],
+        seconds: float,
+        environment: Mapping[str, str],
+        program: Path | None = None,
+    ) -> Child:
+        sandbox, policy = self.sandbox, self.sandbox.policy
+        if cause := why_no_room(self.folder.parent):
+            raise RetryLater(cause)
+        limits = Limits(seconds, policy.memory_mb, policy.output_mb, sandbox.closed)
+        with LEVELS[sandbox.isolation].confined(self._access(program), command) as confined:
+            child = run_child(confined, self.tree, environment, limits)
+        # We go on to read and write there, and must not be led outside.
+        for folder in (self.tree, self.folder / "tmp"):
+            if folder.is_symlink() or not folder.is_dir():
+                folder.unlink(missing_ok=True)
+                folder.mkdir()
+        return replace(child, output=sandbox.redact(child.output).replace(f"{self.seen_as}/tree/", ""))
+
+    def _access(self, program: Path | None) -> Access:
+        sandbox = self.sandbox
+        readable = [*sandbox.readable_folders(), *mounts_of(sandbox.policy, sandbox.checkout, sandbox.hidden)]
+        needed = installation(program, self._search_path) if program else ()
+        readable += [path for path in needed if not any(map(path.is_relative_to, readable))]
+        return Access(
+            self.folder,
+            sandbox.interpreter.executable,
+            readable=tuple(readable),
+            hidden=(sandbox.checkout, Path.home(), *sandbox.hidden),
+            network=sandbox.policy.network,
+            hosts=sandbox.policy.reachable,
+        )
+
+    def _environment(self) -> dict[str, str]:
+        run_folder = self.seen_as
+        import_paths = [
+            *(run_folder / "tree" / path for path in self.sandbox.import_paths),
+            run_folder / "lib",
+        ]
+        return {
+            "PATH": f"{Path(self.sandbox.interpreter.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+            "HOME": str(run_folder / "home"),
+            "TMPDIR": "/tmp" if self.sandbox.isolation == "bubblewrap" else str(run_folder / "tmp"),
+            "LANG": "C.UTF-8",
+            "PYTHONHASHSEED": "0",
+            **self.sandbox.passed_environment(),
+            "PYTHONPATH": os.pathsep.join(map(str, import_paths)),
+            # Exports hold no bytecode and gain none, so none can be stale.
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "GIT_CEILING_DIRECTORIES": str(run_folder),
+        }

@@ -1,1 +1,0 @@
-"""One module for each step: read the ledger, do the work, append."""

@@ -1,0 +1,1 @@
+"""Doing what is due: read the ledger, do the work, append."""

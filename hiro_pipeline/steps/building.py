@@ -1,0 +1,101 @@
+"""One attempt by the builder: up to five tries, each from a clean copy of the base."""
+
+import time
+
+from hiro_pipeline.builders.choice import make_builder
+from hiro_pipeline.builders.interface import Builder, BuildFolder
+from hiro_pipeline.gates.proving import Prover
+from hiro_pipeline.gates.rulings import construction_failure, no_edit
+from hiro_pipeline.lifecycle.events import TokensSpent
+from hiro_pipeline.lifecycle.totals import day_of
+from hiro_pipeline.project import Workspace
+from hiro_pipeline.records.building import BuildTask, Proposal, Try
+from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.packets import Construction, Origin
+from hiro_pipeline.records.verdicts import Category, Gate, Obstacle
+from hiro_pipeline.sandbox.folders import scratch
+
+# Asking again at once would only get the same answer, or use up the same hours.
+_ENDS_THE_ATTEMPT = (Obstacle.GAVE_UP, Obstacle.BUILDER_TIMEOUT)
+
+
+def first_task(
+    workspace: Workspace, idea: Idea, notes: tuple[str, ...], *, repair: bool = False
+) -> BuildTask:
+    return BuildTask(
+        title=idea.title,
+        body=idea.body,
+        raises=idea.raises,
+        replay=idea.replay,
+        public=workspace.suites.public or (),
+        private=idea.private,
+        needs_test=not (idea.replay or repair) and idea.evidence == "targeted",
+        repair=repair,
+        notes=notes,
+    )
+
+
+def build(prover: Prover, task: BuildTask) -> Construction:
+    """The try that got furthest, with the record of them all."""
+    workspace = prover.workspace
+    if workspace.policy.builder.kind == "command":
+        workspace.ensure_consent(workspace.policy.builder)
+    builder = make_builder(workspace.policy.builder)
+    made: list[Construction] = []
+    for number in range(1, workspace.policy.builder.tries + 1):
+        made.append(latest := _one_try(prover, builder, task))
+        spent = task.spent_meanings | set(latest.spent_meanings)
+        task = task.model_copy(update={"tries": task.tries + latest.tries, "spent_meanings": spent})
+        failure = construction_failure(latest)
+        if failure is None or failure.category is Category.SAFETY_REJECTION:
+            chosen = latest
+            break
+        workspace.project.say(f"  try {number}: {failure.describe(private=prover.idea.private)}")
+        chosen = max(reversed(made), key=lambda construction: list(Gate).index(construction.gates[-1].name))
+        if failure.obstacle in _ENDS_THE_ATTEMPT or _took_a_whole_budget(workspace, task):
+            break
+    meanings = tuple(meaning for construction in made for meaning in construction.spent_meanings)
+    return chosen.model_copy(update={"tries": task.tries, "spent_meanings": meanings})
+
+
+def _one_try(prover: Prover, builder: Builder, task: BuildTask) -> Construction:
+    workspace, started = prover.workspace, time.monotonic()
+    _ensure_budget(workspace)
+    with scratch() as folder:
+        workspace.base.copy_to(folder / "tree")
+        carried = tuple(file.relative_to(workspace.root).as_posix() for file in workspace.carried)
+        proposal = builder.propose(
+            task, BuildFolder(folder / "tree", workspace.base, workspace.runner, carried)
+        )
+        _count_tokens(workspace, prover.idea, proposal)
+        if proposal.obstacle:
+            made = prover.refusal(Origin.BUILDER, Gate.PATCH_PROPOSED.failed(proposal.summary))
+        else:
+            made = prover.folder(folder / "tree", task.spent_meanings)
+    if made.gates[-1].name is Gate.PATCH_PROPOSED and not proposal.obstacle:
+        proposal = proposal.model_copy(update={"obstacle": no_edit(made), "summary": made.gates[-1].reason})
+    seconds = time.monotonic() - started
+    record = Try(proposal=proposal, diff=made.diff, meaning=made.meaning, gates=made.gates, seconds=seconds)
+    return workspace.secrets.record(made.model_copy(update={"summary": proposal.summary, "tries": (record,)}))
+
+
+def _ensure_budget(workspace: Workspace) -> None:
+    if budget := workspace.policy.builder.daily_tokens:
+        with workspace.project.ledger.reading() as ledger:
+            spent = ledger.pipeline().tokens.get(day_of(workspace.project.clock()), 0)
+        if spent >= budget:
+            raise RetryLater(
+                f"today's token budget is spent ({spent:,} of {budget:,}); it renews at midnight UTC"
+            )
+
+
+def _took_a_whole_budget(workspace: Workspace, task: BuildTask) -> bool:
+    """Begun again tomorrow, such an attempt would run out at the same place, and so on every day."""
+    budget = workspace.policy.builder.daily_tokens
+    return budget is not None and sum(made.proposal.tokens for made in task.tries) >= budget
+
+
+def _count_tokens(workspace: Workspace, idea: Idea, proposal: Proposal) -> None:
+    if proposal.tokens:
+        workspace.project.ledger.append(TokensSpent(idea_id=idea.id, tokens=proposal.tokens))

@@ -1,0 +1,41 @@
+"""Measuring a frozen candidate against its base."""
+
+from hiro_pipeline.gates.evaluation import evaluate
+from hiro_pipeline.gates.rulings import failure_of
+from hiro_pipeline.lifecycle.events import CandidateEvaluated
+from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.project import Workspace
+from hiro_pipeline.records.packets import Report
+from hiro_pipeline.steps.outcomes import conclude
+
+
+def evaluate_candidate(workspace: Workspace, idea: IdeaState) -> None:
+    project = workspace.project
+    candidate = project.packets.evidence(idea.work).candidate
+    assert candidate and idea.work.candidate
+    workspace.ensure_ready()
+    with workspace:
+        changes = workspace.changes_of(candidate)
+        evaluation = evaluate(
+            workspace.runner,
+            workspace.base,
+            changes,
+            project.idea(idea),
+            workspace.suites,
+            workspace.baselines,
+            candidate.proof.reached,
+        )
+    report = Report(
+        **dict(evaluation),
+        candidate=idea.work.candidate,
+        base_commit=workspace.head,
+        suites=workspace.suites_digest,
+        policy=workspace.policy,
+        finished_at=project.clock(),
+        isolation=workspace.runner.sandbox.isolation,
+    )
+    failure = failure_of(report.gates)
+    evaluated = CandidateEvaluated(
+        idea_id=idea.id, packet=project.packets.freeze(report), cleared=failure is None
+    )
+    conclude(workspace, idea, candidate, failure, evaluated)

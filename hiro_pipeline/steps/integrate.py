@@ -1,0 +1,33 @@
+"""Putting a candidate on a ref of its own for the length of its canary."""
+
+from hiro_pipeline.gates.lineage import checkpoint_minutes, waits_before
+from hiro_pipeline.git import refs
+from hiro_pipeline.lifecycle.events import CandidateIntegrated
+from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.project import Project, Workspace
+
+
+def candidate_commit(workspace: Workspace, idea: IdeaState, tree: str, frozen_at: float) -> str:
+    return workspace.repository.commit(tree, workspace.head, f"Candidate for {idea.id}", frozen_at)
+
+
+def integrate(workspace: Workspace, idea: IdeaState) -> None:
+    """The commit is the same however often it is made, so an interrupted integration just runs again."""
+    project = workspace.project
+    candidate = project.packets.evidence(idea.work).candidate
+    assert candidate
+    commit = candidate_commit(workspace, idea, workspace.frozen_tree(candidate), candidate.finished_at)
+    refs.point(project.repository, refs.integration_ref(idea.id), commit)
+    waits = waits_before(checkpoint_minutes(workspace.policy.canary.minutes, approved=idea.approved))
+    project.ledger.append(CandidateIntegrated(idea_id=idea.id, waits=waits))
+
+
+def undo_ended_integrations(project: Project) -> None:
+    if not (integrated := refs.integrated(project.repository)):
+        return
+    with project.ledger.reading() as ledger:
+        ideas = ledger.named(integrated)
+    for idea in ideas:
+        if idea.state not in (State.EVALUATING, State.CANARY):
+            refs.drop(project.repository, refs.integration_ref(idea.id))

@@ -1,0 +1,98 @@
+"""The governor: the only code that moves the branch forward. It trusts no caller."""
+
+from functools import reduce
+
+from hiro_pipeline.gates.full_suite import full_suite
+from hiro_pipeline.gates.lineage import gaps_in, may_land
+from hiro_pipeline.gates.rulings import failure_of, reason_for
+from hiro_pipeline.git import landing, refs
+from hiro_pipeline.ledger.audit import audit
+from hiro_pipeline.lifecycle.events import ApprovalRequested, Duty, LandingAbandoned, LandingStarted
+from hiro_pipeline.lifecycle.machine import fold
+from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.project import Project, Workspace
+from hiro_pipeline.records.errors import NotAllowed, Tampering
+from hiro_pipeline.records.packets import Evidence
+from hiro_pipeline.records.privacy import redacted
+from hiro_pipeline.records.verdicts import Gate, GateResult, Outcome
+from hiro_pipeline.steps.commit_message import commit_message
+from hiro_pipeline.steps.outcomes import conclude
+from hiro_pipeline.steps.staleness import requeue
+from hiro_pipeline.steps.watch import record_promotion
+
+
+def govern(workspace: Workspace, idea: IdeaState) -> None:
+    project, repository = workspace.project, workspace.repository
+    _verify_the_record(project, idea)
+    evidence = project.packets.evidence(idea.work)
+    assert evidence.candidate
+    if gaps := list(gaps_in(evidence, idea)):
+        refusal = Gate.FULL_SUITE.answer(Outcome.ERROR, f"the evidence is not whole: {'; '.join(gaps)}")
+        conclude(workspace, idea, evidence.candidate, failure_of([refusal]))
+        return
+    message = workspace.secrets.prose(commit_message(project.idea(idea), idea.work, evidence))
+    commit = repository.commit(
+        workspace.frozen_tree(evidence.candidate), workspace.head, message, evidence.receipts[-1].finished_at
+    )
+    lands = may_land(evidence, idea, workspace.policy.promotion)
+    if lands:
+        landing.ensure_room(repository, workspace.branch, workspace.head, commit)
+    # The very commit that waited for approval has been through the full suite already.
+    is_tested = idea.state is State.AWAITING_APPROVAL and commit == idea.work.commit
+    suite = None if is_tested else _full_suite(workspace, commit, evidence)
+    if suite and suite.blocks:
+        conclude(workspace, idea, evidence.candidate, failure_of([suite]))
+    elif lands:
+        _land(workspace, idea, commit, suite)
+    else:
+        assert suite
+        _offer(workspace, idea, commit, suite, evidence)
+
+
+def _verify_the_record(project: Project, idea: IdeaState) -> None:
+    if faults := audit(project.ledger, project.packets, qualifications=False).faults:
+        raise Tampering(f"nothing is promoted while {faults[0]}; see `hiro verify`")
+    with project.ledger.reading() as ledger:
+        first, *rest = ledger.history([idea])
+        if reduce(fold, rest, fold(None, first)) != ledger.idea_state(idea.id):
+            raise Tampering(f"the ledger's summary of {idea.id} does not follow from its events")
+
+
+def _full_suite(workspace: Workspace, commit: str, evidence: Evidence) -> GateResult:
+    assert evidence.report
+    workspace.ensure_ready()
+    with workspace, workspace.exported(commit) as tree:
+        return full_suite(
+            workspace.runner, workspace.base, tree, evidence.report.excused, workspace.baselines
+        )
+
+
+def _land(workspace: Workspace, idea: IdeaState, commit: str, suite: GateResult | None) -> None:
+    project = workspace.project
+    with project.ledger.writing() as ledger:
+        # The suite took a while. From this event on, the ledger refuses the operator's actions on the idea.
+        pipeline, now = ledger.pipeline(), ledger.idea_state(idea.id)
+        if pipeline.paused or pipeline.breaker or (now.state, now.approved) != (idea.state, idea.approved):
+            raise NotAllowed(f"the operator stopped the promotion of {idea.id}")
+        ledger.append(LandingStarted(idea_id=idea.id, commit=commit, full_suite=suite))
+    if landing.fast_forward(project.repository, workspace.branch, workspace.head, commit):
+        record_promotion(workspace, idea, commit)
+    else:
+        project.ledger.append(LandingAbandoned(idea_id=idea.id))
+        requeue(workspace, idea, f"{workspace.branch} moved")
+
+
+def _offer(workspace: Workspace, idea: IdeaState, commit: str, suite: GateResult, evidence: Evidence) -> None:
+    hold = reason_for(redacted(evidence.gates, private=idea.private)) if evidence.holds else ""
+    project, branch = workspace.project, refs.approval_branch(idea.id)
+    duties = (Duty.PUBLISH,) if workspace.policy.promotion.publish else ()
+    with project.ledger.writing() as ledger:
+        # In this order, no branch is made for an idea that the operator ended while the suite ran.
+        ledger.append(
+            ApprovalRequested(
+                idea_id=idea.id, commit=commit, branch=branch, full_suite=suite, duties=duties, hold=hold
+            )
+        )
+        refs.offer(project.repository, idea.id, commit)
+    project.say(f"{idea.id}: awaiting approval on the branch {branch}" + (f", as {hold}" if hold else ""))

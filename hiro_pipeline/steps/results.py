@@ -1,0 +1,77 @@
+"""Reading back what a step recorded."""
+
+from dataclasses import dataclass, replace
+
+from hiro_pipeline.lifecycle.events import (
+    Amended,
+    ApprovalRequested,
+    AttemptFailed,
+    Entry,
+    LandingStarted,
+    Submitted,
+)
+from hiro_pipeline.lifecycle.machine import fold
+from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.steps import Stage, Step
+from hiro_pipeline.project import Project
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.packets import Evidence
+from hiro_pipeline.records.verdicts import Gate, GateResult
+
+
+@dataclass(frozen=True)
+class CandidateHistory:
+    """One candidate's way through the steps."""
+
+    idea: IdeaState
+    """As it stood when this candidate was last its own."""
+    full_suite: GateResult | None
+
+    def has_reached(self, stage: Stage) -> bool:
+        work = self.idea.work
+        marks = {
+            Stage.FROZEN_CANDIDATE: work.candidate,
+            Stage.PAIRED_REPORT: work.report,
+            Stage.INTEGRATION: work.waits,
+            Stage.CANARY_RECEIPT: work.receipts,
+            Stage.PROMOTION: work.commit,
+        }
+        return bool(marks[stage])
+
+
+def trails_in(history: list[Entry]) -> dict[int, CandidateHistory]:
+    """By serial number."""
+    trails: dict[int, CandidateHistory] = {}
+    idea = None
+    for entry in history:
+        idea = fold(idea, entry)
+        earlier = trails.get(idea.work.serial, CandidateHistory(idea, None))
+        trails[idea.work.serial] = CandidateHistory(idea, _full_suite_in(entry) or earlier.full_suite)
+    if idea and idea.private:
+        # What was gathered before it became private is private too.
+        return {
+            serial: replace(trail, idea=trail.idea.model_copy(update={"private": True}))
+            for serial, trail in trails.items()
+        }
+    return trails
+
+
+def idea_in(history: list[Entry]) -> Idea:
+    """With all that later reports have added to it."""
+    return [entry.event.idea for entry in history if isinstance(entry.event, Submitted | Amended)][-1]
+
+
+def recorded(project: Project, step: Step) -> tuple[CandidateHistory, Evidence] | None:
+    with project.ledger.reading() as ledger:
+        history = ledger.history(ledger.named([step.idea_id]))
+    trail = trails_in(history).get(step.serial)
+    return (trail, project.packets.evidence(trail.idea.work)) if trail else None
+
+
+def _full_suite_in(entry: Entry) -> GateResult | None:
+    match event := entry.event:
+        case ApprovalRequested() | LandingStarted():
+            return event.full_suite
+        case AttemptFailed() if event.failure.gate is Gate.FULL_SUITE:
+            return Gate.FULL_SUITE.failed(event.failure.reason, event.failure.detail)
+    return None

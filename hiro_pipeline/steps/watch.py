@@ -1,0 +1,100 @@
+"""What the governor owes after a verdict: publishing, restarting, the health watch and reverting.
+
+None of it needs a qualification, since a promotion itself makes the qualification stale.
+"""
+
+import math
+
+from hiro_pipeline.git import landing, refs
+from hiro_pipeline.ledger.files import write_whole
+from hiro_pipeline.lifecycle import events as ev
+from hiro_pipeline.lifecycle.events import Duty
+from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.project import Workspace
+from hiro_pipeline.records.markup import escaped, evidence_page, fenced
+from hiro_pipeline.records.privacy import redacted
+from hiro_pipeline.records.text import clip
+from hiro_pipeline.records.verdicts import Outcome
+from hiro_pipeline.steps.commit_message import PRIVATE_TITLE
+from hiro_pipeline.steps.rollback import record_revert, restart_after_revert, revert
+
+_FEWEST_POLLS, _MOST_POLLS = 3, 60
+_BODY_CHARACTERS = 5000
+
+
+def record_promotion(workspace: Workspace, idea: IdeaState, commit: str) -> None:
+    promotion = workspace.promotion
+    watch = promotion.watch_minutes
+    polls = min(max(math.ceil(watch), _FEWEST_POLLS), _MOST_POLLS) if watch else 1
+    duties = (Duty.AFTER,) * bool(promotion.after) + (Duty.HEALTH,) * (polls if promotion.health else 0)
+    promoted = ev.Promoted(idea_id=idea.id, commit=commit, duties=duties, poll_seconds=watch * 60 / polls)
+    refs.withdraw(workspace.repository, idea.id)
+    workspace.project.ledger.append(promoted, *([] if duties else [ev.PromotionSettled(idea_id=idea.id)]))
+    workspace.project.say(f"{idea.id}: promoted as {commit[:10]}")
+
+
+def discharge(workspace: Workspace, idea: IdeaState) -> None:
+    if idea.landing:
+        _reconcile(workspace, idea, idea.landing)
+    elif idea.duties[0] is Duty.REVERT:
+        revert(workspace, idea)
+    elif idea.duties[0] is Duty.PUBLISH:
+        _publish(workspace, idea)
+    elif idea.state is State.IMPLEMENTED:
+        _watch(workspace, idea, idea.duties[0])
+    else:
+        restart_after_revert(workspace, idea)
+
+
+def _reconcile(workspace: Workspace, idea: IdeaState, commit: str) -> None:
+    if not landing.finish(workspace.repository, workspace.branch, commit):
+        workspace.project.ledger.append(ev.LandingAbandoned(idea_id=idea.id))
+    elif idea.state is State.IMPLEMENTED:
+        record_revert(workspace, idea, commit)
+    else:
+        record_promotion(workspace, idea, commit)
+
+
+def _publish(workspace: Workspace, idea: IdeaState) -> None:
+    project = workspace.project
+    report_file = project.home / "published" / f"{idea.id}.md"
+    write_whole(report_file, workspace.secrets.mask(_published_page(workspace, idea)).encode())
+    # Recorded first: after a crash, a missing pull request is a smaller harm than a second one.
+    project.ledger.append(ev.DutyDone(idea_id=idea.id, duty=Duty.PUBLISH))
+    if template := workspace.promotion.publish:
+        branch = refs.approval_branch(idea.id)
+        command = [
+            word.replace("{branch}", branch).replace("{report_file}", str(report_file)) for word in template
+        ]
+        ran = workspace.run_command(command)
+        project.ledger.append(
+            ev.CommandRan(idea_id=idea.id, duty=Duty.PUBLISH, succeeded=ran.succeeded, output=ran.summary)
+        )
+        project.say(f"{idea.id}: promotion.publish {'ran' if ran.succeeded else 'failed'}: {ran.summary}")
+
+
+def _published_page(workspace: Workspace, idea: IdeaState) -> str:
+    evidence = workspace.project.packets.evidence(idea.work)
+    assert evidence.candidate
+    with workspace.project.ledger.reading() as ledger:
+        body = "" if idea.private else ledger.submission(idea).idea.body.strip()
+    gates = (gate for gate in evidence.gates if gate.outcome is not Outcome.NOT_CONFIGURED)
+    # In a fence, a report cannot mention people, close issues or pose as evidence.
+    report = f"{fenced(clip(body, _BODY_CHARACTERS), 'text')}\n\n" if body else ""
+    findings = evidence_page("Evidence", redacted(gates, private=idea.private), evidence.candidate.diff)
+    return f"## {escaped(PRIVATE_TITLE if idea.private else idea.title)}\n\n{report}{findings}"
+
+
+def _watch(workspace: Workspace, idea: IdeaState, duty: Duty) -> None:
+    command = workspace.promotion.after if duty is Duty.AFTER else workspace.promotion.health
+    ran = workspace.run_command(command) if command else None
+    events: list[ev.Event] = [ev.DutyDone(idea_id=idea.id, duty=duty)]
+    if ran:
+        events.append(ev.CommandRan(idea_id=idea.id, duty=duty, succeeded=ran.succeeded, output=ran.summary))
+    if ran and not ran.succeeded:
+        reason = f"Rolled back, because promotion.{duty} failed ({ran.summary})."
+        events.append(ev.RevertOrdered(idea_id=idea.id, reason=reason, automatic=True))
+    elif len(idea.duties) == 1:
+        events.append(ev.PromotionSettled(idea_id=idea.id))
+    workspace.project.ledger.append(*events)

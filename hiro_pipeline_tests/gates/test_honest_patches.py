@@ -1,0 +1,138 @@
+"""Fixes that a careless gate would refuse."""
+
+import pytest
+
+from hiro_pipeline_tests.gates.proving import BUGGY, FIXED, NEW_TEST, OLD_TEST, attempt, refusal
+
+pytestmark = pytest.mark.slow
+
+TEST = "tests/test_shop.py"
+
+
+def test_awkward_sources_and_a_changelog_do_not_matter(tmp_path):
+    def awkward(source):
+        return (
+            f"# coding: latin-1\n# café\n{source}".replace("    ", "\t")
+            .replace("\n", "\r\n")
+            .encode("latin-1")
+        )
+
+    base = {"shop.py": awkward(BUGGY), "tests/données 1.bin": "x".encode("utf-16")}
+    patch = {"shop.py": awkward(FIXED), TEST: NEW_TEST.encode("utf-8-sig"), "CHANGELOG.md": "Day 30 is free."}
+    proof = attempt(tmp_path, patch, base).proof
+    assert proof.contrast == "improvement_demonstrated"
+    assert proof.contract == (f"{TEST}::test_day_30",)
+    assert all(gate.clear for gate in proof.gates)
+
+
+def test_an_edit_of_the_same_size_shown_by_a_subtest_through_a_linked_helper_counts(tmp_path):
+    test = """
+        import unittest
+        from helper import fee
+
+        class Fees(unittest.TestCase):
+            def test_free(self):
+                for days in (1, 30):
+                    with self.subTest(days):
+                        self.assertEqual(fee(days), 0)
+    """
+    (tmp_path / "base/tests").mkdir(parents=True)
+    (tmp_path / "base/tests/helper.py").symlink_to("../support/shared.py")
+    base = {"support/shared.py": "from shop import fee\n", "pytest.ini": "[pytest]\nfilterwarnings = error\n"}
+    patch = {"shop.py": BUGGY.replace("30", "31"), "tests/test_free.py": test}
+    assert not refusal(attempt(tmp_path, patch, base))
+
+
+def test_changed_code_that_runs_in_a_test_cases_constructor_counts(tmp_path):
+    test = """
+        import unittest
+        import shop
+
+        class Fees(unittest.TestCase):
+            def __init__(self, *arguments, **keywords):
+                super().__init__(*arguments, **keywords)
+                self.fee = shop.fee(30)
+
+            def test_free(self):
+                self.assertEqual(shop.same(self.fee), 0)
+    """
+    same = "\ndef same(fee):\n    return fee\n"
+    patch = {"shop.py": FIXED + same, "tests/test_free.py": test}
+    assert not refusal(attempt(tmp_path, patch, {"shop.py": BUGGY + same}))
+
+
+def test_a_new_row_counts_beside_one_that_was_already_red(tmp_path):
+    rows = "import pytest, shop\n@pytest.mark.parametrize('row', [{}[9, 9]])\n"
+    rows += "def test_fee(row): assert shop.fee(row[0]) == row[1]\n"
+    patch = {"shop.py": FIXED, TEST: rows.format("[30, 0], ")}
+    assert not refusal(attempt(tmp_path, patch, {TEST: rows.format("")}))
+
+
+def test_a_new_row_in_a_data_file_counts(tmp_path):
+    test = "import json, shop\ndef test_all():\n    with open('tests/free.json') as days:\n"
+    test += "        assert not any(map(shop.fee, json.load(days)))\n"
+    base = {TEST: test, "tests/free.json": "[1]"}
+    assert not refusal(attempt(tmp_path, {"shop.py": FIXED, "tests/free.json": "[1, 30]"}, base))
+
+
+def test_a_test_added_to_a_mixin_counts_where_it_is_inherited(tmp_path):
+    mixin = "import shop\nclass Fees:\n    def test_late(self): self.assertTrue(shop.fee(40))\n"
+    heir = "import unittest\nfrom . import Fees\nclass TestShop(unittest.TestCase, Fees): pass\n"
+    patch = {
+        "shop.py": FIXED,
+        "tests/__init__.py": mixin + "    def test_30(self): self.assertFalse(shop.fee(30))\n",
+    }
+    assert not refusal(attempt(tmp_path, patch, {"tests/__init__.py": mixin, TEST: heir}))
+
+
+def test_a_pattern_that_the_conftest_imports_counts(tmp_path):
+    pattern = "import re\nCODE = re.compile('[a-z]{}')\n"
+    base = {"shop.py": pattern.format(""), "conftest.py": "import shop\n", TEST: ""}
+    patch = {
+        "shop.py": pattern.format("+"),
+        TEST: "import shop\ndef test_long(): assert shop.CODE.fullmatch('abc')\n",
+    }
+    assert not refusal(attempt(tmp_path, patch, base))
+
+
+def test_a_fix_that_only_deletes_counts_though_its_test_leaves_state_behind(tmp_path):
+    fixed = "NAMES = []\ndef enrol(name):\n    NAMES.append(name)\n"
+    test = "import shop\ndef test_once():\n    shop.enrol('a')\n    assert len(shop.NAMES) == 1\n"
+    base = {"shop.py": fixed + "    NAMES.append(name)\n", TEST: ""}
+    assert not refusal(attempt(tmp_path, {"shop.py": fixed, TEST: test}, base))
+
+
+def test_production_code_run_in_a_subprocess_counts(tmp_path):
+    test = "import subprocess, sys\ndef test_cli():\n"
+    test += "    command = [sys.executable, '-c', 'import shop; print(shop.fee(30))']\n"
+    test += "    assert subprocess.check_output(command) == b'0\\n'\n"
+    assert not refusal(attempt(tmp_path, {"shop.py": FIXED, "tests/test_cli.py": test}))
+
+
+@pytest.mark.parametrize(("bug", "raises"), [("{}[days]", "KeyError"), ("spin()", "timeout")])
+def test_the_reported_crash_or_hang_counts(tmp_path, bug, raises):
+    base = {
+        "shop.py": f"def spin():\n    while True: pass\ndef fee(days):\n    return {bug}\n",
+        TEST: OLD_TEST,
+    }
+    policy = {"suites": {"case_timeout_seconds": 1}}
+    assert not refusal(attempt(tmp_path, {"shop.py": FIXED, TEST: NEW_TEST}, base, policy, raises=raises))
+
+
+def test_a_new_doctest_counts_where_the_project_runs_doctests(tmp_path):
+    documented = FIXED.replace(":\n", ':\n    """\n    >>> fee(30)\n    0\n    """\n')
+    base = {"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"}
+    proven = attempt(tmp_path, {"shop.py": documented}, base)
+    assert not refusal(proven)
+    assert proven.proof.contract == ("shop.py::shop.fee",)
+
+
+def test_an_experiment_needs_no_contrast(tmp_path):
+    assert not refusal(attempt(tmp_path, {"shop.py": FIXED}, evidence="superiority"))
+
+
+def test_a_patch_with_no_test_may_turn_a_red_one_green_but_not_by_heart(tmp_path):
+    base = {TEST: "import shop\ndef test_day_30():\n    assert shop.fee(30) == 0\n"}
+    by_heart = BUGGY.replace("    return", "    if days == 30: return 0\n    return")
+    assert not refusal(attempt(tmp_path / "honest", {"shop.py": FIXED}, base))
+    assert "singles out" in refusal(attempt(tmp_path / "special", {"shop.py": by_heart}, base))

@@ -1,0 +1,72 @@
+import pytest
+
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.packets import DRILL_CHECKS
+from hiro_pipeline.records.verdicts import Gate
+from hiro_pipeline.selftest.qualify import fault_in, qualify
+from hiro_pipeline.steps.situation import survey
+from hiro_pipeline_tests.targets import policy_text
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_drill_passes_and_is_reused_for_a_new_revision(target):
+    first = qualify(target.project)
+    assert first.qualified, first.verdict
+    assert [check.name for check in first.drill.cycles[0]] == list(DRILL_CHECKS)
+    assert qualify(target.project) == first
+
+    target.commit({"README.md": "The shop.\n"})
+    assert "the branch has moved" in survey(target.project).unqualified
+    second = qualify(target.project)
+
+    assert (second.basis.revision, second.drill) == (target.head, first.drill)
+    assert (target.pipeline().promotions, survey(target.project).unqualified) == ({}, None)
+
+
+def test_a_new_policy_repeats_the_drill_which_fails_if_a_gate_is_broken(target, monkeypatch):
+    target.lend_a_drill()
+    target.commit({"hiro.toml": policy_text(evidence={"category_drop": 0.02})})
+    monkeypatch.setattr("hiro_pipeline.gates.proof.judge_safety", lambda *_: Gate.SAFETY.passed("broken"))
+
+    packet = qualify(target.project)
+
+    assert "the safety gate did not stop a bad patch" in packet.verdict
+    assert "the qualification failed" in survey(target.project).unqualified
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"tests/test_broken.py": "import nowhere\n"}, "test_broken.py"),
+        (
+            {"cases.jsonl": '{"call": "shop:fee", "expect": {"equals": 1}}\n{"call": 3}\n'},
+            "cases.jsonl, line 2",
+        ),
+    ],
+)
+def test_a_target_that_cannot_be_measured_stays_closed(make_target, files, cause):
+    target = make_target(files, suites={"public": "cases.jsonl"} if "cases.jsonl" in files else {})
+    fault = fault_in(qualify(target.project))
+    assert isinstance(fault, InputError)
+    assert cause in str(fault)
+    assert cause in survey(target.project).unqualified
+
+
+def test_an_altered_packet_or_suite_closes_the_pipeline(make_target):
+    cases = '{"call": "shop:fee", "args": [1], "expect": {"equals": 0}}\n'
+    target = make_target({"../held_out.jsonl": cases}, suites={"held_out": "../held_out.jsonl"})
+    target.lend_a_drill()
+    assert survey(target.project).unqualified is None
+
+    (target.root.parent / "held_out.jsonl").write_text(cases.replace("[1]", "[2]"))
+    assert "a case suite has changed" in survey(target.project).unqualified
+
+    target.project.packets.path(target.pipeline().qualification.packet).write_text("{}")
+    assert "was altered" in survey(target.project).unqualified
+
+
+def test_a_branch_named_hiro_is_found_before_any_work(make_target):
+    target = make_target(promotion={"mode": "approve"})
+    target.git("branch", "hiro")
+    assert "rename or delete" in qualify(target.project).verdict
