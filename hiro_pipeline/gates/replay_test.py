@@ -32,7 +32,7 @@ _UNDONE_ON_EXIT = re.compile(r"(.*\.)?(patch(\.\w+)?|freeze_time|travel)")
 
 
 # Read and not imported, which would load pytest and asyncio into every check.
-_HELPER_FILES = ("sandbox/inside/plain.py", "evidence/replay_helpers.py")
+_HELPER_FILES = ("sandbox/inside/plain.py", "gates/replay_helpers.py")
 # At module level pytest would act on these names, or the test's own would hide them.
 _RESERVED = re.compile(
     r"(?i:test|setup|teardown)\w*|pytest\w+|result|caught|call|check|passes|ask|holds|restoring"
