@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.selftest.qualify import qualify
 from hiro_pipeline_tests.targets import FEE, FIX, Target
 

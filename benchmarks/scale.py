@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from hiro_pipeline.lifecycle import events as ev
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.records.verdicts import Category
 from hiro_pipeline_tests.targets import Target, case
 

@@ -17,8 +17,8 @@ from hiro_pipeline.ledger.files import ReentrantLock
 from hiro_pipeline.ledger.home import LEDGER, state_folder
 from hiro_pipeline.ledger.ledger import Ledger
 from hiro_pipeline.ledger.packets import Packets
-from hiro_pipeline.lifecycle.repairs import BuilderIdentity
-from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.idea_state import IdeaState
+from hiro_pipeline.lifecycle.retries import BuilderIdentity
 from hiro_pipeline.records.cases import Suites
 from hiro_pipeline.records.errors import InputError, RetryLater, Tampering
 from hiro_pipeline.records.ideas import Idea

@@ -86,14 +86,16 @@ def discover(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 def _say_where_it_stands(workspace: "Workspace", idea_id: str) -> None:
-    from hiro_pipeline.lifecycle.states import State
+    from hiro_pipeline.lifecycle.events import State
 
     with workspace.project.ledger.reading() as ledger:
         idea = ledger.idea_state(idea_id)
     advice = ""
     if idea.is_thought_fixed:
         advice = (
-            f" Its bug does not show on {workspace.branch}." if idea.rechecked_at == workspace.head else ""
+            f" Its bug does not show on {workspace.branch}."
+            if idea.reported.rechecked_at == workspace.head
+            else ""
         )
     elif idea.state in (State.REJECTED, State.ARTIFACT_BLOCKED, State.ROLLED_BACK):
         advice = f" `hiro retry {idea.id}` gives it fresh attempts."

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hiro_pipeline.cli.terminal import AsJson, IdeaId, open_project, tell, tell_json
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.records.errors import InputError
 
 

@@ -43,7 +43,7 @@ def metadata_at(stage: Stage, trail: CandidateHistory, evidence: Evidence) -> Me
 
 
 def _particulars(stage: Stage, trail: CandidateHistory, evidence: Evidence) -> Metadata:
-    work, candidate = trail.idea.work, evidence.candidate
+    work, candidate = trail.idea.progress, evidence.candidate
     assert candidate
     if stage is Stage.FROZEN_CANDIDATE:
         return {

@@ -75,7 +75,7 @@ class ForegroundDriver:
             facts = survey(self.project)
             planned = plan(facts, now := self.project.clock())
             if planned.step is None or not wanted(facts, planned.step):
-                return Plan(None, planned.why)
+                return Plan(planned.why)
             if planned.due <= now:
                 self._materialise(planned.step)
                 # Clearing up after an outage is a step too, but no sign that the outage is over.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.records.packets import CanaryReceipt, Evidence
 from hiro_pipeline.records.policy import PromotionPolicy
 from hiro_pipeline.records.verdicts import (
@@ -35,17 +35,23 @@ def waits_before(minutes: Sequence[float]) -> tuple[float, ...]:
 
 def gaps_in(evidence: Evidence, idea: IdeaState) -> Iterator[str]:
     """Everything that stands between this evidence and a promotion."""
-    candidate, report, work = evidence.candidate, evidence.report, idea.work
+    candidate, report, progress = evidence.candidate, evidence.report, idea.progress
     if candidate is None or report is None:
         yield "it has no candidate that was evaluated"
         return
-    if (candidate.idea_id, report.candidate, report.base_commit) != (idea.id, work.candidate, work.base):
+    if (candidate.idea_id, report.candidate, report.base_commit) != (
+        idea.id,
+        progress.candidate,
+        progress.base,
+    ):
         yield "the report is about another candidate"
-    if candidate.meaning in idea.quarantined:
+    if candidate.meaning in idea.memory.quarantined:
         yield "the candidate is quarantined"
     yield from _unclear("construction", candidate.gates, _ASKED_OF_EVERY_CANDIDATE)
     yield from _unclear("evaluation", report.gates, EVALUATION_GATES)
-    minutes = checkpoint_minutes(report.policy.canary.minutes, approved=idea.approved and work.waits == (0,))
+    minutes = checkpoint_minutes(
+        report.policy.canary.minutes, approved=idea.approved and progress.waits == (0,)
+    )
     if [receipt.minute for receipt in evidence.receipts] != list(minutes):
         yield f"it has {len(evidence.receipts)} of {len(minutes)} canary checkpoints"
         return
@@ -57,8 +63,8 @@ def gaps_in(evidence: Evidence, idea: IdeaState) -> Iterator[str]:
 
 def may_land(evidence: Evidence, idea: IdeaState, policy: PromotionPolicy) -> bool:
     """Otherwise it waits for approval. An approval covers only the holds that it was shown."""
-    if idea.approved:
-        return set(evidence.holds) <= set(idea.approved_excuses)
+    if idea.approval is not None:
+        return set(evidence.holds) <= set(idea.approval)
     return policy.mode == "auto" and not evidence.holds
 
 
@@ -66,8 +72,8 @@ def _checkpoint_gaps(
     receipt: CanaryReceipt, idea: IdeaState, wait: float, earlier_finish: float
 ) -> Iterator[str]:
     name = f"the checkpoint at {receipt.minute:g} minutes"
-    since = receipt.waited_since if idea.work.clock_was_set_back else earlier_finish
-    if receipt.report != idea.work.report:
+    since = receipt.waited_since if idea.progress.clock_was_set_back else earlier_finish
+    if receipt.report != idea.progress.report:
         yield f"{name} is about another candidate"
     if wait and receipt.started_at - since < wait - _TIMER_SLACK_SECONDS:
         yield f"{name} ran too early"

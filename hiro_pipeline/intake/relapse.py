@@ -5,7 +5,7 @@ from hiro_pipeline.gates.replay import REPEATS, judge_reproduction
 from hiro_pipeline.git.trees import changes_between, merged
 from hiro_pipeline.intake.reports import Relapse
 from hiro_pipeline.lifecycle.events import CandidateFrozen
-from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.cases import Case
 from hiro_pipeline.records.ideas import Idea
@@ -22,7 +22,7 @@ def relapse_of(workspace: Workspace, idea_state: IdeaState, idea: Idea) -> Relap
     cleared = [event.packet for event in events if isinstance(event, CandidateFrozen) and event.cleared]
     fix = cleared[-1] if cleared else None
     # A candidate that cleared construction shows the bug, but may have failed a later gate.
-    to_try = idea_state.work.candidate if idea_state.work.commit else None
+    to_try = idea_state.progress.candidate if idea_state.progress.commit else None
     if idea.replay:
         if reproduce(workspace.runner, workspace.base, idea).outcome is Outcome.PASS:
             return Relapse(to_try)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from hiro_pipeline.intake.withholding import Withholding, fit_to_show, keys_of, without
 from hiro_pipeline.ledger.tables import AMONG, LedgerReader
 from hiro_pipeline.lifecycle import events as ev
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import OPEN, State
+from hiro_pipeline.lifecycle.events import State
+from hiro_pipeline.lifecycle.idea_state import OPEN, IdeaState
 from hiro_pipeline.records.cases import Case
 from hiro_pipeline.records.ideas import BODY_LIMIT, PEERS_LIMIT, REPLAY_LIMIT, Idea, Submission
 from hiro_pipeline.records.record import sha256
@@ -131,17 +131,17 @@ class Reports:
         withholds = any(idea.private or idea.peers for idea in ideas)
         same = ledger.idea_states(f"identity {AMONG}", json.dumps(identities))
         alike = ledger.resembling(ideas, only_withholding=not withholds)
-        earlier = sorted({one.id: one for one in same + alike}.values(), key=lambda one: one.arrival)
+        earlier = sorted({one.id: one for one in same + alike}.values(), key=lambda one: one.place.arrival)
         for idea_state, submitted in zip(earlier, ledger.submissions(earlier), strict=True):
             known = KnownIdea(
                 submitted.idea,
-                idea_state.identity,
+                idea_state.reported.identity,
                 idea_state,
-                set(idea_state.sightings),
+                set(idea_state.reported.sightings),
                 idea_state.is_thought_fixed,
             )
-            self.known[idea_state.id] = self.known[idea_state.identity] = known
-            self.withholding.learn(idea_state.id, known.idea, idea_state.disclosed_peers)
+            self.known[idea_state.id] = self.known[idea_state.reported.identity] = known
+            self.withholding.learn(idea_state.id, known.idea, idea_state.memory.disclosed_peers)
             self._note_peers(known.idea)
 
     def _foresee(self, submission: Submission, identity: str) -> None:
@@ -218,7 +218,7 @@ class Reports:
             submission.discovered
             and idea_state
             and is_under_way
-            and idea_state.restarts >= _RESTARTS_FOR_DISCOVERY
+            and idea_state.round.restarts >= _RESTARTS_FOR_DISCOVERY
         ):
             if waiting := new_cases(known.idea, peers):
                 self._say(
@@ -241,7 +241,7 @@ class Reports:
         if (
             known.is_closed
             and known.idea_state
-            and (is_news or merged.gained or known.idea_state.rechecked_at != self.revision)
+            and (is_news or merged.gained or known.idea_state.reported.rechecked_at != self.revision)
         ):
             self._reopen_if_back(known)
         return Arrival(known.idea.id, is_new=False)
@@ -257,7 +257,7 @@ class Reports:
             if (
                 known.idea_state
                 and idea.id in self.relapses
-                and known.idea_state.rechecked_at != self.revision
+                and known.idea_state.reported.rechecked_at != self.revision
             ):
                 self.events.append(ev.Rechecked(idea_id=idea.id, revision=self.revision))
             return

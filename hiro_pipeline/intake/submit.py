@@ -9,9 +9,8 @@ from hiro_pipeline.intake.relapse import relapse_of
 from hiro_pipeline.intake.reports import Arrival, Relapse, Reports
 from hiro_pipeline.intake.withholding import Withholding, keys_of
 from hiro_pipeline.ledger.tables import LedgerReader
-from hiro_pipeline.lifecycle.events import Amended
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import Amended, State
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.cases import Suites
 from hiro_pipeline.records.errors import HiroError, InputError
@@ -79,15 +78,15 @@ def _withdraw_voided(
     for idea in ledger.named(voided):
         if (before := reports.known[idea.id].idea_state) is None:
             continue
-        if idea.restarts > before.restarts:
+        if idea.round.restarts > before.round.restarts:
             yield idea.id, "Its patch goes through the gates again, which costs no attempt."
         turned_private = idea.private and not before.private
-        if turned_private and (idea.landing or before.state in (State.IMPLEMENTED, State.ROLLED_BACK)):
+        if turned_private and (idea.owed.landing or before.state in (State.IMPLEMENTED, State.ROLLED_BACK)):
             yield (
                 idea.id,
                 f"Its commit on {workspace.branch} was made while it was public, and stays as it is.",
             )
-        if idea.landing or not (turned_private or idea.restarts > before.restarts):
+        if idea.owed.landing or not (turned_private or idea.round.restarts > before.round.restarts):
             continue
         branch = refs.approval_branch(idea.id)
         was_offered = project.repository.resolve(f"refs/heads/{branch}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from hiro_pipeline.ledger.files import write_whole
-from hiro_pipeline.lifecycle.standing import CandidateProgress
+from hiro_pipeline.lifecycle.idea_state import CandidateProgress
 from hiro_pipeline.records.errors import InputError, Tampering
 from hiro_pipeline.records.packets import PACKET_VERSION, CanaryReceipt, Candidate, Evidence, Packet, Report
 from hiro_pipeline.records.record import sha256
@@ -33,11 +33,11 @@ class Packets:
             raise InputError(f"the packet {self.path(digest)} has format {version}; upgrade Hiro to read it")
         return kind.model_validate_json(content)
 
-    def evidence(self, work: CandidateProgress) -> Evidence:
+    def evidence(self, progress: CandidateProgress) -> Evidence:
         return Evidence(
-            self.read(work.candidate, Candidate) if work.candidate else None,
-            self.read(work.report, Report) if work.report else None,
-            tuple(self.read(receipt, CanaryReceipt) for receipt in work.receipts),
+            self.read(progress.candidate, Candidate) if progress.candidate else None,
+            self.read(progress.report, Report) if progress.report else None,
+            tuple(self.read(receipt, CanaryReceipt) for receipt in progress.receipts),
         )
 
     def verified(self, digest: str) -> bytes:

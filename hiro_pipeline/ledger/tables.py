@@ -10,9 +10,8 @@ from duckdb import DuckDBPyConnection
 from pydantic import ValidationError
 
 from hiro_pipeline.lifecycle import machine, totals
-from hiro_pipeline.lifecycle.events import KINDS, Amended, Entry, Event, IdeaEvent, Submitted
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import KINDS, Amended, Entry, Event, IdeaEvent, State, Submitted
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.totals import Pipeline
 from hiro_pipeline.records.errors import InputError, Tampering
 from hiro_pipeline.records.ideas import Idea, is_valid_id
@@ -66,8 +65,8 @@ class LedgerReader:
 
     def pipeline(self) -> Pipeline:
         match self.query(f"SELECT standing, seal = {PIPELINE_SEAL} FROM pipeline"):
-            case [(idea_state, True)]:
-                return Pipeline.model_validate_json(idea_state)
+            case [(summary, True)]:
+                return Pipeline.model_validate_json(summary)
         raise Tampering("the ledger's summary of the pipeline was altered")
 
     def idea_state(self, idea_id: str) -> IdeaState:
@@ -116,7 +115,7 @@ class LedgerReader:
         return self.submissions([idea])[0]
 
     def submissions(self, ideas: Sequence[IdeaState]) -> list[Submitted]:
-        wanted = [seq for idea in ideas for seq in (idea.arrival, idea.amended) if seq]
+        wanted = [seq for idea in ideas for seq in (idea.place.arrival, idea.reported.amended) if seq]
         if not wanted:
             return []
         among = """seq BETWEEN ? AND ? AND seq IN (SELECT unnest(from_json(?, '["BIGINT"]')))"""
@@ -126,11 +125,16 @@ class LedgerReader:
         }
         found = []
         for idea in ideas:
-            match events.get(idea.arrival), events.get(latest := idea.amended or idea.arrival):
+            match (
+                events.get(idea.place.arrival),
+                events.get(latest := idea.reported.amended or idea.place.arrival),
+            ):
                 case Submitted() as first, Submitted() | Amended() as last:
                     found.append(first if last is first else first.model_copy(update={"idea": last.idea}))
                 case first, _:
-                    raise Tampering(f"the ledger's event {latest if first else idea.arrival} is missing")
+                    raise Tampering(
+                        f"the ledger's event {latest if first else idea.place.arrival} is missing"
+                    )
         return found
 
     def resembling(self, ideas: Collection[Idea], *, only_withholding: bool) -> list[IdeaState]:
@@ -150,7 +154,7 @@ class LedgerReader:
         )
 
     def history(self, ideas: Sequence[IdeaState]) -> list[Entry]:
-        since = min((idea.arrival for idea in ideas), default=0)
+        since = min((idea.place.arrival for idea in ideas), default=0)
         return list(
             self.entries(f"seq >= ? AND idea_id {AMONG}", since, json.dumps([idea.id for idea in ideas]))
         )
@@ -256,12 +260,10 @@ def _in_parts(rows: Iterable[str]) -> Iterator[list[str]]:
 
 def _row(idea: IdeaState) -> dict[str, object]:
     return {
-        **{
-            name: getattr(idea, name)
-            for name in ("id", "identity", "title", "state", "category", "attempts", "rank")
-        },
+        **{name: getattr(idea, name) for name in ("id", "title", "state", "category", "attempts", "rank")},
+        "identity": idea.reported.identity,
         "active": idea.is_active,
         "in_line": idea.is_in_line,
-        "tried_under": idea.builders if idea.awaits_new_builder else None,
+        "tried_under": idea.memory.builders if idea.awaits_new_builder else None,
         "standing": idea.model_dump_json(exclude_defaults=True),
     }

@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from pydantic.alias_generators import to_snake
 
-from hiro_pipeline.lifecycle.states import State
 from hiro_pipeline.records.building import Failure
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Basis, Origin
@@ -14,6 +13,20 @@ from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import Category, Contrast, GateResult
 
 KINDS: dict[str, type["Event"]] = {}
+
+
+class State(StrEnum):
+    WAITING = auto()
+    BUILDING = auto()
+    RETRYING = auto()
+    EVALUATING = auto()
+    CANARY = auto()
+    AWAITING_APPROVAL = auto()
+    IMPLEMENTED = auto()
+    REJECTED = auto()
+    ARTIFACT_BLOCKED = auto()
+    SUPERSEDED = auto()
+    ROLLED_BACK = auto()
 
 
 class Event(Record):

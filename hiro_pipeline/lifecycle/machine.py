@@ -1,16 +1,92 @@
-"""How each event changes an idea's standing. An event that is not legal now is refused."""
+"""The life of an idea.
 
+An idea waits its turn, and then has up to four attempts. Each builds a candidate, evaluates it against
+the base, and holds it in a timed canary. The governor then promotes it, or offers it for approval. A failed
+attempt cools down and is retried. Only evidence against the idea, or the operator, rejects it: one that
+merely runs out of attempts is blocked, and comes back with the next builder.
+
+Nothing stores an idea's state but its events. `fold` looks the next event up in `MOVES` under the present
+state, and refuses one that is not there, changing nothing. Where a row gives several states, the event
+says which. What else an event changes is below the table, in the same order.
+"""
+
+from collections.abc import Collection
 from functools import singledispatch
-from typing import Any
 
 from hiro_pipeline.lifecycle import events as ev
-from hiro_pipeline.lifecycle.standing import CandidateProgress, FailedAttempt, IdeaState, Timer
-from hiro_pipeline.lifecycle.states import State, move
+from hiro_pipeline.lifecycle.events import State
+from hiro_pipeline.lifecycle.idea_state import (
+    OPEN,
+    WITH_EVIDENCE,
+    CandidateProgress,
+    FailedAttempt,
+    IdeaState,
+    NextPatch,
+    QueuePlace,
+    Reported,
+    Round,
+    Timer,
+)
 from hiro_pipeline.records.errors import NotAllowed
 from hiro_pipeline.records.ideas import Lane
 from hiro_pipeline.records.packets import Origin
 from hiro_pipeline.records.privacy import private_inputs
 from hiro_pipeline.records.verdicts import Category
+
+WAITING, BUILDING, RETRYING, EVALUATING = State.WAITING, State.BUILDING, State.RETRYING, State.EVALUATING
+CANARY, AWAITING, IMPLEMENTED = State.CANARY, State.AWAITING_APPROVAL, State.IMPLEMENTED
+REJECTED, BLOCKED = State.REJECTED, State.ARTIFACT_BLOCKED
+SUPERSEDED, ROLLED_BACK = State.SUPERSEDED, State.ROLLED_BACK
+SAME, ANY = None, frozenset(State)
+
+# fmt: off
+_TABLE: tuple[tuple[type[ev.IdeaEvent], Collection[State], Collection[State | None]], ...] = (
+    # The event                 may come while the idea is          and leaves it
+    (ev.AttemptStarted,         {WAITING, RETRYING},                {BUILDING}),
+    (ev.CandidateFrozen,        {BUILDING},                         {EVALUATING, SAME, RETRYING}),
+    (ev.CandidateEvaluated,     {EVALUATING},                       {SAME}),
+    (ev.CandidateIntegrated,    {EVALUATING},                       {CANARY}),
+    (ev.CheckpointRun,          {CANARY},                           {SAME}),
+    (ev.ApprovalRequested,      {CANARY},                           {AWAITING}),
+    (ev.Approved,               {AWAITING},                         {SAME}),
+    (ev.LandingStarted,         {CANARY, AWAITING, IMPLEMENTED},    {SAME}),
+    (ev.Promoted,               {CANARY, AWAITING},                 {IMPLEMENTED}),
+    (ev.PromotionSettled,       {IMPLEMENTED},                      {SAME, WAITING}),
+    (ev.RevertOrdered,          {IMPLEMENTED},                      {SAME}),
+    (ev.Reverted,               {IMPLEMENTED},                      {ROLLED_BACK}),
+    # Setbacks
+    (ev.AttemptFailed,          {BUILDING, *WITH_EVIDENCE},         {SAME}),
+    (ev.CooldownStarted,        {BUILDING, *WITH_EVIDENCE},         {RETRYING}),
+    (ev.StaleRevisionRequeued,  WITH_EVIDENCE,                      {RETRYING, WAITING}),
+    (ev.LandingAbandoned,       {CANARY, AWAITING},                 {SAME, RETRYING, WAITING}),
+    (ev.LandingAbandoned,       {IMPLEMENTED},                      {SAME}),
+    (ev.HeldForRepair,          {BUILDING, WAITING},                {WAITING}),
+    (ev.AttemptsRenewed,        {WAITING, BLOCKED},                 {WAITING}),
+    (ev.IdeaEnded,              {WAITING, BUILDING, AWAITING},      {REJECTED, BLOCKED, SUPERSEDED}),
+    (ev.IdeaEnded,              {RETRYING, EVALUATING, CANARY},     {REJECTED, BLOCKED}),
+    (ev.IdeaEnded,              {BLOCKED},                          {REJECTED}),
+    # Later reports
+    (ev.Amended,                WITH_EVIDENCE,                      {SAME, RETRYING, WAITING}),
+    (ev.Amended,                ANY - WITH_EVIDENCE,                {SAME}),
+    (ev.Reopened,               {IMPLEMENTED, SUPERSEDED, REJECTED}, {WAITING, SAME}),
+    (ev.FixStands,              {BUILDING},                         {IMPLEMENTED}),
+    # The operator
+    (ev.Retried,                ANY,                                {WAITING, SAME}),
+    (ev.Quarantined,            {*OPEN, REJECTED, BLOCKED, ROLLED_BACK}, {BLOCKED}),
+    (ev.Reclassified,           {REJECTED},                         {BLOCKED}),
+    (ev.Reclassified,           {BLOCKED},                          {REJECTED}),
+)
+# fmt: on
+_AT_ANY_TIME = (
+    *(ev.SeenAgain, ev.Rechecked, ev.Prioritized, ev.TokensSpent, ev.ClockSetBack),
+    *(ev.DutyDone, ev.CommandRan, ev.RevertFailed, ev.SupervisorBuilderRepairBudgetExhausted),
+)
+MOVES: dict[tuple[State, type[ev.Event]], frozenset[State]] = {
+    (state, event): frozenset(target or state for target in targets)
+    for event, states, targets in (*_TABLE, *((event, ANY, {SAME}) for event in _AT_ANY_TIME))
+    for state in states
+}
+_WHILE_LANDING = (ev.Promoted, ev.Reverted, ev.LandingAbandoned, ev.SeenAgain, ev.Amended, ev.Prioritized)
 
 STALE_REQUEUES_IN_A_ROW = 3
 QUOTING_ENDINGS = (
@@ -21,376 +97,326 @@ QUOTING_ENDINGS = (
 )
 """Their reasons give what a gate found."""
 
-Changes = dict[str, Any]
 
-_NO_APPROVAL: Changes = {"approved": False, "approved_excuses": ()}
-_NO_SETBACKS: Changes = {
-    "setbacks": (),
-    "lost_measurement": None,
-    "spent_meanings": (),
-    "stale_requeues": 0,
-    "restarts": 0,
-}
-_RESTS_ON_EVIDENCE = (State.EVALUATING, State.CANARY, State.AWAITING_APPROVAL)
-
-# Events that move an idea are checked against the table of moves as well.
-_ONLY_WHILE: dict[type[ev.Event], set[State]] = {
-    ev.CandidateFrozen: {State.BUILDING},
-    ev.CandidateEvaluated: {State.EVALUATING},
-    ev.CheckpointRun: {State.CANARY},
-    ev.AttemptFailed: {State.BUILDING, State.EVALUATING, State.CANARY, State.AWAITING_APPROVAL},
-    ev.StaleRevisionRequeued: {*_RESTS_ON_EVIDENCE},
-    ev.Approved: {State.AWAITING_APPROVAL},
-    ev.LandingStarted: {State.CANARY, State.AWAITING_APPROVAL, State.IMPLEMENTED},
-    ev.Promoted: {State.CANARY, State.AWAITING_APPROVAL},
-    ev.FixStands: {State.BUILDING},
-    ev.RevertOrdered: {State.IMPLEMENTED},
-    ev.Reclassified: {State.REJECTED, State.ARTIFACT_BLOCKED},
-}
-_WHILE_LANDING = (ev.Promoted, ev.Reverted, ev.LandingAbandoned, ev.SeenAgain, ev.Amended, ev.Prioritized)
-
-
-def fold(idea: IdeaState | None, entry: ev.Entry) -> IdeaState:
+def fold(before: IdeaState | None, entry: ev.Entry) -> IdeaState:
     event = entry.event
-    if idea is None:
+    if before is None:
         assert isinstance(event, ev.Submitted)
         return _arrived(event, entry)
-    if idea.landing and not isinstance(event, _WHILE_LANDING):
+    if before.owed.landing and not isinstance(event, _WHILE_LANDING):
         raise NotAllowed(
-            f"the branch is being moved for {idea.id}; let `hiro run` or `hiro up` finish that first"
+            f"the branch is being moved for {before.id}; let `hiro run` or `hiro up` finish that first"
         )
-    if idea.state not in (allowed := _ONLY_WHILE.get(type(event), set(State))):
-        raise NotAllowed(f"{idea.id} is {idea.state}, not {' or '.join(sorted(allowed))}")
-    idea = _changed(idea, {**_changes(event, idea, entry), "updated_at": entry.at})
-    if idea.state in _RESTS_ON_EVIDENCE and idea.work.version != idea.version and not idea.landing:
-        return _changed(idea, _restarted(idea))
+    if not (targets := MOVES.get((before.state, type(event)))):
+        raise _refusal(before, event)
+    idea = before.editable_copy()
+    idea.updated_at = entry.at
+    if len(targets) == 1:
+        [idea.state] = targets
+    _apply(event, idea, entry)
+    if idea.state in WITH_EVIDENCE and idea.progress.version != idea.reported.version:
+        _restart(idea)
+    if idea.state not in targets:
+        raise _refusal(before, event)
     return idea
 
 
-def _changed(idea: IdeaState, changes: Changes) -> IdeaState:
-    if "state" in changes:
-        move(idea.state, changes["state"])
-    return idea.model_copy(update=changes)
-
-
-def _restarted(idea: IdeaState) -> Changes:
-    """A step that is under way finds the idea in another state, and so cannot record what it gathered."""
-    return {
-        # Another idea may have begun its episode while this one waited for approval.
-        "state": State.WAITING if idea.state is State.AWAITING_APPROVAL else State.RETRYING,
-        "to_reapply": idea.work.candidate,
-        "restarts": idea.restarts + 1,
-        "timer": None,
-        "duties": (),
-        "reason": "The idea has changed, so its patch goes through the gates again.",
-    }
+def _refusal(idea: IdeaState, event: ev.Event) -> NotAllowed:
+    wanted = sorted(state for state, kind in MOVES if kind is type(event) and state is not idea.state)
+    instead = f"not {' or '.join(wanted)}" if 0 < len(wanted) < 3 else "so that cannot be done"
+    remedy = "; `hiro rollback` undoes its promotion" if idea.state is IMPLEMENTED else ""
+    return NotAllowed(f"{idea.id} is {idea.state}, {instead}{remedy}")
 
 
 def _arrived(event: ev.Submitted, entry: ev.Entry) -> IdeaState:
-    idea = event.idea
+    idea, has_patch = event.idea, event.patch is not None
     return IdeaState(
         id=event.idea_id,
-        identity=event.identity,
         title=private_inputs(idea).mask(idea.title),
-        severity=idea.severity,
-        lane=Lane.REPAIR if event.repair else idea.lane,
         private=idea.private,
-        buildable=event.patch is None or (bool(idea.body.strip() or idea.replay) and not event.patch_only),
-        patch_is_due=event.patch is not None,
-        arrival=entry.seq,
+        lane=Lane.REPAIR if event.repair else idea.lane,
         repair=event.repair,
-        occurrences=len(event.sightings) or 1,
-        sightings=event.sightings,
         updated_at=entry.at,
+        reported=Reported(
+            identity=event.identity,
+            severity=idea.severity,
+            buildable=not has_patch or (bool(idea.body.strip() or idea.replay) and not event.patch_only),
+            occurrences=len(event.sightings) or 1,
+            sightings=event.sightings,
+        ),
+        place=QueuePlace(arrival=entry.seq),
+        next_patch=NextPatch(supplied_is_due=has_patch),
     )
 
 
-def _work(idea: IdeaState, **changes: object) -> Changes:
-    return {"work": idea.work.model_copy(update=changes)}
-
-
-def _wait(entry: ev.Entry, seconds: float | None) -> Changes:
-    return {"timer": None if seconds is None else Timer(since=entry.at, seconds=seconds)}
-
-
-def _duties(entry: ev.Entry, duties: tuple[ev.Duty, ...], poll_seconds: float = 0) -> Changes:
-    return {"duties": duties, **_wait(entry, poll_seconds if duties[:1] == (ev.Duty.HEALTH,) else None)}
-
-
-def _at_rest(idea: IdeaState) -> Changes:
-    """The restart after a revert is owed whatever becomes of the idea."""
-    owed = idea.duties if idea.duties == (ev.Duty.AFTER,) else ()
-    return {**_NO_APPROVAL, "timer": None, "to_reapply": None, "held_by": None, "duties": owed}
-
-
-def _renewed(idea: IdeaState, reason: str) -> Changes:
-    waiting = {} if idea.state is State.WAITING else {"state": State.WAITING}
-    return {**_at_rest(idea), **_NO_SETBACKS, **waiting, "category": None, "reason": reason}
-
-
-def _reopened(idea: IdeaState, reason: str) -> Changes:
-    if idea.state is not State.IMPLEMENTED:
-        return _renewed(idea, reason)
-    if idea.duties:
-        later = "It goes back into the queue when its health watch is over."
-        return {"reopens_after_watch": True, "reason": f"{reason} {later}"}
-    return {**_renewed(idea, reason), "promotion": idea.work, "reopens_after_watch": False}
-
-
 @singledispatch
-def _changes(event: ev.Event, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {}
+def _apply(event: ev.Event, idea: IdeaState, entry: ev.Entry) -> None:
+    """Most events change more than the state."""
 
 
-@_changes.register
-def _seen_again(event: ev.SeenAgain, idea: IdeaState, entry: ev.Entry) -> Changes:
-    occurrences = idea.occurrences + (len(event.sightings) or 1)
-    return {"occurrences": occurrences, "sightings": idea.sightings + event.sightings}
+@_apply.register
+def _started(event: ev.AttemptStarted, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.memory.builders = (*(one for one in idea.memory.builders if one != event.builder), event.builder)
+    idea.progress = CandidateProgress(serial=idea.progress.serial + 1)
+    idea.timer, idea.reason = None, ""
 
 
-@_changes.register
-def _amended(event: ev.Amended, idea: IdeaState, entry: ev.Entry) -> Changes:
-    turns_private = event.idea.private and not idea.private
-    return {
+@_apply.register
+def _frozen(event: ev.CandidateFrozen, idea: IdeaState, entry: ev.Entry) -> None:
+    progress, due = idea.progress, idea.next_patch
+    progress.candidate, progress.base, progress.version = event.packet, event.base, event.version
+    if event.cleared:
+        idea.state = EVALUATING
+    # Approval is of a diff, so it outlives nothing but a clean reapplication.
+    if event.origin is not Origin.REAPPLIED:
+        idea.approval = None
+    if event.origin is Origin.NOTHING:
+        idea.next_patch = NextPatch(supplied_is_due=due.supplied_is_due)
+        return
+    if due.to_reapply is None:
+        idea.attempts += 1
+    idea.memory.reproduced_at, idea.next_patch = event.base, NextPatch()
+
+
+@_apply.register
+def _evaluated(event: ev.CandidateEvaluated, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.progress.report = event.packet
+    if event.cleared:
+        idea.round.lost_measurement = None
+
+
+@_apply.register
+def _integrated(event: ev.CandidateIntegrated, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.progress.waits = event.waits
+    idea.timer = Timer(since=entry.at, seconds=event.waits[0])
+
+
+@_apply.register
+def _checked(event: ev.CheckpointRun, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.progress.receipts += (event.packet,)
+    waits = idea.progress.waits[len(idea.progress.receipts) :]
+    idea.timer = Timer(since=entry.at, seconds=waits[0]) if waits else None
+    if event.disclosed_peer is not None:
+        idea.memory.disclosed_peers += (event.disclosed_peer,)
+
+
+@_apply.register
+def _offered(event: ev.ApprovalRequested, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.approval, idea.progress.commit, idea.round.stale_requeues = None, event.commit, 0
+    _owe(idea, event.duties, entry)
+    idea.reason = f"It cleared the gates, and waits for approval on the branch {event.branch}."
+    if event.hold:
+        idea.reason = f"It is held on the branch {event.branch}, as {event.hold}."
+
+
+@_apply.register
+def _approved(event: ev.Approved, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.approval, idea.reason = event.excused, "It is approved, and lands next."
+
+
+@_apply.register
+def _landing(event: ev.LandingStarted, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.owed.landing = event.commit
+
+
+@_apply.register
+def _promoted(event: ev.Promoted, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.approval, idea.progress.commit = None, event.commit
+    idea.owed.landing, idea.owed.poll_seconds = None, event.poll_seconds
+    _owe(idea, event.duties, entry)
+    idea.category = Category.IMPLEMENTED
+    idea.reason = f"It cleared the gates and was promoted as {event.commit[:10]}."
+
+
+@_apply.register
+def _settled(event: ev.PromotionSettled, idea: IdeaState, entry: ev.Entry) -> None:
+    if idea.owed.reopens_after_watch:
+        _reopen(idea, "It reopened after its health watch.")
+
+
+@_apply.register
+def _to_revert(event: ev.RevertOrdered, idea: IdeaState, entry: ev.Entry) -> None:
+    _owe(idea, (ev.Duty.REVERT,), entry)
+    idea.owed.reopens_after_watch, idea.next_patch.earlier_fix, idea.reason = False, None, event.reason
+
+
+@_apply.register
+def _reverted(event: ev.Reverted, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.category, idea.owed.landing = Category.ROLLED_BACK, None
+    _owe(idea, event.duties, entry)
+
+
+@_apply.register
+def _failed(event: ev.AttemptFailed, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.approval, idea.round.stale_requeues = None, 0
+    idea.round.failed += (FailedAttempt(failure=event.failure, candidate=idea.progress.candidate),)
+    idea.round.spent_edits += event.spent_meanings
+    if event.failure.category is Category.EVALUATION_REJECTION:
+        idea.round.lost_measurement = event.failure
+
+
+@_apply.register
+def _cooling(event: ev.CooldownStarted, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.timer = Timer(since=entry.at, seconds=event.seconds)
+
+
+@_apply.register
+def _requeued(event: ev.StaleRevisionRequeued, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.next_patch.to_reapply, idea.timer, idea.reason = idea.progress.candidate, None, event.reason
+    idea.state = RETRYING
+    idea.round.stale_requeues += 1
+    if idea.round.stale_requeues == STALE_REQUEUES_IN_A_ROW:
+        idea.state, idea.round.stale_requeues, idea.place.sent_back = WAITING, 0, entry.seq
+
+
+@_apply.register
+def _not_landed(event: ev.LandingAbandoned, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.owed.landing = None
+
+
+@_apply.register
+def _held(event: ev.HeldForRepair, idea: IdeaState, entry: ev.Entry) -> None:
+    _rest(idea, None, f"It waits for the builder repair {event.repair_id}.")
+    idea.held_by = event.repair_id
+    idea.memory.repairs_opened += 1
+
+
+@_apply.register
+def _renewed(event: ev.AttemptsRenewed, idea: IdeaState, entry: ev.Entry) -> None:
+    _reopen(idea, event.reason)
+
+
+@_apply.register
+def _ended(event: ev.IdeaEnded, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.state = event.state
+    _rest(idea, event.category, event.reason)
+
+
+@_apply.register
+def _amended(event: ev.Amended, idea: IdeaState, entry: ev.Entry) -> None:
+    new, reported = event.idea, idea.reported
+    if new.private and not idea.private:
         # Its diff is about to lose the replay's test, and the reason for an ending may quote the replay.
-        **(_NO_APPROVAL if turns_private else {}),
-        **({"reason": event.reason} if turns_private and idea.category in QUOTING_ENDINGS else {}),
-        "amended": entry.seq,
-        "version": idea.version + event.voids_evidence,
-        "title": private_inputs(event.idea).mask(event.idea.title),
-        "severity": event.idea.severity,
-        "private": event.idea.private,
-        "lane": Lane.REPAIR if idea.repair else event.idea.lane,
-        "buildable": idea.buildable and not event.patch_only,
-        "rechecked_at": None,
-    }
+        idea.approval = None
+        idea.reason = event.reason if idea.category in QUOTING_ENDINGS else idea.reason
+    idea.title, idea.private = private_inputs(new).mask(new.title), new.private
+    idea.lane = Lane.REPAIR if idea.repair else new.lane
+    reported.amended, reported.severity, reported.rechecked_at = entry.seq, new.severity, None
+    reported.buildable = reported.buildable and not event.patch_only
+    if event.voids_evidence:
+        reported.version += 1
 
 
-@_changes.register
-def _rechecked(event: ev.Rechecked, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {"rechecked_at": event.revision}
+@_apply.register
+def _failing_again(event: ev.Reopened, idea: IdeaState, entry: ev.Entry) -> None:
+    _reopen(idea, event.reason)
+    idea.memory.reproduced_at = event.revision
+    idea.next_patch.earlier_fix, idea.next_patch.supplied_is_due = event.earlier_fix, True
 
 
-@_changes.register
-def _failing_again(event: ev.Reopened, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {
-        **_reopened(idea, event.reason),
-        "reproduced_at": event.revision,
-        "earlier_fix": event.earlier_fix,
-        "patch_is_due": True,
-    }
+@_apply.register
+def _still_fixed(event: ev.FixStands, idea: IdeaState, entry: ev.Entry) -> None:
+    assert idea.next_patch.promotion
+    idea.progress, idea.category, idea.reason = idea.next_patch.promotion, Category.IMPLEMENTED, event.reason
+    idea.next_patch.promotion = idea.next_patch.earlier_fix = None
 
 
-@_changes.register
-def _standing_fix(event: ev.FixStands, idea: IdeaState, entry: ev.Entry) -> Changes:
-    ending = {"state": State.IMPLEMENTED, "category": Category.IMPLEMENTED, "reason": event.reason}
-    return {**ending, "work": idea.promotion, "promotion": None, "earlier_fix": None}
+@_apply.register
+def _retried(event: ev.Retried, idea: IdeaState, entry: ev.Entry) -> None:
+    if idea.state is IMPLEMENTED:
+        if idea.repair:
+            raise NotAllowed(f"{idea.id} is a builder repair that has landed; retry the idea that it was for")
+        if ev.Duty.REVERT in idea.owed.duties:
+            raise NotAllowed(f"{idea.id} is being rolled back; let `hiro run` or `hiro up` finish that first")
+        idea.next_patch.earlier_fix = idea.progress.candidate
+    _reopen(idea, "The operator gave it fresh attempts.")
+    idea.memory.repairs_opened = idea.place.sent_back = 0
+    if event.note:
+        idea.memory.notes += (event.note,)
+    # A note is for the builder, so it asks for something other than the patch that came with the idea.
+    idea.next_patch.supplied_is_due = not (event.note and idea.reported.buildable)
 
 
-@_changes.register
-def _started(event: ev.AttemptStarted, idea: IdeaState, entry: ev.Entry) -> Changes:
-    builders = (*(builder for builder in idea.builders if builder != event.builder), event.builder)
-    work = CandidateProgress(serial=idea.work.serial + 1)
-    return {"state": State.BUILDING, "work": work, "builders": builders, "timer": None, "reason": ""}
+@_apply.register
+def _quarantined(event: ev.Quarantined, idea: IdeaState, entry: ev.Entry) -> None:
+    _rest(idea, Category.CONSTRUCTION_FAILURE, event.reason)
+    if event.meaning:
+        idea.memory.quarantined += (event.meaning,)
 
 
-@_changes.register
-def _frozen(event: ev.CandidateFrozen, idea: IdeaState, entry: ev.Entry) -> Changes:
-    is_new_attempt = event.origin is not Origin.NOTHING and idea.to_reapply is None
-    return {
-        **_work(idea, candidate=event.packet, base=event.base, version=event.version),
-        **({"state": State.EVALUATING} if event.cleared else {}),
-        # Approval is of a diff, so it outlives nothing but a clean reapplication.
-        **({} if event.origin is Origin.REAPPLIED else _NO_APPROVAL),
-        "attempts": idea.attempts + is_new_attempt,
-        **({} if event.origin is Origin.NOTHING else {"reproduced_at": event.base, "patch_is_due": False}),
-        "to_reapply": None,
-        "earlier_fix": None,
-        "promotion": None,
-    }
+@_apply.register
+def _reclassified(event: ev.Reclassified, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.state, idea.reason = event.state, event.reason
+    idea.category = Category.OPERATOR_REJECTION if event.state is REJECTED else Category.CONSTRUCTION_FAILURE
 
 
-@_changes.register
-def _evaluated(event: ev.CandidateEvaluated, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {**_work(idea, report=event.packet), **({"lost_measurement": None} if event.cleared else {})}
+@_apply.register
+def _seen_again(event: ev.SeenAgain, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.reported.occurrences += len(event.sightings) or 1
+    idea.reported.sightings += event.sightings
 
 
-@_changes.register
-def _integrated(event: ev.CandidateIntegrated, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {"state": State.CANARY, **_work(idea, waits=event.waits), **_wait(entry, event.waits[0])}
+@_apply.register
+def _rechecked(event: ev.Rechecked, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.reported.rechecked_at = event.revision
 
 
-@_changes.register
-def _checked(event: ev.CheckpointRun, idea: IdeaState, entry: ev.Entry) -> Changes:
-    receipts = (*idea.work.receipts, event.packet)
-    disclosed = () if event.disclosed_peer is None else (event.disclosed_peer,)
-    return {
-        **_work(idea, receipts=receipts),
-        **_wait(entry, next(iter(idea.work.waits[len(receipts) :]), None)),
-        "disclosed_peers": idea.disclosed_peers + disclosed,
-    }
+@_apply.register
+def _prioritized(event: ev.Prioritized, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.place.priority, idea.place.sent_back = event.priority, 0
 
 
-@_changes.register
-def _set_back(event: ev.ClockSetBack, idea: IdeaState, entry: ev.Entry) -> Changes:
+@_apply.register
+def _set_back(event: ev.ClockSetBack, idea: IdeaState, entry: ev.Entry) -> None:
     assert idea.timer
-    return {**_work(idea, clock_was_set_back=True), **_wait(entry, idea.timer.seconds)}
+    idea.progress.clock_was_set_back = True
+    idea.timer = Timer(since=entry.at, seconds=idea.timer.seconds)
 
 
-@_changes.register
-def _requeued(event: ev.StaleRevisionRequeued, idea: IdeaState, entry: ev.Entry) -> Changes:
-    changes = {"to_reapply": idea.work.candidate, "timer": None, "reason": event.reason}
-    if idea.stale_requeues + 1 < STALE_REQUEUES_IN_A_ROW:
-        return {**changes, "state": State.RETRYING, "stale_requeues": idea.stale_requeues + 1}
-    return {**changes, "state": State.WAITING, "stale_requeues": 0, "sent_back": entry.seq}
-
-
-@_changes.register
-def _failed(event: ev.AttemptFailed, idea: IdeaState, entry: ev.Entry) -> Changes:
-    has_lost = event.failure.category is Category.EVALUATION_REJECTION
-    return {
-        **_NO_APPROVAL,
-        "setbacks": (*idea.setbacks, FailedAttempt(failure=event.failure, candidate=idea.work.candidate)),
-        "lost_measurement": event.failure if has_lost else idea.lost_measurement,
-        "spent_meanings": idea.spent_meanings + event.spent_meanings,
-        "stale_requeues": 0,
-    }
-
-
-@_changes.register
-def _cooling(event: ev.CooldownStarted, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {"state": State.RETRYING, **_wait(entry, event.seconds)}
-
-
-@_changes.register
-def _ended(event: ev.IdeaEnded, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {**_at_rest(idea), "state": event.state, "category": event.category, "reason": event.reason}
-
-
-@_changes.register
-def _held(event: ev.HeldForRepair, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {
-        **_at_rest(idea),
-        **({} if idea.held_by else {"state": State.WAITING}),
-        "held_by": event.repair_id,
-        "repairs_opened": idea.repairs_opened + 1,
-        "reason": f"It waits for the builder repair {event.repair_id}.",
-    }
-
-
-@_changes.register
-def _attempts_renewed(event: ev.AttemptsRenewed, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return _renewed(idea, event.reason)
-
-
-@_changes.register
-def _offered(event: ev.ApprovalRequested, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {
-        **_NO_APPROVAL,
-        **_work(idea, commit=event.commit),
-        **_duties(entry, event.duties),
-        "state": State.AWAITING_APPROVAL,
-        "stale_requeues": 0,
-        "reason": f"It is held on the branch {event.branch}, as {event.hold}."
-        if event.hold
-        else f"It cleared the gates, and waits for approval on the branch {event.branch}.",
-    }
-
-
-@_changes.register
-def _landing(event: ev.LandingStarted, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {"landing": event.commit}
-
-
-@_changes.register
-def _not_landed(event: ev.LandingAbandoned, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {"landing": None}
-
-
-@_changes.register
-def _promoted(event: ev.Promoted, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {
-        **_NO_APPROVAL,
-        **_work(idea, commit=event.commit),
-        **_duties(entry, event.duties, event.poll_seconds),
-        "state": State.IMPLEMENTED,
-        "category": Category.IMPLEMENTED,
-        "reason": f"It cleared the gates and was promoted as {event.commit[:10]}.",
-        "poll_seconds": event.poll_seconds,
-        "landing": None,
-    }
-
-
-@_changes.register
-def _duty_done(event: ev.DutyDone, idea: IdeaState, entry: ev.Entry) -> Changes:
+@_apply.register
+def _duty_done(event: ev.DutyDone, idea: IdeaState, entry: ev.Entry) -> None:
     # An operator may have ordered a revert while the command ran.
-    return _duties(entry, idea.duties[1:], idea.poll_seconds) if idea.duties[:1] == (event.duty,) else {}
+    if idea.owed.duties[:1] == (event.duty,):
+        _owe(idea, idea.owed.duties[1:], entry)
 
 
-@_changes.register
-def _settled(event: ev.PromotionSettled, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return _reopened(idea, "It reopened after its health watch.") if idea.reopens_after_watch else {}
+@_apply.register
+def _not_reverted(event: ev.RevertFailed, idea: IdeaState, entry: ev.Entry) -> None:
+    _owe(idea, (), entry)
+    idea.reason = event.reason
 
 
-@_changes.register
-def _to_revert(event: ev.RevertOrdered, idea: IdeaState, entry: ev.Entry) -> Changes:
-    called_off = {"reopens_after_watch": False, "earlier_fix": None}
-    return {**_duties(entry, (ev.Duty.REVERT,)), **called_off, "reason": event.reason}
+def _owe(idea: IdeaState, duties: tuple[ev.Duty, ...], entry: ev.Entry) -> None:
+    idea.owed.duties = duties
+    polls_next = duties[:1] == (ev.Duty.HEALTH,)
+    idea.timer = Timer(since=entry.at, seconds=idea.owed.poll_seconds) if polls_next else None
 
 
-@_changes.register
-def _not_reverted(event: ev.RevertFailed, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {**_duties(entry, ()), "reason": event.reason}
+def _rest(idea: IdeaState, category: Category | None, reason: str) -> None:
+    idea.category, idea.reason = category, reason
+    idea.approval = idea.timer = idea.held_by = idea.next_patch.to_reapply = None
+    # The restart after a revert is owed whatever becomes of the idea.
+    if idea.owed.duties != (ev.Duty.AFTER,):
+        idea.owed.duties = ()
 
 
-@_changes.register
-def _reverted(event: ev.Reverted, idea: IdeaState, entry: ev.Entry) -> Changes:
-    ending = {"state": State.ROLLED_BACK, "category": Category.ROLLED_BACK, "landing": None}
-    return {**ending, **_duties(entry, event.duties)}
+def _reopen(idea: IdeaState, reason: str) -> None:
+    if idea.state is IMPLEMENTED and idea.owed.duties:
+        idea.owed.reopens_after_watch = True
+        idea.reason = f"{reason} It goes back into the queue when its health watch is over."
+        return
+    if idea.state is IMPLEMENTED:
+        idea.next_patch.promotion, idea.owed.reopens_after_watch = idea.progress, False
+    _rest(idea, None, reason)
+    idea.state, idea.round = WAITING, Round()
 
 
-@_changes.register
-def _approved(event: ev.Approved, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {"approved": True, "approved_excuses": event.excused, "reason": "It is approved, and lands next."}
-
-
-@_changes.register
-def _retried(event: ev.Retried, idea: IdeaState, entry: ev.Entry) -> Changes:
-    notes = (*idea.notes, event.note) if event.note else idea.notes
-    is_promoted = idea.state is State.IMPLEMENTED
-    if is_promoted and idea.repair:
-        raise NotAllowed(f"{idea.id} is a builder repair that has landed; retry the idea that it was for")
-    if is_promoted and ev.Duty.REVERT in idea.duties:
-        raise NotAllowed(f"{idea.id} is being rolled back; let `hiro run` or `hiro up` finish that first")
-    return {
-        **_reopened(idea, "The operator gave it fresh attempts."),
-        "earlier_fix": idea.work.candidate if is_promoted else idea.earlier_fix,
-        "notes": notes,
-        "repairs_opened": 0,
-        "sent_back": 0,
-        # A note is for the builder, so it asks for something other than the patch that came with the idea.
-        "patch_is_due": not (event.note and idea.buildable),
-    }
-
-
-@_changes.register
-def _prioritized(event: ev.Prioritized, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {"priority": event.priority, "sent_back": 0}
-
-
-@_changes.register
-def _quarantined(event: ev.Quarantined, idea: IdeaState, entry: ev.Entry) -> Changes:
-    return {
-        **_at_rest(idea),
-        **({} if idea.state is State.ARTIFACT_BLOCKED else {"state": State.ARTIFACT_BLOCKED}),
-        "category": Category.CONSTRUCTION_FAILURE,
-        "reason": event.reason,
-        "quarantined": (*idea.quarantined, event.meaning) if event.meaning else idea.quarantined,
-    }
-
-
-@_changes.register
-def _reclassified(event: ev.Reclassified, idea: IdeaState, entry: ev.Entry) -> Changes:
-    is_rejected = event.state is State.REJECTED
-    category = Category.OPERATOR_REJECTION if is_rejected else Category.CONSTRUCTION_FAILURE
-    return {"state": event.state, "category": category, "reason": event.reason}
+def _restart(idea: IdeaState) -> None:
+    """The idea was amended. A step that is under way finds it in another state, and so records nothing."""
+    if idea.owed.landing:
+        return
+    # Another idea may have begun its episode while this one waited for approval.
+    idea.state = WAITING if idea.state is AWAITING else RETRYING
+    idea.next_patch.to_reapply, idea.timer, idea.owed.duties = idea.progress.candidate, None, ()
+    idea.round.restarts += 1
+    idea.reason = "The idea has changed, so its patch goes through the gates again."

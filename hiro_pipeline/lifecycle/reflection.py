@@ -27,6 +27,7 @@ def reflect(failed: Sequence[tuple[Failure, Construction]]) -> tuple[Reflection,
             next_strategy=list(Strategy)[min(number, len(Strategy) - 1)],
             changed_files=candidate.changed_files,
             patch_excerpt=candidate.diff[:_PATCH_CHARACTERS],
+            searched=candidate.tries[-1].proposal.searched if candidate.tries else None,
             fit=candidate.tries[-1].proposal.fit if candidate.tries else None,
         )
         for number, (failure, candidate) in enumerate(failed, 1)

@@ -1,14 +1,49 @@
 """What to do next. The sensor, `hiro run`, `hiro status` and every step all ask this one function."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, StrEnum, auto
 
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import EPISODE, OPEN, State
+from hiro_pipeline.lifecycle.events import Duty, State
+from hiro_pipeline.lifecycle.idea_state import EPISODE, OPEN, IdeaState
 from hiro_pipeline.lifecycle.steps import Stage, Step
 from hiro_pipeline.lifecycle.totals import Pipeline
 
 _LONGEST_BACKOFF_SECONDS = 300
+
+
+class Action(Enum):
+    QUALIFY = auto()
+    TAKE_UP = auto()
+    BUILD = auto()
+    EVALUATE = auto()
+    INTEGRATE = auto()
+    CHECKPOINT = auto()
+    GOVERN = auto()
+    # These take the place of a step's own work, or follow the governor's ruling.
+    REQUEUE = auto()
+    RESTART_TIMER = auto()
+    RECONCILE = auto()
+    PUBLISH = auto()
+    RESTART = auto()
+    POLL_HEALTH = auto()
+    REVERT = auto()
+
+
+class Staleness(StrEnum):
+    """Why evidence no longer counts."""
+
+    BRANCH = "the branch has moved"
+    SUITES = "a case suite has changed"
+    GATES = "Hiro has a new gate"
+
+
+_DUTIES = {
+    Duty.PUBLISH: (Action.PUBLISH, "publish"),
+    Duty.AFTER: (Action.RESTART, "run promotion.after for"),
+    Duty.HEALTH: (Action.POLL_HEALTH, "check the health after"),
+    Duty.REVERT: (Action.REVERT, "revert"),
+}
 
 
 @dataclass(frozen=True)
@@ -16,12 +51,14 @@ class Facts:
     pipeline: Pipeline
     active: tuple[IdeaState, ...]
     """Every active idea, and the repairs that hold any of them, best ranked first."""
-    next_in_line: IdeaState | None
-    head: str | None
-    unqualified: str | None
+    next_in_line: IdeaState | None = None
+    head: str | None = None
+    unqualified: str | None = None
     """Why there is no current qualification."""
     misconfigured: bool = False
     """Qualifying again cannot help before a person acts."""
+    outdated: Mapping[str, Staleness] = field(default_factory=dict)
+    """By idea, what its packets show to have changed since they were frozen."""
 
     @property
     def episode(self) -> IdeaState | None:
@@ -30,12 +67,17 @@ class Facts:
     def find(self, idea_id: str | None) -> IdeaState | None:
         return next((idea for idea in self.active if idea.id == idea_id), None)
 
+    def staleness(self, idea: IdeaState) -> Staleness | None:
+        return Staleness.BRANCH if idea.progress.base != self.head else self.outdated.get(idea.id)
+
 
 @dataclass(frozen=True)
 class Plan:
-    step: Step | None
     why: str
-    """What the step does, or why there is none."""
+    """For a person: what the action does, or why there is none."""
+    action: Action | None = None
+    step: Step | None = None
+    """The asset and the partition under which it is taken."""
     due: float = 0
     retry_at: float = 0
     """When to try again by itself, after an interruption. A person need not wait for it."""
@@ -46,10 +88,9 @@ class Plan:
 
 
 def plan(facts: Facts, now: float) -> Plan:
-    chosen = _choose(facts, now)
-    halt = facts.pipeline.interruption
-    if halt and halt.latest.step == str(chosen.step) and halt.at <= now:
-        return Plan(chosen.step, chosen.why, chosen.due, halt.at + halt.latest.retry_seconds)
+    chosen, halt = _choose(facts, now), facts.pipeline.interruption
+    if halt and halt.step == chosen.step and halt.at <= now:
+        return replace(chosen, retry_at=halt.at + halt.latest.retry_seconds)
     return chosen
 
 
@@ -67,66 +108,71 @@ def backoff(cooldown_minutes: float, earlier_interruptions: int) -> float:
 
 def _choose(facts: Facts, now: float) -> Plan:
     pipeline = facts.pipeline
-    owed = min(
-        (_owed(idea, now) for idea in facts.active if idea.landing or idea.duties),
-        key=lambda duty: duty.due,
-        default=None,
-    )
+    owing = (idea for idea in facts.active if idea.owed.landing or idea.owed.duties)
+    owed = min((_timed(_owed(idea), idea, now) for idea in owing), key=lambda one: one.due, default=None)
     can_qualify = facts.unqualified and not (facts.misconfigured or pipeline.paused or pipeline.breaker)
     if owed and (owed.due <= now or not can_qualify):
         return owed
     if pipeline.breaker:
-        return Plan(None, f"the circuit breaker is open, as {pipeline.breaker}; `hiro resume` closes it")
+        return Plan(f"the circuit breaker is open, as {pipeline.breaker}; `hiro resume` closes it")
     if pipeline.paused:
-        return Plan(None, "the pipeline is paused; `hiro resume` starts it again")
+        return Plan("the pipeline is paused; `hiro resume` starts it again")
+    if can_qualify:
+        return Plan(f"qualify, as {facts.unqualified}", Action.QUALIFY, Step(Stage.QUALIFICATION))
     if facts.unqualified:
-        qualify = Plan(Step(Stage.QUALIFICATION), f"qualify, as {facts.unqualified}")
-        return qualify if can_qualify else Plan(None, facts.unqualified)
-    if facts.episode:
-        return _continued(facts.episode, facts.head, now)
-    return _between_episodes(facts)
-
-
-def _owed(idea: IdeaState, now: float) -> Plan:
-    what = "finish moving the branch" if idea.landing else f"run the {idea.duties[0]} step"
-    return Plan(Step(Stage.PROMOTION, idea.id, idea.work.serial), f"{what} for {idea.id}", _due(idea, now))
-
-
-def _continued(idea: IdeaState, head: str | None, now: float) -> Plan:
-    work, due = idea.work, _due(idea, now)
-    if idea.state in (State.BUILDING, State.RETRYING):
-        step = Step(Stage.FROZEN_CANDIDATE, idea.id, work.serial + (idea.state is State.RETRYING))
-        what = "reapply the patch" if idea.to_reapply else f"build attempt {idea.attempt} ({idea.strategy})"
-        return Plan(step, f"{what} for {idea.id}", due)
-    if work.report is None:
-        stage, what = Stage.PAIRED_REPORT, "evaluate"
-    elif idea.state is State.EVALUATING:
-        stage, what = Stage.INTEGRATION, "integrate"
-    elif len(work.receipts) < len(work.waits):
-        stage, what = (
-            Stage.CANARY_RECEIPT,
-            f"run checkpoint {len(work.receipts) + 1} of {len(work.waits)} for",
-        )
-    else:
-        stage, what = Stage.PROMOTION, "have the governor rule on"
-    step = Step(stage, idea.id, work.serial)
-    if work.base != head:
-        return Plan(step, f"requeue {idea.id}, as the branch has moved")
-    return Plan(step, f"{what} {idea.id}", due)
-
-
-def _between_episodes(facts: Facts) -> Plan:
-    for idea in facts.active:
-        if idea.approved and idea.state is State.AWAITING_APPROVAL:
-            return Plan(Step(Stage.PROMOTION, idea.id, idea.work.serial), f"land {idea.id}")
+        return Plan(facts.unqualified)
+    if idea := facts.episode or next((idea for idea in facts.active if _is_to_land(idea)), None):
+        return _continued(idea, facts, now)
     for idea in facts.active:
         if (repair := facts.find(idea.held_by)) and repair.state not in OPEN:
-            return Plan(Step(Stage.IDEA, idea.id), f"decide on {idea.id}, whose repair has ended")
-    if idea_in_line := facts.next_in_line:
-        return Plan(Step(Stage.IDEA, idea_in_line.id), f"take up {idea_in_line.id}")
-    return Plan(None, "nothing in the queue can advance")
+            return Plan(
+                f"decide on {idea.id}, whose repair has ended", Action.TAKE_UP, Step(Stage.IDEA, idea.id)
+            )
+    if idea := facts.next_in_line:
+        return Plan(f"take up {idea.id}", Action.TAKE_UP, Step(Stage.IDEA, idea.id))
+    return Plan("nothing in the queue can advance")
 
 
-def _due(idea: IdeaState, now: float) -> float:
-    """A timer that starts in the future is due at once, so that the step can start it again."""
-    return 0 if idea.timer is None or idea.timer.starts_after(now) else idea.timer.due
+def _is_to_land(idea: IdeaState) -> bool:
+    return idea.approved and idea.state is State.AWAITING_APPROVAL
+
+
+def _owed(idea: IdeaState) -> Plan:
+    reconcile = Action.RECONCILE, "finish moving the branch for"
+    action, what = reconcile if idea.owed.landing else _DUTIES[idea.owed.duties[0]]
+    return Plan(f"{what} {idea.id}", action, Step(Stage.PROMOTION, idea.id, idea.progress.serial))
+
+
+def _continued(idea: IdeaState, facts: Facts, now: float) -> Plan:
+    progress = idea.progress
+    if idea.state in (State.BUILDING, State.RETRYING):
+        # A build that was cut short is redone under the same number.
+        serial = progress.serial if idea.state is State.BUILDING else progress.serial + 1
+        what = f"build attempt {idea.attempt} ({idea.strategy})"
+        what = "reapply the patch" if idea.next_patch.to_reapply else what
+        step = Step(Stage.FROZEN_CANDIDATE, idea.id, serial)
+        return _timed(Plan(f"{what} for {idea.id}", Action.BUILD, step), idea, now)
+    if progress.report is None:
+        action, stage, what = Action.EVALUATE, Stage.PAIRED_REPORT, "evaluate"
+    elif idea.state is State.EVALUATING:
+        action, stage, what = Action.INTEGRATE, Stage.INTEGRATION, "integrate"
+    elif len(progress.receipts) < len(progress.waits):
+        what = f"run checkpoint {len(progress.receipts) + 1} of {len(progress.waits)} for"
+        action, stage = Action.CHECKPOINT, Stage.CANARY_RECEIPT
+    else:
+        what = "land" if _is_to_land(idea) else "have the governor rule on"
+        action, stage = Action.GOVERN, Stage.PROMOTION
+    step = Step(stage, idea.id, progress.serial)
+    planned = _timed(Plan(f"{what} {idea.id}", action, step), idea, now)
+    if planned.action is action and (cause := facts.staleness(idea)):
+        return Plan(f"requeue {idea.id}, as {cause}", Action.REQUEUE, step)
+    return planned
+
+
+def _timed(planned: Plan, idea: IdeaState, now: float) -> Plan:
+    if idea.timer is None:
+        return planned
+    if idea.timer.starts_after(now):
+        why = f"start the wait of {idea.id} again, as the clock was set back"
+        return Plan(why, Action.RESTART_TIMER, planned.step)
+    return replace(planned, due=idea.timer.due)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import QualificationRecorded, StepInterrupted
+from hiro_pipeline.lifecycle.steps import Step
 from hiro_pipeline.records.packets import Origin
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import Category, Contrast, Gate
@@ -37,6 +38,10 @@ class Interruption(Record):
     times: int
     """How often in a row this step has been interrupted."""
     crashes: int
+
+    @property
+    def step(self) -> Step:
+        return Step.named(self.latest.step)
 
 
 class Watchdog(Record):

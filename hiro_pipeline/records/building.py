@@ -42,6 +42,8 @@ class Proposal(Record):
     """Set where there is no edit to judge; `summary` then says why."""
     exchanges: tuple[Exchange, ...] = ()
     fit: Fit | None = None
+    searched: str | None = None
+    """A digest of the inputs in which the built-in search found nothing."""
 
     @property
     def tokens(self) -> int:
@@ -89,6 +91,7 @@ class Reflection(Record):
     changed_files: tuple[str, ...]
     patch_excerpt: str
     fit: Fit | None = None
+    searched: str | None = None
 
 
 class BuildTask(Record):

@@ -1,8 +1,7 @@
 """The ideas, one line each, best ranked first."""
 
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import State
-from hiro_pipeline.lifecycle.steps import Step
+from hiro_pipeline.lifecycle.events import State
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.totals import Pipeline
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.ideas import Lane, Severity
@@ -58,26 +57,26 @@ def line_of(idea: IdeaState, pipeline: Pipeline, warning: str = "") -> IdeaSumma
         outcome_category=category,
         attempts=idea.attempts,
         reason=reason,
-        obstacle=idea.setbacks[-1].failure.obstacle if is_blocked and idea.setbacks else None,
+        obstacle=idea.round.failed[-1].failure.obstacle if is_blocked and idea.round.failed else None,
         lane=idea.lane,
-        severity=idea.severity,
-        priority=idea.priority,
-        occurrences=idea.occurrences,
+        severity=idea.reported.severity,
+        priority=idea.place.priority,
+        occurrences=idea.reported.occurrences,
         private=idea.private,
-        commit=idea.work.commit,
+        commit=idea.progress.commit,
         idea_merit_evaluated=idea.state in _JUDGED,
         retriable_after_builder_change=idea.awaits_new_builder,
-        builder_fingerprint=idea.builders[-1] if idea.builders else None,
+        builder_fingerprint=idea.memory.builders[-1] if idea.memory.builders else None,
     )
 
 
 def stalled_idea(pipeline: Pipeline) -> str:
     """The id of the idea whose step an outage holds up, or nothing."""
-    return Step.named(pipeline.interruption.latest.step).idea_id if pipeline.interruption else ""
+    return pipeline.interruption.step.idea_id if pipeline.interruption else ""
 
 
 def _progress(idea: IdeaState) -> str:
-    if idea.state is State.RETRYING and idea.setbacks:
-        failure = idea.setbacks[-1].failure.describe(private=idea.private)
-        return f"Attempt {len(idea.setbacks)} failed: {failure}."
+    if idea.state is State.RETRYING and idea.round.failed:
+        failure = idea.round.failed[-1].failure.describe(private=idea.private)
+        return f"Attempt {len(idea.round.failed)} failed: {failure}."
     return _UNDER_WAY.get(idea.state, "")

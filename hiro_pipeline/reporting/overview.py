@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from hiro_pipeline.lifecycle.events import Promoted, Submitted
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import Promoted, State, Submitted
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Project
 from hiro_pipeline.reporting.listing import IdeaSummary, line_of
 from hiro_pipeline.reporting.status import Status, status_of

@@ -12,8 +12,8 @@ import duckdb
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.ledger.ledger import Ledger, sql_text
 from hiro_pipeline.lifecycle.events import Entry, IdeaEvent
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.machine import fold
-from hiro_pipeline.lifecycle.standing import IdeaState
 from hiro_pipeline.lifecycle.totals import Pipeline
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.errors import InputError
@@ -85,7 +85,9 @@ def _stories(
 ) -> Iterator[dict[str, object]]:
     for rank, idea in enumerate(sorted(ideas, key=lambda idea: idea.rank), 1):
         history = histories[idea.id]
-        story = story_from(project.packets, line_of(idea, pipeline), idea_in(history), idea.notes, history)
+        story = story_from(
+            project.packets, line_of(idea, pipeline), idea_in(history), idea.memory.notes, history
+        )
         for fault in story.damage:
             project.say(f"Left out of the snapshot: {fault}")
         yield {**story.model_dump(mode="json"), "rank": rank}

@@ -7,7 +7,6 @@ from typing import Literal
 from hiro_pipeline.ledger.files import is_held
 from hiro_pipeline.lifecycle.events import Duty
 from hiro_pipeline.lifecycle.scheduler import Facts, Plan, plan
-from hiro_pipeline.lifecycle.steps import Step
 from hiro_pipeline.lifecycle.totals import BREAKER_LIMIT, WATCHDOG_LIMIT, day_of
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.building import Strategy
@@ -113,7 +112,7 @@ def _supervisor(project: Project, facts: Facts) -> SupervisorStatus:
         next_at=planned.step and datetime.fromtimestamp(max(planned.next_at, now), UTC),
         driver="hiro up" if is_held(project.up_lock) else "hiro run" if is_held(project.run_lock) else None,
         working=is_held(project.work_lock.path),
-        watching=tuple(idea.id for idea in facts.active if Duty.HEALTH in idea.duties),
+        watching=tuple(idea.id for idea in facts.active if Duty.HEALTH in idea.owed.duties),
         paused=pipeline.paused,
         interruption=_stall(project, facts, planned),
         watchdog=Gauge(count=failures, limit=WATCHDOG_LIMIT, alarm=failures >= WATCHDOG_LIMIT),
@@ -126,7 +125,7 @@ def _stall(project: Project, facts: Facts, planned: Plan) -> Stall | None:
     if cause := project.why_unwritable():
         return Stall(step=str(planned.step or ""), cause=cause, times=0, needs_person=True)
     halt = facts.pipeline.interruption
-    if halt is None or Step.named(halt.latest.step) != planned.step:
+    if halt is None or halt.step != planned.step:
         return None
     latest = halt.latest
     return Stall(step=latest.step, cause=latest.cause, times=halt.times, needs_person=latest.needs_person)

@@ -134,7 +134,7 @@ def story_of(project: Project, idea_id: str, *, reveal: bool = False) -> Story:
         line, idea = line_of(idea_state, ledger.pipeline()), ledger.submission(idea_state).idea
         history = ledger.history([idea_state])
     idea = idea.model_copy(update={"private": False}) if reveal else idea
-    return story_from(project.packets, line, idea, idea_state.notes, history)
+    return story_from(project.packets, line, idea, idea_state.memory.notes, history)
 
 
 def story_from(
@@ -166,22 +166,22 @@ def latest_patch(project: Project, idea_id: str, *, reveal: bool = False) -> byt
     with project.ledger.reading() as ledger:
         idea_state = ledger.idea_state(idea_id)
         supplied, history = ledger.submission(idea_state).patch, ledger.history([idea_state])
-    frozen = (project.packets.evidence(trail.idea.work).candidate for trail in reversed(_trails(history)))
+    frozen = (project.packets.evidence(trail.idea.progress).candidate for trail in reversed(_trails(history)))
     private = idea_state.private and not reveal
     shown = (one for one in frozen if one and one.patch and may_be_shown(one, private=private))
     return next((candidate.patch for candidate in shown), None if private else supplied)
 
 
 def _trails(history: list[Entry]) -> list[CandidateHistory]:
-    return [trail for trail in trails_in(history).values() if trail.idea.work.candidate]
+    return [trail for trail in trails_in(history).values() if trail.idea.progress.candidate]
 
 
 def _attempt(packets: Packets, trail: CandidateHistory, *, private: bool) -> Attempt:
-    work = trail.idea.work
-    evidence = packets.evidence(work)
+    progress = trail.idea.progress
+    evidence = packets.evidence(progress)
     candidate, report = evidence.candidate, evidence.report
-    assert candidate and work.candidate
-    stops = [_stop(*pair, private=private) for pair in zip(evidence.receipts, work.receipts, strict=True)]
+    assert candidate and progress.candidate
+    stops = [_stop(*pair, private=private) for pair in zip(evidence.receipts, progress.receipts, strict=True)]
     return Attempt(
         number=candidate.attempt,
         overall=trail.idea.attempts,
@@ -201,8 +201,8 @@ def _attempt(packets: Packets, trail: CandidateHistory, *, private: bool) -> Att
         canary_minutes=report.policy.canary.minutes if report else (),
         checkpoints=tuple(stops),
         isolation=candidate.isolation,
-        candidate_packet=work.candidate,
-        report_packet=work.report,
+        candidate_packet=progress.candidate,
+        report_packet=progress.report,
     )
 
 

@@ -3,7 +3,7 @@
 from hiro_pipeline.git.refs import approval_branch
 from hiro_pipeline.ledger.tables import LedgerReader
 from hiro_pipeline.lifecycle import events as ev
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 
 
 def unpublished(ledger: LedgerReader) -> dict[str, str]:

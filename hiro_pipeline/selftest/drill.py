@@ -9,7 +9,7 @@ from hiro_pipeline.gates.evaluation import evaluate
 from hiro_pipeline.gates.proof import prove
 from hiro_pipeline.git import refs
 from hiro_pipeline.ledger.audit import audit
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.steps import Stage, Step
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import as_outages
@@ -73,7 +73,7 @@ class _Story:
         rig.answers.extend([*shop.UNUSABLE_ANSWERS, shop.NON_FIX, shop.HALF_FIX])
         rig.submit(INCIDENT)
         rig.take_steps(2)
-        candidate = rig.project.packets.evidence(rig.idea_state(INCIDENT).work).candidate
+        candidate = rig.project.packets.evidence(rig.idea_state(INCIDENT).progress).candidate
         assert candidate
         stopped = [one.gates[-1].name for one in candidate.tries if one.gates[-1].blocks]
         obstacles = {one.proposal.obstacle for one in candidate.tries}
@@ -84,8 +84,8 @@ class _Story:
         )
         rig.take_steps()
         idea = rig.idea_state(INCIDENT)
-        report = rig.project.packets.evidence(idea.work).report
-        _require(report and report.measurements and not idea.setbacks, "a harmless patch was not cleared")
+        report = rig.project.packets.evidence(idea.progress).report
+        _require(report and report.measurements and not idea.round.failed, "a harmless patch was not cleared")
         return "bad patches were stopped; a fix was built through unusable answers, and measured"
 
     def stages_without_promoting(self) -> str:
@@ -102,7 +102,8 @@ class _Story:
         self._rig.take_steps()
         idea = self._rig.idea_state(INCIDENT)
         _require(
-            [one.failure.gate for one in idea.setbacks] == [Gate.CANARY_PEERS], "a failing peer was missed"
+            [one.failure.gate for one in idea.round.failed] == [Gate.CANARY_PEERS],
+            "a failing peer was missed",
         )
         _require(
             self._integrated() is None and self._rig.head == self._base, "the candidate was left in place"
@@ -148,7 +149,7 @@ class _Story:
         _require(rig.refuses(Step(Stage.CANARY_RECEIPT, INCIDENT.id, 2)), "a checkpoint ran before its time")
         rig.take_steps(2)
         idea = rig.idea_state(INCIDENT)
-        candidate = rig.project.packets.evidence(idea.work).candidate
+        candidate = rig.project.packets.evidence(idea.progress).candidate
         _require(idea.state is State.IMPLEMENTED, f"the fix is {idea.state}. {idea.reason}")
         _require(candidate and repository.tree_of(rig.head) == candidate.tree, "another tree was promoted")
         _require(repository.resolve("main^") == self._base, "the branch did not move by one commit")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from hiro_pipeline.git.repository import Repository, commit_as_new_repository
 from hiro_pipeline.intake.submit import submit
 from hiro_pipeline.lifecycle.events import QualificationRecorded
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.scheduler import Plan, plan
-from hiro_pipeline.lifecycle.standing import IdeaState
 from hiro_pipeline.lifecycle.steps import Step
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import NotAllowed

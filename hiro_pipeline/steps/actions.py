@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from hiro_pipeline.git import refs
 from hiro_pipeline.lifecycle import events as ev
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import NotAllowed, Tampering
 from hiro_pipeline.records.packets import Candidate
@@ -22,11 +22,11 @@ def approve(project: Project, ids: Sequence[str]) -> None:
         for idea in map(ledger.idea_state, ids):
             branch = refs.approval_branch(idea.id)
             tip = project.repository.resolve(f"refs/heads/{branch}")
-            if idea.state is State.AWAITING_APPROVAL and tip not in (None, idea.work.commit):
+            if idea.state is State.AWAITING_APPROVAL and tip not in (None, idea.progress.commit):
                 raise NotAllowed(
                     f"{branch} holds a commit that was not judged; merge it yourself, or submit its diff"
                 )
-            ledger.append(ev.Approved(idea_id=idea.id, excused=project.packets.evidence(idea.work).holds))
+            ledger.append(ev.Approved(idea_id=idea.id, excused=project.packets.evidence(idea.progress).holds))
 
 
 def reject(project: Project, idea_id: str, reason: str = "") -> None:
@@ -43,7 +43,7 @@ def retry(project: Project, idea_id: str, note: str = "") -> None:
 
 def quarantine(project: Project, idea_id: str, reason: str = "") -> None:
     def quarantined(idea: IdeaState) -> ev.Event:
-        digest, meaning = idea.work.candidate or idea.to_reapply, None
+        digest, meaning = idea.progress.candidate or idea.next_patch.to_reapply, None
         if digest is None:
             raise NotAllowed(f"{idea.id} has no candidate to quarantine")
         # A candidate whose packet is damaged can never be promoted, and is the likeliest to be quarantined.
@@ -76,7 +76,7 @@ def rollback(project: Project, idea_id: str, reason: str = "") -> None:
     def ordered(idea: IdeaState) -> ev.Event:
         if idea.state is State.IMPLEMENTED and reverted_tree(workspace, idea) is None:
             raise NotAllowed(
-                f"later commits conflict with undoing {idea.id}; revert {idea.work.commit} by hand"
+                f"later commits conflict with undoing {idea.id}; revert {idea.progress.commit} by hand"
             )
         return ev.RevertOrdered(
             idea_id=idea.id, reason=_sentence("The operator rolled it back", reason), automatic=False

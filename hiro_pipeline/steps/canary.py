@@ -4,8 +4,8 @@ from hiro_pipeline.gates.checkpoint import checkpoint
 from hiro_pipeline.gates.lineage import checkpoint_minutes
 from hiro_pipeline.gates.rulings import failure_of
 from hiro_pipeline.lifecycle.events import CheckpointRun
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.reflection import peer_to_disclose
-from hiro_pipeline.lifecycle.standing import IdeaState
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.packets import CanaryReceipt
 from hiro_pipeline.records.verdicts import Gate, all_clear
@@ -15,9 +15,9 @@ from hiro_pipeline.steps.outcomes import conclude
 
 def run_checkpoint(workspace: Workspace, idea: IdeaState) -> None:
     project, started = workspace.project, workspace.project.clock()
-    evidence, submitted = project.packets.evidence(idea.work), project.idea(idea)
+    evidence, submitted = project.packets.evidence(idea.progress), project.idea(idea)
     candidate, report = evidence.candidate, evidence.report
-    assert candidate and report and idea.work.report and idea.timer
+    assert candidate and report and idea.progress.report and idea.timer
     workspace.ensure_ready()
     with workspace:
         changes = workspace.changes_of(candidate)
@@ -31,7 +31,7 @@ def run_checkpoint(workspace: Workspace, idea: IdeaState) -> None:
         trial = run_trial(workspace, idea, candidate)
         gates += (trial_gate(trial, idea.repair.original),)
     receipt = CanaryReceipt(
-        report=idea.work.report,
+        report=idea.progress.report,
         minute=checkpoint_minutes(report.policy.canary.minutes, approved=idea.approved)[
             len(evidence.receipts)
         ],
@@ -47,7 +47,9 @@ def run_checkpoint(workspace: Workspace, idea: IdeaState) -> None:
         idea_id=idea.id,
         packet=project.packets.freeze(receipt),
         cleared=failure is None,
-        disclosed_peer=peer_to_disclose(found.missed_peers, idea.disclosed_peers, len(submitted.peers)),
+        disclosed_peer=peer_to_disclose(
+            found.missed_peers, idea.memory.disclosed_peers, len(submitted.peers)
+        ),
         ran_trial=trial is not None,
     )
     conclude(workspace, idea, candidate, failure, checked)

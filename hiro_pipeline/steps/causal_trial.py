@@ -8,7 +8,7 @@ from pathlib import Path
 from hiro_pipeline.gates.proving import Prover
 from hiro_pipeline.gates.rulings import construction_failure
 from hiro_pipeline.git.repository import Repository
-from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import HiroError, RetryLater, as_outages
 from hiro_pipeline.records.packets import Candidate, Construction
@@ -56,7 +56,7 @@ def _build_again(root: str, home: str, commit: str, idea_id: str, result: str) -
         original = ledger.idea_state(idea_id)
     idea = project.idea(original)
     with workspace:
-        made = build(Prover(workspace, idea), first_task(workspace, idea, original.notes))
+        made = build(Prover(workspace, idea), first_task(workspace, idea, original.memory.notes))
     Path(result).write_bytes(made.model_dump_json().encode())
 
 

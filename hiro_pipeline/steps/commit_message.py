@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from hiro_pipeline.lifecycle.standing import CandidateProgress, IdeaState
+from hiro_pipeline.lifecycle.idea_state import CandidateProgress, IdeaState
 from hiro_pipeline.records.ideas import Idea, slug
 from hiro_pipeline.records.markup import inert
 from hiro_pipeline.records.packets import Evidence
@@ -16,7 +16,7 @@ _TITLE_CHARACTERS, _PARAGRAPH_CHARACTERS = 500, 1200
 PRIVATE_TITLE = "Address a private report"
 
 
-def commit_message(idea: Idea, work: CandidateProgress, evidence: Evidence) -> str:
+def commit_message(idea: Idea, progress: CandidateProgress, evidence: Evidence) -> str:
     assert evidence.candidate and evidence.report
     story = () if idea.private else (idea.body, evidence.candidate.summary)
     findings = [
@@ -27,9 +27,9 @@ def commit_message(idea: Idea, work: CandidateProgress, evidence: Evidence) -> s
     ]
     trailers = [
         *_id_trailer("Hiro-Idea", idea),
-        f"Hiro-Candidate: {work.candidate}",
-        f"Hiro-Report: {work.report}",
-        *(f"Hiro-Canary-Receipt: {receipt}" for receipt in work.receipts),
+        f"Hiro-Candidate: {progress.candidate}",
+        f"Hiro-Report: {progress.report}",
+        *(f"Hiro-Canary-Receipt: {receipt}" for receipt in progress.receipts),
     ]
     paragraphs = [
         _subject(idea),
@@ -43,7 +43,7 @@ def commit_message(idea: Idea, work: CandidateProgress, evidence: Evidence) -> s
 
 def revert_message(idea: IdeaState) -> str:
     title = PRIVATE_TITLE if idea.private else inert(idea.title, _TITLE_CHARACTERS)
-    paragraphs = [f'Revert "{title}"', f"This reverts commit {idea.work.commit}."]
+    paragraphs = [f'Revert "{title}"', f"This reverts commit {idea.progress.commit}."]
     return "\n\n".join([*paragraphs, *_id_trailer("Hiro-Reverts", idea)])
 
 

@@ -9,12 +9,17 @@ from hiro_pipeline.git.trees import changes_between, draft, merged
 from hiro_pipeline.intake.relapse import is_undone
 from hiro_pipeline.intake.withholding import fit_to_show, keys_of
 from hiro_pipeline.ledger.tables import LedgerReader
-from hiro_pipeline.lifecycle.events import Amended, AttemptStarted, CandidateFrozen, FixStands, Submitted
+from hiro_pipeline.lifecycle.events import (
+    Amended,
+    AttemptStarted,
+    CandidateFrozen,
+    FixStands,
+    State,
+    Submitted,
+)
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.reflection import reflect
-from hiro_pipeline.lifecycle.repairs import endings
-from hiro_pipeline.lifecycle.retries import superseded
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.retries import endings, superseded
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.building import BuildTask
 from hiro_pipeline.records.layout import Role
@@ -36,9 +41,8 @@ def construct(workspace: Workspace, idea: IdeaState) -> None:
         ledger.append(*_without_held_out(workspace, ledger, ledger.idea_state(idea.id)))
         idea = ledger.idea_state(idea.id)
         submitted = ledger.submission(idea)
-    with workspace:
-        construction = _construction(workspace, idea, submitted)
-        isolation = workspace.runner.sandbox.isolation
+    construction = _construction(workspace, idea, submitted)
+    isolation = workspace.runner.sandbox.isolation
     if construction is None and (commit := _promotion_on_the_branch(workspace, idea)):
         reason = f"Its fix, {commit[:10]}, still holds on {workspace.branch}."
         project.ledger.append(FixStands(idea_id=idea.id, reason=reason))
@@ -67,14 +71,14 @@ def construct(workspace: Workspace, idea: IdeaState) -> None:
         origin=candidate.origin,
         cleared=failure is None,
         contrast=candidate.proof.contrast,
-        version=idea.version,
+        version=idea.reported.version,
     )
     conclude(workspace, idea, candidate, failure, frozen)
 
 
 def _without_held_out(workspace: Workspace, ledger: LedgerReader, idea: IdeaState) -> list[Amended]:
     """The held-out suite may have grown since the idea arrived, or have been unreadable then."""
-    if not idea.buildable:
+    if not idea.reported.buildable:
         return []
     held_out, submitted = keys_of(workspace.suites.held_out or ()), ledger.submission(idea)
     shown = fit_to_show(submitted.idea, held_out, has_patch=submitted.patch is not None)
@@ -85,7 +89,10 @@ def _without_held_out(workspace: Workspace, ledger: LedgerReader, idea: IdeaStat
 
 
 def _promotion_on_the_branch(workspace: Workspace, idea: IdeaState) -> str | None:
-    repository, commit = workspace.repository, idea.promotion.commit if idea.promotion else None
+    repository, commit = (
+        workspace.repository,
+        idea.next_patch.promotion.commit if idea.next_patch.promotion else None,
+    )
     return (
         commit
         if commit and repository.resolve(f"{commit}^{{tree}}") and repository.contains(workspace.head, commit)
@@ -97,20 +104,26 @@ def _construction(workspace: Workspace, idea: IdeaState, submitted: Submitted) -
     """None where the branch has come by a fix some other way."""
     prover = Prover(workspace, submitted.idea, repair=idea.repair is not None)
     incident = reproduce(workspace.runner, workspace.base, submitted.idea)
-    if incident.outcome is Outcome.FAIL and idea.reproduced_at == workspace.head:
+    if incident.outcome is Outcome.FAIL and idea.memory.reproduced_at == workspace.head:
         incident = Gate.INCIDENT_REPRODUCES.passed("it failed on this revision before, though not this time")
     elif incident.outcome is Outcome.FAIL and (
-        idea.reproduced_at or _failed_on_arrival(workspace, submitted)
+        idea.memory.reproduced_at or _failed_on_arrival(workspace, submitted)
     ):
         return None
     if incident.blocks:
         return prover.refusal(Origin.NOTHING, incident)
-    if idea.earlier_fix and not submitted.idea.replay and not is_undone(workspace, idea.earlier_fix):
+    if (
+        idea.next_patch.earlier_fix
+        and not submitted.idea.replay
+        and not is_undone(workspace, idea.next_patch.earlier_fix)
+    ):
         return None
-    if earlier := idea.to_reapply or (idea.patch_is_due and idea.earlier_fix):
+    if earlier := idea.next_patch.to_reapply or (
+        idea.next_patch.supplied_is_due and idea.next_patch.earlier_fix
+    ):
         made = _reapplied(prover, idea, earlier, submitted.patch or b"")
-    elif submitted.patch is not None and (idea.patch_is_due or not idea.buildable):
-        made = prover.patch(submitted.patch, idea.quarantined)
+    elif submitted.patch is not None and (idea.next_patch.supplied_is_due or not idea.reported.buildable):
+        made = prover.patch(submitted.patch, idea.memory.quarantined)
     else:
         made = build(prover, _task(prover, idea))
     return made and made.model_copy(update={"gates": (incident, *made.gates)})
@@ -133,16 +146,16 @@ def _reapplied(prover: Prover, idea: IdeaState, digest: str, supplied: bytes) ->
     repository, earlier = workspace.repository, workspace.project.packets.read(digest, Candidate)
     tree = merged(repository, workspace.head, earlier.patch)
     is_there = tree == repository.tree_of(workspace.head)
-    if is_there and not (prover.idea.replay or idea.earlier_fix):
+    if is_there and not (prover.idea.replay or idea.next_patch.earlier_fix):
         return None
     if tree and not is_there:
         tree = (
             _without_builders_tests(prover, tree, supplied) if idea.private and prover.idea.replay else tree
         )
-        return prover.tree(tree, Origin.REAPPLIED, idea.quarantined).model_copy(
+        return prover.tree(tree, Origin.REAPPLIED, idea.memory.quarantined).model_copy(
             update={"summary": earlier.summary}
         )
-    if idea.buildable:
+    if idea.reported.buildable:
         return build(prover, _task(prover, idea))
     obstacle = Gate.PATCH_APPLIES.failed(
         f"{workspace.branch} holds the patch already, and has the bug all the same"
@@ -167,17 +180,19 @@ def _without_builders_tests(prover: Prover, tree: str, supplied: bytes) -> str:
 
 def _task(prover: Prover, idea: IdeaState) -> BuildTask:
     workspace = prover.workspace
-    packets, notes = workspace.project.packets, idea.notes
+    packets, notes = workspace.project.packets, idea.memory.notes
     if idea.repair:
         with workspace.project.ledger.reading() as ledger:
             notes += endings(ledger.named(set(ledger.pipeline().repairs[idea.repair.lineage]) - {idea.id}))
-    failed = [(one.failure, packets.read(one.candidate, Candidate)) for one in idea.setbacks if one.candidate]
+    failed = [
+        (one.failure, packets.read(one.candidate, Candidate)) for one in idea.round.failed if one.candidate
+    ]
     held_out = keys_of(workspace.suites.held_out or ())
-    disclosed = (prover.idea.peers[peer] for peer in idea.disclosed_peers)
+    disclosed = (prover.idea.peers[peer] for peer in idea.memory.disclosed_peers)
     history = {
         "replay": (*prover.idea.replay, *(case for case in disclosed if case.key() not in held_out)),
         "strategy": idea.strategy,
         "reflections": reflect(failed),
-        "spent_meanings": frozenset(idea.spent_meanings + idea.quarantined),
+        "spent_meanings": frozenset(idea.round.spent_edits + idea.memory.quarantined),
     }
     return first_task(workspace, prover.idea, notes, repair=prover.repair).model_copy(update=history)

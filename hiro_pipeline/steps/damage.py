@@ -5,7 +5,7 @@ from contextlib import suppress
 from hiro_pipeline.git import refs
 from hiro_pipeline.ledger.audit import Audit, audit
 from hiro_pipeline.lifecycle.events import LossAccepted, Retried
-from hiro_pipeline.lifecycle.states import OPEN
+from hiro_pipeline.lifecycle.idea_state import OPEN
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.errors import NotAllowed
 from hiro_pipeline.records.text import name_some

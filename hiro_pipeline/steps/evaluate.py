@@ -3,7 +3,7 @@
 from hiro_pipeline.gates.evaluation import evaluate
 from hiro_pipeline.gates.rulings import failure_of
 from hiro_pipeline.lifecycle.events import CandidateEvaluated
-from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.packets import Report
 from hiro_pipeline.steps.outcomes import conclude
@@ -11,8 +11,8 @@ from hiro_pipeline.steps.outcomes import conclude
 
 def evaluate_candidate(workspace: Workspace, idea: IdeaState) -> None:
     project = workspace.project
-    candidate = project.packets.evidence(idea.work).candidate
-    assert candidate and idea.work.candidate
+    candidate = project.packets.evidence(idea.progress).candidate
+    assert candidate and idea.progress.candidate
     workspace.ensure_ready()
     with workspace:
         changes = workspace.changes_of(candidate)
@@ -27,7 +27,7 @@ def evaluate_candidate(workspace: Workspace, idea: IdeaState) -> None:
         )
     report = Report(
         **dict(evaluation),
-        candidate=idea.work.candidate,
+        candidate=idea.progress.candidate,
         base_commit=workspace.head,
         suites=workspace.suites_digest,
         policy=workspace.policy,

@@ -2,9 +2,8 @@
 
 from hiro_pipeline.gates.lineage import checkpoint_minutes, waits_before
 from hiro_pipeline.git import refs
-from hiro_pipeline.lifecycle.events import CandidateIntegrated
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import CandidateIntegrated, State
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Project, Workspace
 
 
@@ -15,7 +14,7 @@ def candidate_commit(workspace: Workspace, idea: IdeaState, tree: str, frozen_at
 def integrate(workspace: Workspace, idea: IdeaState) -> None:
     """The commit is the same however often it is made, so an interrupted integration just runs again."""
     project = workspace.project
-    candidate = project.packets.evidence(idea.work).candidate
+    candidate = project.packets.evidence(idea.progress).candidate
     assert candidate
     commit = candidate_commit(workspace, idea, workspace.frozen_tree(candidate), candidate.finished_at)
     refs.point(project.repository, refs.integration_ref(idea.id), commit)

@@ -83,12 +83,12 @@ def _record(project: Project, step: Step, error: Exception) -> IdeaEnded | None:
                 step=str(step),
                 cause=clip(one_line(f"{type(error).__name__}: {error}" if crashed else str(error)), 600),
                 retry_seconds=retry_seconds(
-                    project, earlier.times if earlier and earlier.latest.step == str(step) else 0
+                    project, earlier.times if earlier and earlier.step == step else 0
                 ),
                 needs_person=isinstance(error, AskOperator) or not (crashed or isinstance(error, RetryLater)),
                 crashed=crashed or isinstance(error, RetryOrSetAside),
             )
         )
-        facts = Facts(ledger.pipeline(), tuple(ledger.active()), None, None, None)
+        facts = Facts(ledger.pipeline(), tuple(ledger.active()))
         ledger.append(*(endings := after_crash(facts, step.idea_id)))
     return next(iter(endings), None)

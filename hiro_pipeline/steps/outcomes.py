@@ -3,9 +3,8 @@
 from hiro_pipeline.gates.rulings import blames_the_edit
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import Event
+from hiro_pipeline.lifecycle.idea_state import OPEN, IdeaState
 from hiro_pipeline.lifecycle.retries import after_failure
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import OPEN
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.building import Failure
 from hiro_pipeline.records.packets import Candidate, Origin

@@ -7,10 +7,10 @@ from hiro_pipeline.gates.lineage import gaps_in, may_land
 from hiro_pipeline.gates.rulings import failure_of, reason_for
 from hiro_pipeline.git import landing, refs
 from hiro_pipeline.ledger.audit import audit
-from hiro_pipeline.lifecycle.events import ApprovalRequested, Duty, LandingAbandoned, LandingStarted
+from hiro_pipeline.lifecycle.events import ApprovalRequested, Duty, LandingAbandoned, LandingStarted, State
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.machine import fold
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.scheduler import Staleness
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import NotAllowed, Tampering
 from hiro_pipeline.records.packets import Evidence
@@ -25,13 +25,13 @@ from hiro_pipeline.steps.watch import record_promotion
 def govern(workspace: Workspace, idea: IdeaState) -> None:
     project, repository = workspace.project, workspace.repository
     _verify_the_record(project, idea)
-    evidence = project.packets.evidence(idea.work)
+    evidence = project.packets.evidence(idea.progress)
     assert evidence.candidate
     if gaps := list(gaps_in(evidence, idea)):
         refusal = Gate.FULL_SUITE.answer(Outcome.ERROR, f"the evidence is not whole: {'; '.join(gaps)}")
         conclude(workspace, idea, evidence.candidate, failure_of([refusal]))
         return
-    message = workspace.secrets.prose(commit_message(project.idea(idea), idea.work, evidence))
+    message = workspace.secrets.prose(commit_message(project.idea(idea), idea.progress, evidence))
     commit = repository.commit(
         workspace.frozen_tree(evidence.candidate), workspace.head, message, evidence.receipts[-1].finished_at
     )
@@ -39,7 +39,7 @@ def govern(workspace: Workspace, idea: IdeaState) -> None:
     if lands:
         landing.ensure_room(repository, workspace.branch, workspace.head, commit)
     # The very commit that waited for approval has been through the full suite already.
-    is_tested = idea.state is State.AWAITING_APPROVAL and commit == idea.work.commit
+    is_tested = idea.state is State.AWAITING_APPROVAL and commit == idea.progress.commit
     suite = None if is_tested else _full_suite(workspace, commit, evidence)
     if suite and suite.blocks:
         conclude(workspace, idea, evidence.candidate, failure_of([suite]))
@@ -62,7 +62,7 @@ def _verify_the_record(project: Project, idea: IdeaState) -> None:
 def _full_suite(workspace: Workspace, commit: str, evidence: Evidence) -> GateResult:
     assert evidence.report
     workspace.ensure_ready()
-    with workspace, workspace.exported(commit) as tree:
+    with workspace.exported(commit) as tree:
         return full_suite(
             workspace.runner, workspace.base, tree, evidence.report.excused, workspace.baselines
         )
@@ -80,7 +80,7 @@ def _land(workspace: Workspace, idea: IdeaState, commit: str, suite: GateResult 
         record_promotion(workspace, idea, commit)
     else:
         project.ledger.append(LandingAbandoned(idea_id=idea.id))
-        requeue(workspace, idea, f"{workspace.branch} moved")
+        requeue(workspace, idea, Staleness.BRANCH)
 
 
 def _offer(workspace: Workspace, idea: IdeaState, commit: str, suite: GateResult, evidence: Evidence) -> None:

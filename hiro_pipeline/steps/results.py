@@ -10,8 +10,8 @@ from hiro_pipeline.lifecycle.events import (
     LandingStarted,
     Submitted,
 )
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.machine import fold
-from hiro_pipeline.lifecycle.standing import IdeaState
 from hiro_pipeline.lifecycle.steps import Stage, Step
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.ideas import Idea
@@ -28,13 +28,13 @@ class CandidateHistory:
     full_suite: GateResult | None
 
     def has_reached(self, stage: Stage) -> bool:
-        work = self.idea.work
+        progress = self.idea.progress
         marks = {
-            Stage.FROZEN_CANDIDATE: work.candidate,
-            Stage.PAIRED_REPORT: work.report,
-            Stage.INTEGRATION: work.waits,
-            Stage.CANARY_RECEIPT: work.receipts,
-            Stage.PROMOTION: work.commit,
+            Stage.FROZEN_CANDIDATE: progress.candidate,
+            Stage.PAIRED_REPORT: progress.report,
+            Stage.INTEGRATION: progress.waits,
+            Stage.CANARY_RECEIPT: progress.receipts,
+            Stage.PROMOTION: progress.commit,
         }
         return bool(marks[stage])
 
@@ -45,8 +45,8 @@ def trails_in(history: list[Entry]) -> dict[int, CandidateHistory]:
     idea = None
     for entry in history:
         idea = fold(idea, entry)
-        earlier = trails.get(idea.work.serial, CandidateHistory(idea, None))
-        trails[idea.work.serial] = CandidateHistory(idea, _full_suite_in(entry) or earlier.full_suite)
+        earlier = trails.get(idea.progress.serial, CandidateHistory(idea, None))
+        trails[idea.progress.serial] = CandidateHistory(idea, _full_suite_in(entry) or earlier.full_suite)
     if idea and idea.private:
         # What was gathered before it became private is private too.
         return {
@@ -65,7 +65,7 @@ def recorded(project: Project, step: Step) -> tuple[CandidateHistory, Evidence] 
     with project.ledger.reading() as ledger:
         history = ledger.history(ledger.named([step.idea_id]))
     trail = trails_in(history).get(step.serial)
-    return (trail, project.packets.evidence(trail.idea.work)) if trail else None
+    return (trail, project.packets.evidence(trail.idea.progress)) if trail else None
 
 
 def _full_suite_in(entry: Entry) -> GateResult | None:

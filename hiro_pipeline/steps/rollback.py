@@ -13,7 +13,7 @@ from hiro_pipeline.lifecycle.events import (
     Reverted,
     RevertFailed,
 )
-from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.steps.commit_message import revert_message
@@ -23,7 +23,7 @@ _RESTART_TRIES = 3
 
 def reverted_tree(workspace: Workspace, idea: IdeaState) -> str | None:
     """None where later commits conflict with undoing it."""
-    repository, commit = workspace.repository, idea.work.commit
+    repository, commit = workspace.repository, idea.progress.commit
     assert commit
     return merged(repository, workspace.head, repository.diff(commit, f"{commit}^"))
 
@@ -32,7 +32,9 @@ def revert(workspace: Workspace, idea: IdeaState) -> None:
     project, repository = workspace.project, workspace.repository
     tree = reverted_tree(workspace, idea)
     if tree is None:
-        reason = f"It should be rolled back, but later commits conflict; revert {idea.work.commit} by hand."
+        reason = (
+            f"It should be rolled back, but later commits conflict; revert {idea.progress.commit} by hand."
+        )
         project.ledger.append(RevertFailed(idea_id=idea.id, reason=reason))
         project.say(f"{idea.id}: {reason}")
         return

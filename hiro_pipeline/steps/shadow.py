@@ -10,7 +10,7 @@ from hiro_pipeline.gates.rulings import Verdict, reason_for, verdict_on
 from hiro_pipeline.gates.safety import judge_safety
 from hiro_pipeline.gates.scope import judge_scope
 from hiro_pipeline.lifecycle.events import CandidateEvaluated, CandidateFrozen
-from hiro_pipeline.lifecycle.standing import IdeaState
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Candidate, Report

@@ -5,12 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from hiro_pipeline.ledger.tables import LedgerReader
+from hiro_pipeline.lifecycle.idea_state import WITH_EVIDENCE
 from hiro_pipeline.lifecycle.scheduler import Facts
 from hiro_pipeline.lifecycle.totals import Pipeline
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import InputError, Tampering
 from hiro_pipeline.records.packets import Basis, Qualification
 from hiro_pipeline.records.record import sha256
+from hiro_pipeline.steps.staleness import outdated
 
 _CHANGED = {
     "revision": "the branch has moved",
@@ -33,16 +35,21 @@ def survey(project: Project) -> Facts:
     except InputError as fault:
         with project.ledger.reading() as ledger:
             return Facts(
-                ledger.pipeline(), tuple(ledger.active()), None, None, str(fault), misconfigured=True
+                ledger.pipeline(), tuple(ledger.active()), unqualified=str(fault), misconfigured=True
             )
     with project.ledger.reading() as ledger:
         facts = replace(facts_in(ledger, workspace), next_in_line=ledger.next_in_line(builder))
-    return replace(facts, unqualified=why_unqualified(project, facts.pipeline, basis))
+    with_evidence = (idea for idea in facts.active if idea.state in WITH_EVIDENCE)
+    return replace(
+        facts,
+        unqualified=why_unqualified(project, facts.pipeline, basis),
+        outdated=dict(outdated(workspace, with_evidence)),
+    )
 
 
 def facts_in(ledger: LedgerReader, workspace: Workspace) -> Facts:
     """For a step that is under way, and so was qualified."""
-    return Facts(ledger.pipeline(), tuple(ledger.active()), None, workspace.head, None)
+    return Facts(ledger.pipeline(), tuple(ledger.active()), head=workspace.head)
 
 
 def why_unqualified(project: Project, pipeline: Pipeline, basis: Basis) -> str | None:

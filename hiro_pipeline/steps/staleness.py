@@ -1,31 +1,33 @@
 """What becomes of evidence when the branch, the cases or the gates change under it."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
 from hiro_pipeline.gates.lineage import lacks_a_gate
 from hiro_pipeline.git import refs
 from hiro_pipeline.git.trees import merged
-from hiro_pipeline.lifecycle.events import StaleRevisionRequeued
+from hiro_pipeline.lifecycle.events import StaleRevisionRequeued, State
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.retries import superseded
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.scheduler import Staleness
 from hiro_pipeline.project import Workspace
+from hiro_pipeline.records.errors import Tampering
 from hiro_pipeline.records.packets import Candidate
 
 
-def requeue_if_stale(workspace: Workspace, idea: IdeaState) -> bool:
-    evidence = workspace.project.packets.evidence(idea.work)
-    if idea.work.base != workspace.head:
-        requeue(workspace, idea, f"{workspace.branch} moved")
-    elif evidence.report and evidence.report.suites != workspace.suites_digest:
-        requeue(workspace, idea, "A case suite changed")
-    elif lacks_a_gate(evidence):
-        requeue(workspace, idea, "Hiro has a new gate")
-    else:
-        return False
-    return True
+def outdated(workspace: Workspace, ideas: Iterable[IdeaState]) -> Iterator[tuple[str, Staleness]]:
+    for idea in ideas:
+        # The step that reads an altered packet says so.
+        with suppress(Tampering):
+            evidence = workspace.project.packets.evidence(idea.progress)
+            if evidence.report and evidence.report.suites != workspace.suites_digest:
+                yield idea.id, Staleness.SUITES
+            elif lacks_a_gate(evidence):
+                yield idea.id, Staleness.GATES
 
 
-def requeue(workspace: Workspace, idea: IdeaState, cause: str) -> None:
-    reason = f"{cause}, so its patch goes through the gates again."
+def requeue(workspace: Workspace, idea: IdeaState, cause: Staleness) -> None:
+    reason = f"Its patch goes through the gates again, as {cause}."
     workspace.project.ledger.append(StaleRevisionRequeued(idea_id=idea.id, reason=reason))
     workspace.project.say(f"{idea.id}: {reason}")
 
@@ -36,10 +38,10 @@ def supersede_merged(workspace: Workspace) -> None:
     with project.ledger.reading() as ledger:
         waiting = ledger.in_state(State.AWAITING_APPROVAL)
     for idea in waiting:
-        if idea.landing or not (idea.work.commit and idea.work.candidate):
+        if idea.owed.landing or not (idea.progress.commit and idea.progress.candidate):
             continue
-        if repository.contains(workspace.head, idea.work.commit) or _holds_patch(
-            workspace, idea.work.candidate
+        if repository.contains(workspace.head, idea.progress.commit) or _holds_patch(
+            workspace, idea.progress.candidate
         ):
             project.ledger.append(superseded(idea.id, f"A person merged its patch into {workspace.branch}."))
             refs.withdraw(repository, idea.id)

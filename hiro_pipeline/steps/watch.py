@@ -4,20 +4,20 @@ None of it needs a qualification, since a promotion itself makes the qualificati
 """
 
 import math
+from collections.abc import Sequence
 
 from hiro_pipeline.git import landing, refs
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.lifecycle import events as ev
-from hiro_pipeline.lifecycle.events import Duty
-from hiro_pipeline.lifecycle.standing import IdeaState
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import Duty, State
+from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.markup import escaped, evidence_page, fenced
 from hiro_pipeline.records.privacy import redacted
 from hiro_pipeline.records.text import clip
 from hiro_pipeline.records.verdicts import Outcome
 from hiro_pipeline.steps.commit_message import PRIVATE_TITLE
-from hiro_pipeline.steps.rollback import record_revert, restart_after_revert, revert
+from hiro_pipeline.steps.rollback import record_revert, restart_after_revert
 
 _FEWEST_POLLS, _MOST_POLLS = 3, 60
 _BODY_CHARACTERS = 5000
@@ -34,20 +34,9 @@ def record_promotion(workspace: Workspace, idea: IdeaState, commit: str) -> None
     workspace.project.say(f"{idea.id}: promoted as {commit[:10]}")
 
 
-def discharge(workspace: Workspace, idea: IdeaState) -> None:
-    if idea.landing:
-        _reconcile(workspace, idea, idea.landing)
-    elif idea.duties[0] is Duty.REVERT:
-        revert(workspace, idea)
-    elif idea.duties[0] is Duty.PUBLISH:
-        _publish(workspace, idea)
-    elif idea.state is State.IMPLEMENTED:
-        _watch(workspace, idea, idea.duties[0])
-    else:
-        restart_after_revert(workspace, idea)
-
-
-def _reconcile(workspace: Workspace, idea: IdeaState, commit: str) -> None:
+def reconcile(workspace: Workspace, idea: IdeaState) -> None:
+    commit = idea.owed.landing
+    assert commit
     if not landing.finish(workspace.repository, workspace.branch, commit):
         workspace.project.ledger.append(ev.LandingAbandoned(idea_id=idea.id))
     elif idea.state is State.IMPLEMENTED:
@@ -56,7 +45,7 @@ def _reconcile(workspace: Workspace, idea: IdeaState, commit: str) -> None:
         record_promotion(workspace, idea, commit)
 
 
-def _publish(workspace: Workspace, idea: IdeaState) -> None:
+def publish(workspace: Workspace, idea: IdeaState) -> None:
     project = workspace.project
     report_file = project.home / "published" / f"{idea.id}.md"
     write_whole(report_file, workspace.secrets.mask(_published_page(workspace, idea)).encode())
@@ -75,7 +64,7 @@ def _publish(workspace: Workspace, idea: IdeaState) -> None:
 
 
 def _published_page(workspace: Workspace, idea: IdeaState) -> str:
-    evidence = workspace.project.packets.evidence(idea.work)
+    evidence = workspace.project.packets.evidence(idea.progress)
     assert evidence.candidate
     with workspace.project.ledger.reading() as ledger:
         body = "" if idea.private else ledger.submission(idea).idea.body.strip()
@@ -86,8 +75,18 @@ def _published_page(workspace: Workspace, idea: IdeaState) -> str:
     return f"## {escaped(PRIVATE_TITLE if idea.private else idea.title)}\n\n{report}{findings}"
 
 
-def _watch(workspace: Workspace, idea: IdeaState, duty: Duty) -> None:
-    command = workspace.promotion.after if duty is Duty.AFTER else workspace.promotion.health
+def restart(workspace: Workspace, idea: IdeaState) -> None:
+    if idea.state is State.IMPLEMENTED:
+        _run_or_revert(workspace, idea, Duty.AFTER, workspace.promotion.after)
+    else:
+        restart_after_revert(workspace, idea)
+
+
+def poll_health(workspace: Workspace, idea: IdeaState) -> None:
+    _run_or_revert(workspace, idea, Duty.HEALTH, workspace.promotion.health)
+
+
+def _run_or_revert(workspace: Workspace, idea: IdeaState, duty: Duty, command: Sequence[str] | None) -> None:
     ran = workspace.run_command(command) if command else None
     events: list[ev.Event] = [ev.DutyDone(idea_id=idea.id, duty=duty)]
     if ran:
@@ -95,6 +94,6 @@ def _watch(workspace: Workspace, idea: IdeaState, duty: Duty) -> None:
     if ran and not ran.succeeded:
         reason = f"Rolled back, because promotion.{duty} failed ({ran.summary})."
         events.append(ev.RevertOrdered(idea_id=idea.id, reason=reason, automatic=True))
-    elif len(idea.duties) == 1:
+    elif len(idea.owed.duties) == 1:
         events.append(ev.PromotionSettled(idea_id=idea.id))
     workspace.project.ledger.append(*events)

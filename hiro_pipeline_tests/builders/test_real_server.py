@@ -10,7 +10,7 @@ from itertools import pairwise
 import pytest
 
 from hiro_pipeline.builders.model.client import Client
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.steps import Stage
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.packets import Candidate
@@ -74,12 +74,12 @@ def test_nonsense_ends_blocked_with_named_obstacles_and_no_overflow_is_repeated(
     target.drive()
 
     idea = target.idea()
-    attempts = [target.project.packets.read(setback.candidate, Candidate) for setback in idea.setbacks]
+    attempts = [target.project.packets.read(setback.candidate, Candidate) for setback in idea.round.failed]
     proposals = [made.proposal for attempt in attempts for made in attempt.tries]
     for proposal in proposals:
         print(proposal.obstacle, [exchange.prompt_tokens for exchange in proposal.exchanges], proposal.fit)
     assert (idea.state, idea.attempts) == (State.ARTIFACT_BLOCKED, 4)
-    assert all(setback.failure.obstacle for setback in idea.setbacks)
+    assert all(setback.failure.obstacle for setback in idea.round.failed)
     assert (Obstacle.CONTEXT_OVERFLOW,) * 2 not in pairwise(proposal.obstacle for proposal in proposals)
     reported = Client(BuilderPolicy(**BUILDER)).reported_window
     assert proposals[0].fit.tokens == reported == int(CONTEXT or reported)
@@ -96,9 +96,9 @@ def test_stopping_the_server_midway_costs_no_attempt(make_target, server):
     with pytest.raises(RetryLater, match="does not answer"):
         target.step()
     stopping.join()
-    assert target.idea().setbacks == ()
+    assert target.idea().round.failed == ()
 
     target.project = project
     server.start()
     target.step()
-    assert target.idea().attempts == len(target.idea().setbacks) == 1
+    assert target.idea().attempts == len(target.idea().round.failed) == 1

@@ -6,7 +6,7 @@ import pytest
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.model.answers import write_answer
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.steps import Stage
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.verdicts import CANARY_GATES, EVALUATION_GATES
@@ -38,7 +38,7 @@ def promote_at_the_third_attempt(make_target, builder):
     )
     target.submit(**FEE, peers=[case("fee", DISCLOSED, 5), case("fee", HIDDEN, 5)])
     target.drive()
-    evaluation, canary = (setback.failure.gate for setback in target.idea().setbacks)
+    evaluation, canary = (setback.failure.gate for setback in target.idea().round.failed)
     assert evaluation in EVALUATION_GATES
     assert canary in CANARY_GATES
     assert target.idea().state is State.IMPLEMENTED
@@ -100,11 +100,11 @@ def test_a_spent_budget_waits_for_the_next_day_and_costs_no_attempt(make_target)
             target.drive()
         with pytest.raises(RetryLater, match="midnight UTC"):
             target.step()
-        assert (len(server.requests), len(target.idea().setbacks)) == (3, 1)
+        assert (len(server.requests), len(target.idea().round.failed)) == (3, 1)
 
         target.project.clock.now += 86_400
         target.step()
-        assert (len(server.requests), len(target.idea().setbacks), target.idea().attempts) == (5, 2, 2)
+        assert (len(server.requests), len(target.idea().round.failed), target.idea().attempts) == (5, 2, 2)
 
 
 def test_an_attempt_that_no_day_has_the_budget_for_still_ends(make_target):
@@ -113,7 +113,7 @@ def test_an_attempt_that_no_day_has_the_budget_for_still_ends(make_target):
         target.submit(id="fee", title="Day 30 is charged")
         target.drive(until=Stage.FROZEN_CANDIDATE)
         target.step()
-    assert (len(server.requests), len(target.idea().setbacks)) == (2, 1)
+    assert (len(server.requests), len(target.idea().round.failed)) == (2, 1)
 
 
 def test_the_next_attempt_remembers_a_window_that_the_server_keeps_quiet_about(make_target):
@@ -122,5 +122,5 @@ def test_the_next_attempt_remembers_a_window_that_the_server_keeps_quiet_about(m
         target = make_target(builder=model_at(server, tries=1))
         target.submit(id="fee", title="Day 30 is charged")
         target.drive()
-    obstacles = [setback.failure.obstacle for setback in target.idea().setbacks]
+    obstacles = [setback.failure.obstacle for setback in target.idea().round.failed]
     assert obstacles == ["context_overflow", *["malformed_plan"] * 3]

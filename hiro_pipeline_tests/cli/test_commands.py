@@ -76,7 +76,7 @@ def test_run_approve_verify_shadow_and_rollback(hiro, target):
     assert "fee is rolled_back" in hiro("rollback", "fee").out
     assert target.git("diff", base, "main") == ""
 
-    (packet := target.project.packets.path(target.idea().work.report)).write_text("{}")
+    (packet := target.project.packets.path(target.idea().progress.report)).write_text("{}")
     verified = hiro("verify")
     assert (verified.code, packet.name in verified.out) == (1, True)
     assert "Damaged" in hiro("show", "fee").out

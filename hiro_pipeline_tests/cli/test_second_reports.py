@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline_tests.targets import FEE, FIX, SHOP, case, patch_of, policy_text
 
 DAY_30 = "import shop\n\n\ndef test_day_30():\n    assert shop.fee(30) == 0\n"
@@ -94,9 +94,9 @@ def test_a_patch_that_awaits_approval_must_face_the_peers_that_come_later(target
     assert hiro("approve", "fee").code != 0
     assert not target.git("branch", "--list", "hiro/fee")
     assert target.idea().attempts == 1
-    while not target.idea().setbacks:
+    while not target.idea().round.failed:
         target.step()
-    assert "peer" in str(target.idea().setbacks[0].failure)
+    assert "peer" in str(target.idea().round.failed[0].failure)
     assert target.head == base
 
 
@@ -133,14 +133,14 @@ def test_an_idea_reopens_only_when_its_bug_is_back(target, hiro, report, idea):
     assert target.idea().state is State.IMPLEMENTED
     assert hiro("retry", "fee").code == 0
     target.drive()
-    assert (target.idea().state, target.idea().work.commit) == (State.IMPLEMENTED, target.head)
+    assert (target.idea().state, target.idea().progress.commit) == (State.IMPLEMENTED, target.head)
 
     target.git("reset", "--hard", base)
     target.commit({"README.md": "Other work\n"})
     assert "It reopened" in report(idea).err
     target.drive()
 
-    assert (target.idea().state, target.idea().work.commit) == (State.IMPLEMENTED, target.head)
+    assert (target.idea().state, target.idea().progress.commit) == (State.IMPLEMENTED, target.head)
     assert (target.root / "shop.py").read_text() == SHOP.replace(">=", ">")
     assert hiro("verify").code == 0
 

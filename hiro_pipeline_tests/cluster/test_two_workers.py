@@ -96,7 +96,7 @@ def a_worker_killed_midway_costs_no_attempt(target, workers):
         promotion.result()
 
     idea = target.idea()
-    assert (idea.state, idea.attempts, idea.setbacks) == ("implemented", 1, ())
+    assert (idea.state, idea.attempts, idea.round.failed) == ("implemented", 1, ())
 
 
 def with_no_worker_left_there_is_an_outage(shop, workers):

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from hiro_pipeline.ledger.audit import audit
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline_tests.targets import SHOP, Target, case, patch_of
 
@@ -117,7 +117,7 @@ def kill_once(target, command, dice):
             return None
     assert not audit(target.project.ledger, target.project.packets).faults
     wait_until(lambda: not strays(target))
-    is_mid_landing = any(target.idea(line.id).landing for line in listing(target.project))
+    is_mid_landing = any(target.idea(line.id).owed.landing for line in listing(target.project))
     return "landing" if is_mid_landing else str(getattr(target.next().step, "stage", "the end"))
 
 

@@ -8,7 +8,7 @@ from hiro_pipeline.defs.leases import lease, reap
 from hiro_pipeline.defs.location import code_location
 from hiro_pipeline.defs.resources import project_resource
 from hiro_pipeline.defs.sensors import advance, inbox
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.steps import Stage
 from hiro_pipeline.records.packets import DRILL_CHECKS
 from hiro_pipeline_tests.targets import FEE, FIX, patch_of
@@ -157,6 +157,6 @@ def test_the_operator_can_work_from_jobs_alone(target, location, instance):
         launch(job)
 
     idea = target.idea()
-    assert (idea.state, idea.priority, idea.notes) == (State.WAITING, 4, ("Look at the limit",))
+    assert (idea.state, idea.place.priority, idea.memory.notes) == (State.WAITING, 4, ("Look at the limit",))
     assert target.pipeline().paused
     assert "Fee" in (target.project.home / "report.html").read_text()

@@ -8,7 +8,7 @@ from hiro_pipeline.defs.instance import open_instance
 from hiro_pipeline.defs.runner import ForegroundDriver
 from hiro_pipeline.git import refs
 from hiro_pipeline.ledger.files import write_whole
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline.reporting.status import status_of
@@ -111,6 +111,6 @@ def test_an_idea_whose_mechanism_cannot_be_tested_makes_way_for_the_next(make_ta
     assert not refs.integrated(target.project.repository)
     runner_for(target).run()
 
-    assert (target.idea().category, target.idea().setbacks) == ("infrastructure_blocked", ())
+    assert (target.idea().category, target.idea().round.failed) == ("infrastructure_blocked", ())
     assert "canary.mechanisms" in target.idea().reason
     assert target.idea("cents").state is State.IMPLEMENTED

@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect
 
 from hiro_pipeline.defs.instance import dagster_home, open_instance
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline_tests.browser import page  # noqa: F401
 from hiro_pipeline_tests.defs.kills import free_port, kill_tree, started, strays, wait_until
@@ -102,7 +102,7 @@ def test_the_daemon_works_a_dropped_file_and_the_ui_shows_it_and_obeys_only_the_
         for neighbour in ("frozen_candidate", "integration"):
             expect(page.get_by_text(neighbour, exact=True).first).to_be_visible(**SOON)
         page.goto(f"http://127.0.0.1:{port}/assets/frozen_candidate?view=checks&checkDetail=safety")
-        reason = target.idea("hazard").setbacks[0].failure.reason
+        reason = target.idea("hazard").round.failed[0].failure.reason
         expect(page.get_by_text(reason).first).to_be_visible(**SOON)
 
         with elsewhere(port) as other_page:

@@ -27,4 +27,4 @@ def test_the_guides_script_pushes_the_branch_and_asks_for_a_pull_request(make_ta
     *asked, body = (tmp_path / "asked").read_text().splitlines()
     assert asked == ["pr", "create", "--head", "hiro/fee", "--title", "Fix: Day 30 is charged", "--body-file"]
     assert "`contrast`" in (tmp_path / body).read_text()
-    assert target.git("ls-remote", "origin", "hiro/fee").startswith(target.idea().work.commit)
+    assert target.git("ls-remote", "origin", "hiro/fee").startswith(target.idea().progress.commit)

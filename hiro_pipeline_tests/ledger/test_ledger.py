@@ -6,13 +6,11 @@ from dataclasses import replace
 
 import duckdb
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from hiro_pipeline.intake.submit import submit
 from hiro_pipeline.ledger.audit import audit
 from hiro_pipeline.lifecycle import events as ev
-from hiro_pipeline.lifecycle.states import MOVES, State, move
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import InputError, NotAllowed, RetryLater, Tampering
 from hiro_pipeline.records.ideas import Idea, Submission
@@ -59,17 +57,7 @@ def test_a_refused_event_undoes_its_whole_transaction(target):
     target.submit(**FEE)
     with pytest.raises(NotAllowed, match="is waiting"):
         target.project.ledger.append(ev.Prioritized(idea_id="fee", priority=3), ev.Approved(idea_id="fee"))
-    assert (target.idea().priority, len(target.events()), faults(target)) == (0, 1, [])
-
-
-@settings(derandomize=True)
-@given(st.sampled_from(State), st.sampled_from(State))
-def test_a_move_is_made_only_if_the_table_holds_it(current, wanted):
-    if wanted in MOVES[current]:
-        assert move(current, wanted) is wanted
-    else:
-        with pytest.raises(NotAllowed):
-            move(current, wanted)
+    assert (target.idea().place.priority, len(target.events()), faults(target)) == (0, 1, [])
 
 
 @pytest.mark.parametrize(

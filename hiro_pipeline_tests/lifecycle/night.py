@@ -8,12 +8,9 @@ from hiro_pipeline.gates.lineage import checkpoint_minutes, gaps_in, may_land, w
 from hiro_pipeline.gates.rulings import failure_of
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle import machine, totals
-from hiro_pipeline.lifecycle.admission import take_up
-from hiro_pipeline.lifecycle.repairs import BuilderIdentity
-from hiro_pipeline.lifecycle.retries import after_crash, after_failure
-from hiro_pipeline.lifecycle.scheduler import Facts, backoff, plan
-from hiro_pipeline.lifecycle.states import State
-from hiro_pipeline.lifecycle.steps import Stage
+from hiro_pipeline.lifecycle.events import State
+from hiro_pipeline.lifecycle.retries import BuilderIdentity, after_crash, after_failure, take_up
+from hiro_pipeline.lifecycle.scheduler import Action, Facts, backoff, plan
 from hiro_pipeline.lifecycle.totals import Pipeline
 from hiro_pipeline.records.errors import NotAllowed
 from hiro_pipeline.records.ideas import Idea, Severity
@@ -67,7 +64,7 @@ class Night:
         in_line = (
             idea
             for idea in ranked
-            if idea.is_in_line or (idea.awaits_new_builder and fingerprint not in idea.builders)
+            if idea.is_in_line or (idea.awaits_new_builder and fingerprint not in idea.memory.builders)
         )
         active = tuple(idea for idea in ranked if idea.is_active or idea.id in holders)
         unqualified = None if self.qualified_at == self.head else "the branch has moved"
@@ -120,44 +117,52 @@ class Night:
             )
             self.append(halt)
             self.append(*after_crash(self.facts(), planned.step.idea_id))
-        elif planned.step.stage is Stage.QUALIFICATION:
+        elif planned.action is Action.QUALIFY:
             self.qualified_at = self.head
         else:
-            self._take(planned.step, self.ideas[planned.step.idea_id], facts, is_killed=luck < 0.12)
+            self._take(planned.action, self.ideas[planned.step.idea_id], facts, is_killed=luck < 0.12)
         self.now += self.random.uniform(0, 30)
         return True
 
     # The stages, with dice in place of builders and tests
 
-    def _take(self, step, idea, facts, is_killed):
-        if step.stage is Stage.IDEA:
-            self.append(*take_up(idea, facts, self.builder))
-        elif idea.timer and idea.timer.starts_after(self.now):
-            self.append(ev.ClockSetBack(idea_id=idea.id))
-        elif step.stage is Stage.FROZEN_CANDIDATE:
-            self._construct(idea, is_killed)
-        elif idea.landing or idea.duties:
-            self._discharge(idea)
-        elif idea.work.base != self.head:
-            self.append(ev.StaleRevisionRequeued(idea_id=idea.id, reason="It moved."))
-        elif step.stage is Stage.PROMOTION:
-            self._govern(idea, is_killed)
-        elif not is_killed:
-            {Stage.PAIRED_REPORT: self._evaluate, Stage.INTEGRATION: self._integrate}.get(
-                step.stage, self._check
-            )(idea)
+    def _take(self, action, idea, facts, is_killed):
+        on_a_candidate = {
+            Action.EVALUATE: self._evaluate,
+            Action.INTEGRATE: self._integrate,
+            Action.CHECKPOINT: self._check,
+        }
+        match action:
+            case Action.TAKE_UP:
+                self.append(*take_up(idea, facts, self.builder))
+            case Action.RESTART_TIMER:
+                self.append(ev.ClockSetBack(idea_id=idea.id))
+            case Action.BUILD:
+                self._construct(idea, is_killed)
+            case Action.RECONCILE | Action.REVERT | Action.POLL_HEALTH:
+                self._discharge(idea)
+            case Action.REQUEUE:
+                self.append(ev.StaleRevisionRequeued(idea_id=idea.id, reason="It moved."))
+            case Action.GOVERN:
+                self._govern(idea, is_killed)
+            case _ if not is_killed:
+                on_a_candidate[action](idea)
 
     def _construct(self, idea, is_killed):
         if idea.state is State.RETRYING:
             self.append(ev.AttemptStarted(idea_id=idea.id, builder=self.builder.fingerprint))
         if is_killed:
             return
-        skill = 0.9 if idea.to_reapply or idea.repair else self.skill
+        skill = 0.9 if idea.next_patch.to_reapply or idea.repair else self.skill
         gates = self._roll(
             CONSTRUCTION_GATES, skill, [*[Gate.REPLAY] * 12, Gate.SCOPE, Gate.CONTRAST, Gate.SAFETY]
         )
         origin = (
-            Origin.REAPPLIED if idea.to_reapply else Origin.BUILDER if idea.buildable else Origin.SUPPLIED
+            Origin.REAPPLIED
+            if idea.next_patch.to_reapply
+            else Origin.BUILDER
+            if idea.reported.buildable
+            else Origin.SUPPLIED
         )
         fields = {"idea_id": idea.id, "origin": origin, "builder_fingerprint": self.builder.fingerprint}
         digest = self._freeze(Candidate, gates, base_commit=self.head, **fields)
@@ -169,38 +174,39 @@ class Night:
     def _evaluate(self, idea):
         gates = self._roll(EVALUATION_GATES, 0.8, [Gate.REGRESSION, Gate.HELD_OUT_SCORE])
         digest = self._freeze(
-            Report, gates, candidate=idea.work.candidate, base_commit=self.head, policy=self.policy
+            Report, gates, candidate=idea.progress.candidate, base_commit=self.head, policy=self.policy
         )
         evaluated = ev.CandidateEvaluated(idea_id=idea.id, packet=digest, cleared=gates[-1].clear)
-        self._conclude(idea, idea.work.candidate, gates, evaluated)
+        self._conclude(idea, idea.progress.candidate, gates, evaluated)
 
     def _integrate(self, idea):
         waits = waits_before(checkpoint_minutes(self.policy.canary.minutes, approved=idea.approved))
         self.append(ev.CandidateIntegrated(idea_id=idea.id, waits=waits))
 
     def _check(self, idea):
-        is_trial = idea.repair and not idea.work.receipts
+        is_trial = idea.repair and not idea.progress.receipts
         gates = self._roll(
             CANARY_GATES, *((0.4, [Gate.CAUSAL_TRIAL]) if is_trial else (0.95, [Gate.CANARY_PEERS]))
         )
         minute = checkpoint_minutes(self.policy.canary.minutes, approved=idea.approved)[
-            len(idea.work.receipts)
+            len(idea.progress.receipts)
         ]
         times = {"minute": minute, "waited_since": idea.timer.since, "started_at": self.now}
-        digest = self._freeze(CanaryReceipt, gates, report=idea.work.report, **times)
+        digest = self._freeze(CanaryReceipt, gates, report=idea.progress.report, **times)
         checked = ev.CheckpointRun(idea_id=idea.id, packet=digest, cleared=gates[-1].clear)
-        self._conclude(idea, idea.work.candidate, gates, checked)
+        self._conclude(idea, idea.progress.candidate, gates, checked)
 
     def _govern(self, idea, is_killed):
-        work, commit = idea.work, f"commit of {idea.work.candidate}"
+        progress, commit = idea.progress, f"commit of {idea.progress.candidate}"
         evidence = Evidence(
-            *map(self.packets.get, (work.candidate, work.report)), tuple(map(self.packets.get, work.receipts))
+            *map(self.packets.get, (progress.candidate, progress.report)),
+            tuple(map(self.packets.get, progress.receipts)),
         )
         gaps = list(gaps_in(evidence, idea))
         assert not gaps, f"honest evidence was refused: {gaps}"
         (suite,) = self._roll((Gate.FULL_SUITE,), 0.93, [Gate.FULL_SUITE])
         if suite.blocks:
-            self._conclude(idea, work.candidate, [suite])
+            self._conclude(idea, progress.candidate, [suite])
         elif not may_land(evidence, idea, self.policy.promotion):
             self.append(ev.ApprovalRequested(idea_id=idea.id, commit=commit, branch="b", full_suite=suite))
         else:
@@ -213,14 +219,16 @@ class Night:
 
     def _discharge(self, idea):
         name = {"idea_id": idea.id}
-        if idea.landing and any(
-            idea.work == promoted.work and idea.id == promoted.id for promoted, *_ in self.promotions
+        if idea.owed.landing and any(
+            idea.progress == promoted.progress and idea.id == promoted.id for promoted, *_ in self.promotions
         ):
-            self.append(ev.Promoted(**name, commit=idea.landing, duties=(ev.Duty.HEALTH,), poll_seconds=60))
-        elif idea.landing:
+            self.append(
+                ev.Promoted(**name, commit=idea.owed.landing, duties=(ev.Duty.HEALTH,), poll_seconds=60)
+            )
+        elif idea.owed.landing:
             self.append(ev.LandingAbandoned(**name))
-        elif idea.duties[0] is ev.Duty.REVERT:
-            self.head = f"revert of {idea.work.commit}"
+        elif idea.owed.duties[0] is ev.Duty.REVERT:
+            self.head = f"revert of {idea.progress.commit}"
             self.append(ev.Reverted(**name, commit=self.head))
         else:
             is_sick = self.random.random() < 0.15
@@ -229,7 +237,7 @@ class Night:
                 if is_sick
                 else ev.PromotionSettled(**name)
             )
-            self.append(ev.DutyDone(**name, duty=idea.duties[0]), then)
+            self.append(ev.DutyDone(**name, duty=idea.owed.duties[0]), then)
 
     def _roll(self, gates, chance, failures):
         return answers(gates, None if self.random.random() < chance else self.random.choice(failures))

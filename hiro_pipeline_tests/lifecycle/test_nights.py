@@ -4,8 +4,9 @@ from itertools import pairwise
 import pytest
 
 from hiro_pipeline.lifecycle import events as ev
-from hiro_pipeline.lifecycle.repairs import GENERATIONS
-from hiro_pipeline.lifecycle.states import EPISODE, OPEN, State
+from hiro_pipeline.lifecycle.events import State
+from hiro_pipeline.lifecycle.idea_state import EPISODE, OPEN
+from hiro_pipeline.lifecycle.retries import GENERATIONS
 from hiro_pipeline.records.verdicts import MEASURED_GATES, Category, Gate
 from hiro_pipeline_tests.lifecycle.night import Night
 
@@ -39,7 +40,7 @@ def check_that_all_have_ended_or_wait_on_a_person(night):
         repair = night.ideas.get(idea.held_by, idea)
         waits_on_a_person = repair.state is State.AWAITING_APPROVAL and not repair.approved
         assert idea.state not in OPEN or waits_on_a_person or night.pipeline.breaker
-        assert not (idea.landing or idea.duties)
+        assert not (idea.owed.landing or idea.owed.duties)
 
 
 def check_the_promotions(night):

@@ -121,7 +121,7 @@ def test_an_agent_reaches_what_the_manual_says(make_target, places, level):
     target = make_target(builder=builder, suites={"held_out": "../held_out.jsonl"})
     target.submit(id="fee", title="Day 30 is charged", body="It should be free.")
 
-    while not target.idea().setbacks:
+    while not target.idea().round.failed:
         target.step()
 
     [exchange] = story_of(target.project, "fee").candidates[0].tries[0].proposal.exchanges

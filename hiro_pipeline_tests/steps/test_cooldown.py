@@ -2,8 +2,7 @@ import sys
 
 import pytest
 
-from hiro_pipeline.lifecycle.events import CooldownStarted
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import CooldownStarted, State
 from hiro_pipeline_tests.targets import FEE, patch_of
 
 pytestmark = pytest.mark.slow

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.steps import actions
 from hiro_pipeline_tests.targets import FEE, FILES, FIX, SHOP, patch_of
@@ -21,7 +21,7 @@ def test_a_hold_waits_for_an_approval_that_was_shown_it(make_target):
 
     target.drive()
     assert (target.idea().state, target.head) == (State.AWAITING_APPROVAL, base)
-    assert len(target.idea().work.receipts) == 2
+    assert len(target.idea().progress.receipts) == 2
     assert all(name in target.json("list")[0]["reason"] for name in ("test_total", "shop.py::tax"))
 
     needs_a_database = "\n\n@pytest.mark.skip\n@pytest.mark.parametrize('n', range(9))\ndef test_n(n): ...\n"
@@ -49,7 +49,7 @@ def test_a_package_that_goes_missing_spends_no_attempt(make_target):
     with pytest.raises(RetryLater, match="not_installed"):
         target.drive()
 
-    assert (target.idea().state, target.idea().setbacks) == (State.BUILDING, ())
+    assert (target.idea().state, target.idea().round.failed) == (State.BUILDING, ())
 
 
 def test_shadow_replay_measures_as_the_loop_does_and_not_during_an_outage(make_target):

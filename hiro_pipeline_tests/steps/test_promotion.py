@@ -2,7 +2,7 @@ import pytest
 
 from hiro_pipeline.git import refs
 from hiro_pipeline.ledger.audit import audit
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.steps import Stage, Step
 from hiro_pipeline.records.errors import AskOperator, NotAllowed, QualifyFirst, Tampering
 from hiro_pipeline.reporting.status import status_of
@@ -44,7 +44,7 @@ def test_a_fix_is_promoted_only_when_nothing_stands_in_its_way(make_target):
     assert (target.root / "shop.py").read_text().endswith("# unfinished\n")
     target.git("checkout", "shop.py")
 
-    receipt = project.packets.path(target.idea().work.receipts[0])
+    receipt = project.packets.path(target.idea().progress.receipts[0])
     whole = receipt.read_bytes()
     receipt.write_bytes(whole + b" ")
     with pytest.raises(Tampering, match=receipt.name):
@@ -62,7 +62,7 @@ def test_a_fix_is_promoted_only_when_nothing_stands_in_its_way(make_target):
     assert target.idea().state is State.IMPLEMENTED
     assert target.git("rev-parse", "main^") == base
     assert target.git("status", "--porcelain") == "?? notes.txt"
-    assert target.idea().work.report in target.git("log", "-1", "--format=%B")
+    assert target.idea().progress.report in target.git("log", "-1", "--format=%B")
     assert not refs.integrated(project.repository)
     assert not audit(project.ledger, project.packets).faults
     assert [stop.minute for stop in story_of(project, "fee").candidates[0].checkpoints] == [0, 5, 15]
@@ -175,7 +175,7 @@ def test_a_failed_health_check_reverts_the_promotion_and_restarts_again(make_tar
     actions.retry(target.project, "fee")
     target.drive(until=Stage.FROZEN_CANDIDATE)
     target.step()
-    assert "quarantined" in target.idea().setbacks[0].failure.reason
+    assert "quarantined" in target.idea().round.failed[0].failure.reason
     headings = [attempt.heading for attempt in story_of(target.project, "fee").candidates]
     assert headings == ["Attempt 1", "Attempt 1 (number 2 overall)"]
 

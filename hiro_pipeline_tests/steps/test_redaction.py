@@ -8,7 +8,7 @@ from urllib.parse import quote
 import duckdb
 import pytest
 
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.privacy import WITHHELD, redacted
@@ -52,7 +52,7 @@ def all_that_is_stored(target):
 
 
 def fail_once(target):
-    while not target.idea().setbacks and target.idea().state is not State.IMPLEMENTED:
+    while not target.idea().round.failed and target.idea().state is not State.IMPLEMENTED:
         target.step()
 
 
@@ -149,7 +149,9 @@ def test_a_patch_that_holds_a_credential_becomes_no_commit(target, tmp_path, mon
 
     fail_once(target)
 
-    assert target.idea().setbacks[0].failure.reason == "the patch holds the value of CLOUD_TOKEN, in shop.py"
+    assert (
+        target.idea().round.failed[0].failure.reason == "the patch holds the value of CLOUD_TOKEN, in shop.py"
+    )
     assert SECRET not in all_that_is_shown(target, tmp_path)
 
 
@@ -187,7 +189,7 @@ def test_a_private_input_that_a_builder_quotes_gets_nowhere(make_target, tmp_pat
 
     fail_once(target)
 
-    assert target.idea().setbacks[0].failure.obstacle is Obstacle.PRIVACY
+    assert target.idea().round.failed[0].failure.obstacle is Obstacle.PRIVACY
     assert "upname" not in target.git("log", "--all", "-p").lower()
 
 

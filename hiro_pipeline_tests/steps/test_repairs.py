@@ -2,7 +2,7 @@ import pytest
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.model.answers import write_answer
-from hiro_pipeline.lifecycle.states import State
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.steps import Stage
 from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline.selftest.scripted_server import scripted_server

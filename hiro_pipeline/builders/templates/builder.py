@@ -17,11 +17,12 @@ class TemplatesBuilder:
     def propose(self, task: BuildTask, build_folder: BuildFolder) -> Proposal:
         if reason := _why_not_to_search(task):
             return Proposal(summary=reason, obstacle=Obstacle.GAVE_UP)
-        # A failure's reason is all that the next attempt learns of this one, so the digest goes there.
         inputs = _digest_of_inputs(task, build_folder)
         for earlier in task.reflections:
-            if inputs in (reason := earlier.failure.reason):
-                summary = f"nothing has changed since attempt {earlier.attempt}, when {reason}"
+            if earlier.searched == inputs:
+                summary = (
+                    f"nothing has changed since attempt {earlier.attempt}, when {earlier.failure.reason}"
+                )
                 return Proposal(summary=summary, obstacle=earlier.failure.obstacle)
         return _search(inputs, task, build_folder)
 
@@ -44,7 +45,7 @@ def _fruitless(inputs: str, trials: Trials, finding: str) -> Proposal:
     obstacle = Obstacle.GAVE_UP
     if not trials.seconds_left:
         obstacle, finding = Obstacle.BUILDER_TIMEOUT, "found no fix within builder.timeout_seconds"
-    return Proposal(summary=f"the built-in search {finding} [inputs {inputs}]", obstacle=obstacle)
+    return Proposal(summary=f"the built-in search {finding}", obstacle=obstacle, searched=inputs)
 
 
 def _why_not_to_search(task: BuildTask) -> str | None:
