@@ -2,7 +2,7 @@
 
     python -m benchmarks.cluster [--cases 40] [--wait 0.5]
 
-Redis, Postgres and the workers are started on this machine's loopback, as in the tests.
+Redis and the workers are started on this machine's loopback, as in the tests.
 """
 
 import argparse
@@ -16,7 +16,8 @@ from pathlib import Path
 from hiro_pipeline.gates.case_suites import CaseSuites
 from hiro_pipeline.records.cases import Case, Suites
 from hiro_pipeline.records.layout import FileChange
-from hiro_pipeline_tests.cluster.machines import servers, what_is_missing, worker
+from hiro_pipeline.sandbox.cluster import REDIS
+from hiro_pipeline_tests.cluster.machines import redis_server, remote, what_is_missing, workers
 from hiro_pipeline_tests.runners import make_runner, make_tree
 
 SHOP = b"import time\n\n\ndef ask(seconds):\n    time.sleep(seconds)\n    return 'yes'\n"
@@ -37,7 +38,6 @@ def main():
     given = parser.parse_args()
     if missing := what_is_missing():
         sys.exit(f"this needs {missing}")
-    from hiro_pipeline.defs.cluster.remote_lab import RemoteRunner
 
     suites = Suites(public=[Case(call="shop:ask", args=[given.wait], expect={"equals": "yes"})] * given.cases)
     with ExitStack() as stack:
@@ -45,14 +45,14 @@ def main():
         base, runner = make_tree(folder / "base", {"shop.py": SHOP}), make_runner(folder / "base")
         seconds, local_verdicts = measure(runner, base, suites)
         print(f"no cluster: {seconds:.1f} s", flush=True)
-        os.environ.update(stack.enter_context(servers()))
+        os.environ[REDIS] = stack.enter_context(redis_server())
         times = []
         for count, host in enumerate(("north", "south"), start=1):
-            stack.enter_context(worker(host, folder))
-            remote = RemoteRunner(runner.policy, runner.sandbox)
+            stack.enter_context(workers([host], folder))
+            cluster = remote(runner)
             # Untimed, so that what the coordinator and each worker load for their first order is left out.
-            remote.cases_in_turn([base, base], suites.public[:count])
-            seconds, verdicts = measure(remote, base, suites)
+            cluster.cases_in_turn([base, base], suites.public[:count])
+            seconds, verdicts = measure(cluster, base, suites)
             times.append(seconds)
             likeness = "the same verdicts" if verdicts == local_verdicts else f"OTHER VERDICTS: {verdicts}"
             print(f"workers: {count}, {seconds:.1f} s, {likeness}", flush=True)

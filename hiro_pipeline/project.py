@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -29,6 +29,7 @@ from hiro_pipeline.records.record import sha256
 from hiro_pipeline.records.redaction import LARGEST_FILE_BYTES, Secrets, in_environment, in_file
 from hiro_pipeline.sandbox.baselines import Baselines
 from hiro_pipeline.sandbox.children import Ran, run_trusted
+from hiro_pipeline.sandbox.cluster import REDIS, redis_address
 from hiro_pipeline.sandbox.folders import Tree, scratch, why_no_room
 from hiro_pipeline.sandbox.interpreter import locate, question
 from hiro_pipeline.sandbox.runner import Runner
@@ -150,6 +151,15 @@ class Project:
         """The idea as it was submitted."""
         with self.ledger.reading() as ledger:
             return ledger.submission(idea_state).idea
+
+
+def with_any_cluster(project: Project) -> Project:
+    if not os.environ.get(REDIS):
+        return project
+    redis_address()
+    from hiro_pipeline.sandbox.cluster.coordinator import RemoteRunner
+
+    return replace(project, make_runner=partial(RemoteRunner, pipeline_code=project.own_code.whole))
 
 
 @dataclass(frozen=True)

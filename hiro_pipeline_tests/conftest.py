@@ -9,7 +9,7 @@ from hiro_pipeline_tests.targets import Target
 def _own_state(tmp_path, monkeypatch):
     """No test touches the state folder or the cluster of the person who runs it."""
     monkeypatch.setenv("HIRO_HOME", str(tmp_path / "state"))
-    for name in ("HIRO_TARGET", "DAGSTER_HOME", "HIRO_REDIS_URL", "HIRO_POSTGRES_URL"):
+    for name in ("HIRO_TARGET", "DAGSTER_HOME", "HIRO_REDIS_URL"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from hiro_pipeline import __version__
-from hiro_pipeline.cli import actions, cluster, demo, intake, judging, onboarding, records, viewing, working
+from hiro_pipeline.cli import actions, demo, intake, judging, onboarding, records, viewing, working
 from hiro_pipeline.cli.terminal import Exit, complain
 from hiro_pipeline.records.errors import HiroError, InputError, NotAllowed, RetryLater
 
@@ -25,7 +25,7 @@ app = typer.Typer(
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start": (demo.demo, onboarding.init, onboarding.doctor, working.adopt),
     "Queue ideas": (intake.submit, intake.import_, intake.discover),
-    "Work": (working.run, working.up, working.qualify, judging.check, judging.shadow, cluster.worker),
+    "Work": (working.run, working.up, working.qualify, judging.check, judging.shadow, working.worker),
     "Look": (viewing.status, viewing.list_, viewing.show, records.report, records.export, records.verify),
     "Act": actions.COMMANDS,
 }

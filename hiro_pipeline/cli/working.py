@@ -84,3 +84,15 @@ def _seconds(span: str) -> float:
     if not re.fullmatch(f"(?:{_SPAN})+", text := span.strip().lower()):
         raise InputError(f"--for takes a duration such as 90s, 30m, 8h or 1h30m, not {span!r}")
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
+
+
+def worker(context: typer.Context) -> None:
+    """Run tests and cases for a coordinator elsewhere. Needs the `cluster` extra."""
+    from hiro_pipeline.project import OwnCode
+    from hiro_pipeline.sandbox.cluster import redis_address
+
+    redis_address()
+    from hiro_pipeline.sandbox.cluster.worker import work_in
+
+    # Read now, so that a worker that was upgraded but not restarted does not pass for the new version.
+    work_in(context.obj, OwnCode.read().whole)

@@ -8,10 +8,9 @@ from pathlib import Path
 import dagster as dg
 
 from hiro_pipeline.defs import permits
-from hiro_pipeline.defs.cluster.switch import with_any_cluster
 from hiro_pipeline.defs.leases import lease
 from hiro_pipeline.example.standing_example import standing_example
-from hiro_pipeline.project import Project, silence
+from hiro_pipeline.project import Project, silence, with_any_cluster
 
 OpenHarness = Callable[[Callable[[str], None]], Project]
 

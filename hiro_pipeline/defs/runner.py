@@ -9,7 +9,6 @@ from functools import cached_property
 import dagster as dg
 
 from hiro_pipeline.defs.assets import ASSETS
-from hiro_pipeline.defs.cluster.switch import with_any_cluster
 from hiro_pipeline.defs.dispatch import STEP_JOBS, request_for
 from hiro_pipeline.defs.instance import dagster_home, open_instance, prune_runs
 from hiro_pipeline.defs.leases import reap
@@ -19,7 +18,7 @@ from hiro_pipeline.intake.inbox import take_inbox
 from hiro_pipeline.ledger.files import attended
 from hiro_pipeline.lifecycle.scheduler import Facts, Plan, plan
 from hiro_pipeline.lifecycle.steps import Stage, Step
-from hiro_pipeline.project import Project
+from hiro_pipeline.project import Project, with_any_cluster
 from hiro_pipeline.records.errors import AskOperator, HiroError, RetryLater, TakeNextIdea, as_outages
 from hiro_pipeline.records.text import duration, one_line
 from hiro_pipeline.sandbox.folders import why_no_room

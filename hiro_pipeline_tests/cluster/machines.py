@@ -1,4 +1,4 @@
-"""A cluster on loopback: Redis, Postgres, and workers that cannot see the coordinator's folder."""
+"""A cluster on loopback: Redis behind TLS, and workers that cannot see the coordinator's folder."""
 
 import os
 import shutil
@@ -15,23 +15,17 @@ from pathlib import Path
 
 import psutil
 
-from hiro_pipeline.defs.cluster.switch import POSTGRES, REDIS
+from hiro_pipeline.project import OwnCode
 from hiro_pipeline.sandbox import bubblewrap
 
 _PATIENCE_SECONDS = 300
 
 
-def postgres_programs():
-    """Debian keeps them off the path."""
-    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
-    return next((Path(initdb).parent for initdb in found if initdb), None)
-
-
 def what_is_missing():
     needs = {
-        "the cluster extra": find_spec("dagster_celery"),
+        "the cluster extra": find_spec("celery"),
         "redis-server": shutil.which("redis-server"),
-        "postgresql": postgres_programs(),
+        "openssl": shutil.which("openssl"),
         "a working bubblewrap": not bubblewrap.why_unusable(),
     }
     return ", ".join(name for name, is_there in needs.items() if not is_there)
@@ -45,35 +39,40 @@ def wait_until(holds):
     return found
 
 
+def certificate(folder, name):
+    """Self-signed, so that the same file is the authority that vouches for it."""
+    file = folder / f"{name}.pem"
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", f"{file}.key"]
+    names = ["-subj", f"/CN={name}", "-addext", f"subjectAltName={name}"]
+    subprocess.run(["openssl", "req", "-x509", *key, *names, "-out", file], check=True, capture_output=True)
+    return file
+
+
 @contextmanager
-def servers():
-    """Gives the environment variables that name them."""
+def redis_server(certified_as="IP:127.0.0.1"):
+    """Gives its address, which names the authority to trust."""
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hiro-servers-", dir="/tmp")))
-        redis, postgres, programs = _reserved_port(stack), _reserved_port(stack), postgres_programs()
-        # Postgres refuses to run as root.
-        user = "nobody" if os.geteuid() == 0 else None
-        if user:
-            shutil.chown(folder, user)
-        options = {"cwd": folder, "user": user, "stdout": subprocess.DEVNULL}
-        subprocess.run([programs / "initdb", "-N", "-Atrust", "-Uhiro", "data"], check=True, **options)
-        started = []
-        for command in (
-            ["redis-server", "--bind", "127.0.0.1", "--port", str(redis), "--save", ""],
-            [programs / "postgres", "-F", "-Ddata", "-h127.0.0.1", f"-p{postgres}", f"-k{folder}"],
-        ):
-            started.append(stack.enter_context(subprocess.Popen(command, **options)))
-            stack.callback(started[-1].send_signal, signal.SIGINT)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hiro-redis-", dir="/tmp")))
+        port, file = _reserved_port(stack), certificate(folder, certified_as)
+        tls = ["--tls-cert-file", file, "--tls-key-file", f"{file}.key", "--tls-auth-clients", "no"]
+        where = ["--bind", "127.0.0.1", "--port", "0", "--tls-port", str(port)]
+        command = ["redis-server", *where, *tls, "--save", "", "--requirepass", "hunter2"]
+        server = stack.enter_context(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL))
+        stack.callback(server.kill)
 
-        def answers():
-            assert [server.args for server in started if server.poll() is not None] == [], "a server stopped"
-            return not subprocess.call([programs / "pg_isready", "-h127.0.0.1", f"-p{postgres}", "-Uhiro"])
+        def listens():
+            assert server.poll() is None, "Redis did not start"
+            with socket.socket() as caller:
+                return caller.connect_ex(("127.0.0.1", port)) == 0
 
-        wait_until(answers)
-        yield {
-            REDIS: f"redis://127.0.0.1:{redis}/0",
-            POSTGRES: f"postgresql://hiro@127.0.0.1:{postgres}/postgres",
-        }
+        wait_until(listens)
+        yield f"rediss://:hunter2@127.0.0.1:{port}/0?ssl_ca_certs={file}"
+
+
+def remote(runner):
+    from hiro_pipeline.sandbox.cluster.coordinator import RemoteRunner
+
+    return RemoteRunner(runner.policy, runner.sandbox, OwnCode.read().whole)
 
 
 @dataclass(frozen=True)
@@ -92,36 +91,26 @@ class Worker:
 
 
 @contextmanager
-def worker(host, hidden):
-    """It has a host name of its own, and sees an empty folder of its own in place of `hidden`."""
-    from hiro_pipeline.defs.cluster.delivery import workers
-    from hiro_pipeline.defs.cluster.services import celery_app
+def workers(hosts, hidden):
+    """Each has a host name of its own, and sees an empty folder of its own in place of `hidden`."""
+    from hiro_pipeline.sandbox.cluster.broker import connected
 
-    apart = ["--dev-bind", "/", "/", "--tmpfs", hidden, "--unshare-uts", "--hostname", host]
-    command = [
-        "bwrap",
-        *apart,
-        "--die-with-parent",
-        sys.executable,
-        "-m",
-        "hiro_pipeline",
-        "-C",
-        hidden,
-        "worker",
-    ]
-    environment = os.environ | {"TMPDIR": str(hidden)}
-    started = Worker(subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, process_group=0))
+    apart = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", hidden, "--unshare-uts", "--die-with-parent"]
+    command = [sys.executable, "-m", "hiro_pipeline", "-C", hidden, "worker"]
+    options = {"env": os.environ | {"TMPDIR": str(hidden)}, "stdout": subprocess.DEVNULL, "process_group": 0}
+    started = [Worker(subprocess.Popen([*apart, "--hostname", host, *command], **options)) for host in hosts]
 
-    def answers():
-        assert started.process.poll() is None, "the worker did not start"
-        return any(name.endswith(f"@{host}") for name in workers(app))
+    def all_answer():
+        assert all(one.process.poll() is None for one in started), "a worker did not start"
+        return {name.partition("@")[2] for name in broker.workers()} >= set(hosts)
 
     try:
-        with celery_app() as app:
-            wait_until(answers)
+        with connected() as broker:
+            wait_until(all_answer)
         yield started
     finally:
-        started.kill()
+        for one in started:
+            one.kill()
 
 
 def _reserved_port(stack):

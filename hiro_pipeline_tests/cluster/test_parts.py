@@ -1,21 +1,22 @@
-"""What can be shown without a server."""
+"""What can be shown without a worker."""
 
 import os
 import socket
 
 import pytest
 
-from hiro_pipeline.defs.cluster.orders import Outfit
-from hiro_pipeline.defs.cluster.parcels import pack, unpack
-from hiro_pipeline.defs.cluster.switch import POSTGRES, REDIS, with_any_cluster
+from hiro_pipeline.project import with_any_cluster
 from hiro_pipeline.records.errors import InputError, RetryLater
+from hiro_pipeline.sandbox.cluster import REDIS
+from hiro_pipeline.sandbox.cluster.orders import WorkerProfile, pack, unpack
 from hiro_pipeline.sandbox.runs import Selection
+from hiro_pipeline_tests.cluster.machines import certificate, redis_server, remote, what_is_missing
 from hiro_pipeline_tests.runners import make_runner, make_tree
 
-OUTFIT = Outfit(pipeline_code="a", python="3.12", packages={"pytest-8.0"}, variables={"KEY": "1"})
+PROFILE = WorkerProfile(pipeline_code="a", python="3.12", packages={"pytest-8.0"}, variables={"KEY": "1"})
 
 
-def test_a_parcel_depends_on_content_alone_and_keeps_all_of_it(tmp_path):
+def test_an_archive_depends_on_content_alone_and_keeps_all_of_it(tmp_path):
     files = {"dé jà/vu.bin": b"\0\xff\r\n", "run": "#!/bin/sh\n"}
     one, other = (
         make_tree(tmp_path / "one", files),
@@ -44,8 +45,8 @@ def test_a_parcel_depends_on_content_alone_and_keeps_all_of_it(tmp_path):
     ],
 )
 def test_a_worker_is_told_how_it_differs(change, told):
-    assert OUTFIT.difference_from(OUTFIT) is None
-    assert told in OUTFIT.model_copy(update=change).difference_from(OUTFIT)
+    assert PROFILE.difference_from(PROFILE) is None
+    assert told in PROFILE.model_copy(update=change).difference_from(PROFILE)
 
 
 @pytest.mark.parametrize(
@@ -58,33 +59,67 @@ def test_a_worker_is_told_how_it_differs(change, told):
     ],
 )
 def test_a_task_that_only_waits_its_turn_is_not_astray(running, astray):
-    delivery = pytest.importorskip("hiro_pipeline.defs.cluster.delivery")
-    assert delivery.is_astray("ours", running) is astray
+    coordinator = pytest.importorskip("hiro_pipeline.sandbox.cluster.coordinator")
+    assert coordinator.is_astray("ours", running) is astray
 
 
 def test_one_machine_is_the_default(target):
     assert with_any_cluster(target.project) is target.project
 
 
-@pytest.mark.parametrize("address", ["", "mysql://127.0.0.1", "postgresql://u:hunter2@127.0.0.1:port"])
-def test_half_a_cluster_is_refused_without_showing_the_address(target, monkeypatch, address):
-    monkeypatch.setenv(REDIS, "redis://127.0.0.1")
-    monkeypatch.setenv(POSTGRES, address)
+@pytest.mark.parametrize(
+    "address",
+    [
+        "mysql://:hunter2@127.0.0.1",
+        "redis://:hunter2@127.0.0.1:port",
+        "redis://:hunter2@127.0.0.1/first",
+        "redis://:hunter2@127.0.0.1?ssl_ca_certs=ca.pem",
+        "rediss://:hunter2@127.0.0.1?ssl_cert_reqs=none",
+        "rediss://:hunter2@127.0.0.1?ssl_check_hostname=false",
+    ],
+)
+def test_a_bad_address_is_refused_without_being_shown(target, monkeypatch, address):
+    monkeypatch.setenv(REDIS, address)
 
-    with pytest.raises(InputError, match=POSTGRES) as refusal:
+    with pytest.raises(InputError, match=REDIS) as refusal:
         with_any_cluster(target.project)
     assert "hunter2" not in str(refusal.value)
 
 
 def test_a_broker_that_is_down_is_an_outage(tmp_path, monkeypatch):
-    remote_lab = pytest.importorskip("hiro_pipeline.defs.cluster.remote_lab")
+    pytest.importorskip("celery")
     runner = make_runner(tmp_path)
     with socket.socket() as never_listening:
         never_listening.bind(("127.0.0.1", 0))
         monkeypatch.setenv(REDIS, f"redis://:hunter2@127.0.0.1:{never_listening.getsockname()[1]}")
 
         with pytest.raises(RetryLater, match=REDIS) as outage:
-            remote_lab.RemoteRunner(runner.policy, runner.sandbox).tests(
-                make_tree(tmp_path, {}), Selection([])
-            )
+            remote(runner).tests(make_tree(tmp_path, {}), Selection([]))
     assert "hunter2" not in str(outage.value)
+
+
+@pytest.mark.skipif(bool(what_is_missing()), reason=f"needs {what_is_missing()}")
+@pytest.mark.parametrize(
+    ("certified_as", "authority", "cause"),
+    [
+        ("IP:127.0.0.1", "the system's", "self.signed"),
+        ("IP:127.0.0.1", "another", "self.signed"),
+        ("DNS:elsewhere.invalid", "its own", "mismatch"),
+    ],
+)
+def test_both_clients_refuse_a_bad_certificate(tmp_path, monkeypatch, certified_as, authority, cause):
+    from hiro_pipeline.sandbox.cluster.broker import connected
+
+    with redis_server(certified_as) as address:
+        bare = address.partition("?")[0]
+        other = f"{bare}?ssl_ca_certs={certificate(tmp_path, certified_as)}"
+        monkeypatch.setenv(REDIS, {"the system's": bare, "another": other, "its own": address}[authority])
+
+        with pytest.raises(RetryLater, match=cause), connected():
+            pass
+        # Celery makes connections of its own, which the first refusal would never let it try.
+        monkeypatch.setattr("redis.Redis.ping", lambda self: True)
+        with pytest.raises(RetryLater, match=cause), connected() as broker:
+            broker.celery.connection_for_write().ensure_connection(
+                max_retries=0
+            ).default_channel.client.time()

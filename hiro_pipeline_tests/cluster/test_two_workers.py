@@ -5,21 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hiro_pipeline.defs.cluster.switch import with_any_cluster
 from hiro_pipeline.lifecycle.steps import Stage
+from hiro_pipeline.project import with_any_cluster
 from hiro_pipeline.records.cases import Case
 from hiro_pipeline.records.errors import RetryLater, RetryOrSetAside
+from hiro_pipeline.sandbox.cluster import REDIS
 from hiro_pipeline.sandbox.runs import Selection
-from hiro_pipeline_tests.cluster.machines import servers, wait_until, what_is_missing, worker
+from hiro_pipeline_tests.cluster import machines
+from hiro_pipeline_tests.cluster.machines import redis_server, remote, wait_until, what_is_missing
 from hiro_pipeline_tests.gates.evaluating import FIXED, Shop, fee_case, unclear
 from hiro_pipeline_tests.runners import make_runner
 from hiro_pipeline_tests.targets import FEE, FIX
-
-
-def remote(runner):
-    from hiro_pipeline.defs.cluster.remote_lab import RemoteRunner
-
-    return RemoteRunner(runner.policy, runner.sandbox)
 
 
 @pytest.fixture
@@ -27,11 +23,16 @@ def workers(tmp_path, monkeypatch):
     if missing := what_is_missing():
         pytest.skip(f"needs {missing}")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with servers() as addresses:
-        for name, address in addresses.items():
-            monkeypatch.setenv(name, address)
-        with worker("north", tmp_path) as north, worker("south", tmp_path) as south:
-            yield north, south
+    # A target that uses Celery may have these set. They must not redirect us.
+    monkeypatch.setenv("CELERY_BROKER_URL", "memory://")
+    monkeypatch.setenv("CELERY_RESULT_BACKEND", "no-such-backend")
+    with redis_server() as address:
+        monkeypatch.setenv(REDIS, address)
+        with machines.workers(("north", "south"), tmp_path) as both:
+            # They are up, so a reply needs less patience, and a loss fewer seconds to show.
+            monkeypatch.setattr("hiro_pipeline.sandbox.cluster.broker._REPLY_SECONDS", 1)
+            monkeypatch.setattr("hiro_pipeline.sandbox.cluster.coordinator._SECONDS_BETWEEN_LOOKS", 1)
+            yield both
 
 
 @pytest.mark.slow
@@ -41,7 +42,7 @@ def test_two_workers(workers, target, tmp_path, monkeypatch):
     verdicts_equal_the_local_ones(shop)
     each_case_is_timed_on_one_worker_and_both_get_a_share(shop)
     a_worker_unlike_the_coordinator_is_an_outage(shop, monkeypatch)
-    a_step_that_crashes_counts_against_its_idea(shop)
+    an_order_that_crashes_counts_against_its_idea(shop)
     a_worker_killed_midway_costs_no_attempt(target, workers)
     with_no_worker_left_there_is_an_outage(shop, workers)
 
@@ -78,7 +79,7 @@ def a_worker_unlike_the_coordinator_is_an_outage(shop, monkeypatch):
         runner.tool(shop.base, ["true"])
 
 
-def a_step_that_crashes_counts_against_its_idea(shop):
+def an_order_that_crashes_counts_against_its_idea(shop):
     with pytest.raises(RetryOrSetAside, match="null byte"):
         remote(shop.runner).tool(shop.base, ["true", "\0"])
 
@@ -100,11 +101,12 @@ def a_worker_killed_midway_costs_no_attempt(target, workers):
 
 
 def with_no_worker_left_there_is_an_outage(shop, workers):
-    from hiro_pipeline.defs.cluster.services import redis_client
+    from hiro_pipeline.sandbox.cluster.broker import connected
 
     for one in workers:
         one.kill()
 
     with pytest.raises(RetryLater, match="no worker answers"):
         remote(shop.runner).tests(shop.base, Selection(["tests"]))
-    assert redis_client().keys("hiro-*") == []
+    with connected() as broker:
+        assert broker.redis.keys("hiro-*") == []

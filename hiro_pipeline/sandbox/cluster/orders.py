@@ -1,25 +1,22 @@
 """What the coordinator asks of a worker, and what it gets back."""
 
-from functools import cache
+import io
+import tarfile
+import zlib
+from pathlib import Path
 from typing import Self
 
-from hiro_pipeline.project import OwnCode
 from hiro_pipeline.records.policy import Policy
 from hiro_pipeline.records.record import Record, sha256
 from hiro_pipeline.records.runs import Isolation, TestRun
 from hiro_pipeline.records.text import name_some
 from hiro_pipeline.sandbox.children import Child
+from hiro_pipeline.sandbox.folders import Tree, scratch
 from hiro_pipeline.sandbox.runs import Observations, Request, Selection
 from hiro_pipeline.sandbox.sandbox import Sandbox
 
 
-@cache
-def running_code() -> str:
-    """Read once, so that a worker that was upgraded but not restarted does not pass for the new version."""
-    return OwnCode.read().whole
-
-
-class Outfit(Record):
+class WorkerProfile(Record):
     """What must be the same on two machines for their runs to compare."""
 
     pipeline_code: str
@@ -29,15 +26,15 @@ class Outfit(Record):
     """A digest of each that the sandbox passes in."""
 
     @classmethod
-    def of(cls, sandbox: Sandbox) -> Self:
+    def of(cls, sandbox: Sandbox, pipeline_code: str) -> Self:
         return cls(
-            pipeline_code=running_code(),
+            pipeline_code=pipeline_code,
             python=".".join(map(str, sandbox.interpreter.version[:2])),
             packages=frozenset(name.rpartition(".")[0].lower() for name in sandbox.interpreter.packages),
             variables={name: sha256(value) for name, value in sandbox.passed_environment().items()},
         )
 
-    def difference_from(self, coordinator: "Outfit") -> str | None:
+    def difference_from(self, coordinator: "WorkerProfile") -> str | None:
         if self.pipeline_code != coordinator.pipeline_code:
             return "it has another version of Hiro than the coordinator"
         if self.python != coordinator.python:
@@ -60,11 +57,11 @@ class OrderWork(Record):
 class Order(Record):
     work: OrderWork
     trees: tuple[str, ...]
-    """The SHA-256 of each one's parcel."""
+    """The SHA-256 of each one's archive."""
     policy: Policy
     import_paths: tuple[str, ...]
     isolation: Isolation
-    outfit: Outfit
+    profile: WorkerProfile
 
 
 class OrderResult(Record):
@@ -72,3 +69,27 @@ class OrderResult(Record):
     child: Child | None = None
     observations: tuple[Observations, ...] = ()
     outage: str | None = None
+    crash: str | None = None
+
+
+def pack(tree: Tree) -> bytes:
+    """The same files always give the same bytes."""
+    content = io.BytesIO()
+    with scratch() as folder, tarfile.open(fileobj=content, mode="w") as archive:
+        tree.copy_to(folder / "tree")
+        archive.add(folder / "tree", ".", filter=_anonymous)
+    return zlib.compress(content.getbuffer(), level=1)
+
+
+def unpack(packed: bytes, folder: Path) -> Tree:
+    with tarfile.open(fileobj=io.BytesIO(zlib.decompress(packed))) as archive:
+        # Python 3.14 would by default refuse a link that leaves the tree. Filters came with 3.11.4.
+        archive.extraction_filter = getattr(tarfile, "tar_filter", None)
+        archive.extractall(folder)
+    return Tree(folder)
+
+
+def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    entry.mtime = entry.uid = entry.gid = 0
+    entry.uname = entry.gname = ""
+    return entry

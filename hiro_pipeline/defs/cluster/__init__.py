@@ -1,1 +1,0 @@
-"""Running tests and cases on other machines, through dagster-celery."""
