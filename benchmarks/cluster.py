@@ -13,7 +13,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from hiro_pipeline.gates.case_suites import CaseSuites
+from hiro_pipeline.gates.cases.gates import CaseSuites
 from hiro_pipeline.records.cases import Case, Suites
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.sandbox.cluster import REDIS
@@ -26,8 +26,12 @@ SHOP = b"import time\n\n\ndef ask(seconds):\n    time.sleep(seconds)\n    return
 def measure(runner, base, suites):
     candidate = base.changed([FileChange("shop.py", SHOP, SHOP + b"# changed\n")])
     started = time.perf_counter()
-    gates = CaseSuites(runner, base, candidate).gates(suites, is_experiment=False)
-    verdicts = [(gate.name, gate.outcome) for gate in gates]
+    measuring = CaseSuites(runner, base, candidate, suites)
+    verdicts = [
+        (suite, measure, one.outcome)
+        for suite in ("public", "held_out")
+        for measure, one in measuring.limits(suite).items()
+    ]
     return time.perf_counter() - started, verdicts
 
 

@@ -1,4 +1,4 @@
-"""A lab and a tree made straight from files, for tests that need no git."""
+"""A runner and a tree made straight from files, for tests that need no git."""
 
 import os
 import sys
@@ -8,8 +8,11 @@ from textwrap import dedent
 
 import pytest
 
+from hiro_pipeline.git.repository import Repository
+from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.policy import Policy
 from hiro_pipeline.records.redaction import Secrets, in_environment
+from hiro_pipeline.sandbox.baselines import Baselines
 from hiro_pipeline.sandbox.folders import Tree
 from hiro_pipeline.sandbox.interpreter import question
 from hiro_pipeline.sandbox.levels import LEVELS, can_confine
@@ -56,3 +59,10 @@ def make_runner(checkout, hidden=(), **sections):
     return Runner(
         policy, Sandbox(policy.sandbox, interpreter(), import_paths, checkout, tuple(hidden), secrets)
     )
+
+
+def make_workspace(runner, base, state):
+    """A workspace whose revision is this tree."""
+    workspace = Workspace(Project(Repository(base.export), state), runner.policy, "main", "base")
+    vars(workspace).update(runner=runner, base=base, baselines=Baselines(state / "baselines", "base"))
+    return workspace

@@ -7,11 +7,11 @@ import dagster as dg
 from hiro_pipeline.defs.checks import LINEAGE, QUALIFIED, CheckAnswer, check_results, check_specs
 from hiro_pipeline.defs.partitions import ATTEMPTS, IDEAS
 from hiro_pipeline.defs.steps import Results, attempt, take_step
+from hiro_pipeline.gates.registry import GateStage, names_in
 from hiro_pipeline.lifecycle.steps import Stage, Step
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.markup import fenced
 from hiro_pipeline.records.packets import DRILL_CHECKS, TARGET_CHECKS
-from hiro_pipeline.records.verdicts import CANARY_GATES, CONSTRUCTION_GATES, EVALUATION_GATES, Gate
 from hiro_pipeline.reporting.funnel import funnel_of
 from hiro_pipeline.reporting.page import write_report
 from hiro_pipeline.reporting.story import story_of
@@ -64,7 +64,7 @@ def qualification(context: dg.AssetExecutionContext, project: dg.ResourceParam[P
 
 
 def _step_asset(
-    stage: Stage, after: dg.AssetDep | Stage, group: str, gates: Sequence[Gate], description: str
+    stage: Stage, after: dg.AssetDep | Stage, group: str, gates: Sequence[str], description: str
 ) -> dg.AssetsDefinition:
     upstream = after.value if isinstance(after, Stage) else after
     spec = dg.AssetSpec(
@@ -94,14 +94,14 @@ frozen_candidate = _step_asset(
     Stage.FROZEN_CANDIDATE,
     _ANY_IDEA,
     "evidence",
-    CONSTRUCTION_GATES,
+    names_in(GateStage.CONSTRUCTION),
     "One attempt's patch, with the proof that it fixes something. A failed attempt is frozen too.",
 )
 paired_report = _step_asset(
     Stage.PAIRED_REPORT,
     Stage.FROZEN_CANDIDATE,
     "evidence",
-    EVALUATION_GATES,
+    names_in(GateStage.EVALUATION),
     "The base and the candidate measured side by side: does the patch break anything?",
 )
 integration = _step_asset(
@@ -111,14 +111,14 @@ canary_receipt = _step_asset(
     Stage.CANARY_RECEIPT,
     Stage.INTEGRATION,
     "release",
-    CANARY_GATES,
+    names_in(GateStage.CANARY),
     "One timed checkpoint: tests from the base, the incident's replay and its hidden peers.",
 )
 promotion = _step_asset(
     Stage.PROMOTION,
     Stage.CANARY_RECEIPT,
     "release",
-    (Gate.FULL_SUITE,),
+    names_in(GateStage.PROMOTION),
     "The governor's commit: fast-forwarded onto the branch, or offered for approval.",
 )
 

@@ -29,7 +29,7 @@ class CheckAnswer:
             **{name: float(number) for name, number in numbers.items() if number is not None},
             **({"detail": dg.MetadataValue.md(fenced(gate.detail))} if gate.detail else {}),
         }
-        return cls(gate.name.value, gate.clear, gate.reason, metadata)
+        return cls(gate.name, gate.clear, gate.reason, metadata)
 
 
 def check_specs(

@@ -4,10 +4,11 @@ from urllib.parse import quote
 
 import dagster as dg
 
+from hiro_pipeline.gates.rulings import redacted
 from hiro_pipeline.lifecycle.steps import Stage
 from hiro_pipeline.records.markup import diff_block, gate_table
 from hiro_pipeline.records.packets import Evidence
-from hiro_pipeline.records.privacy import WITHHELD, may_be_shown, redacted
+from hiro_pipeline.records.privacy import WITHHELD, may_be_shown
 from hiro_pipeline.records.verdicts import GateResult, Measurement
 from hiro_pipeline.steps.results import CandidateHistory
 

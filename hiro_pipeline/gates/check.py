@@ -1,22 +1,21 @@
 """Every gate and checkpoint zero on one patch. It promotes nothing and writes nothing to the ledger."""
 
 from dataclasses import replace
-from functools import partial
 
-from hiro_pipeline.gates.evaluation import evaluate_and_checkpoint
-from hiro_pipeline.gates.incident import reproduce
-from hiro_pipeline.gates.prefetch import PrefetchingRunner, start_early
-from hiro_pipeline.gates.proving import Prover
-from hiro_pipeline.gates.rulings import Ruling, failure_of, reason_for, verdict_on
+from hiro_pipeline.gates.construction import Prover
+from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.prefetch import PrefetchingRunner
+from hiro_pipeline.gates.replay.gate import reproduce
+from hiro_pipeline.gates.rulings import Ruling, failure_of, reason_for, redacted, verdict_on
+from hiro_pipeline.gates.stages import checkpoint, evaluate
 from hiro_pipeline.git.trees import merged
 from hiro_pipeline.inputs.files import message_of
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Construction, Origin
-from hiro_pipeline.records.privacy import redacted
 from hiro_pipeline.records.text import clip, printable
-from hiro_pipeline.records.verdicts import Evaluation, Gate, all_clear
+from hiro_pipeline.records.verdicts import PATCH_APPLIES, PATCH_PROPOSED, Evaluation, Judgement, all_clear
 
 
 def check(workspace: Workspace, idea: Idea, subject: bytes | str) -> Ruling:
@@ -25,7 +24,7 @@ def check(workspace: Workspace, idea: Idea, subject: bytes | str) -> Ruling:
     workspace.ensure_ready()
     with replace(workspace, project=replace(workspace.project, make_runner=PrefetchingRunner)) as workspace:
         say(f"Does it fix anything on {workspace.branch} ({workspace.head[:10]})?")
-        prover = Prover(workspace, idea, on_screened=partial(start_early, workspace.baselines))
+        prover = Prover(workspace, idea)
         incident = reproduce(workspace.runner, workspace.base, idea)
         if incident.blocks:
             made = prover.refusal(Origin.NOTHING, incident)
@@ -34,17 +33,12 @@ def check(workspace: Workspace, idea: Idea, subject: bytes | str) -> Ruling:
         gates, evaluation = made.gates if incident.blocks else (incident, *made.gates), Evaluation(gates=())
         if all_clear(gates):
             say("Does it break anything?")
-            changes = workspace.changes_of(made)
-            evaluation, zero = evaluate_and_checkpoint(
-                workspace.runner,
-                workspace.base,
-                changes,
-                idea,
-                suites,
-                workspace.baselines,
-                made.proof.reached,
+            context = GateContext(
+                workspace, idea, workspace.changes_of(made), reached=made.proof.reached, suites=suites
             )
-            gates += evaluation.gates + (zero.gates if zero else ())
+            evaluation = evaluate(context)
+            gates += evaluation.gates
+            gates += checkpoint(context).gates if all_clear(gates) else ()
     if not all_clear(gates):
         workspace.ensure_ready()
     gates = redacted(gates, private=idea.private)
@@ -93,10 +87,11 @@ def _from_ref(prover: Prover, ref: str) -> Construction:
     repository = workspace.repository
     if not (patch := repository.diff(*_fork_point(workspace, ref))):
         return prover.refusal(
-            Origin.SUPPLIED, Gate.PATCH_PROPOSED.failed(f"{ref} adds nothing to {workspace.branch}")
+            Origin.SUPPLIED,
+            Judgement.failed(f"{ref} adds nothing to {workspace.branch}").named(PATCH_PROPOSED),
         )
     if tree := merged(repository, workspace.head, patch):
         return prover.tree(tree, Origin.SUPPLIED)
     return prover.refusal(
-        Origin.SUPPLIED, Gate.PATCH_APPLIES.failed(f"{ref} conflicts with {workspace.branch}")
+        Origin.SUPPLIED, Judgement.failed(f"{ref} conflicts with {workspace.branch}").named(PATCH_APPLIES)
     )

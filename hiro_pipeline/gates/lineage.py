@@ -3,24 +3,21 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from hiro_pipeline.gates.registry import GateStage, required_in
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.records.packets import CanaryReceipt, Evidence
 from hiro_pipeline.records.policy import PromotionPolicy
-from hiro_pipeline.records.verdicts import (
-    CANARY_GATES,
-    EVALUATION_GATES,
-    Gate,
-    GateResult,
-    Outcome,
-)
+from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, GateResult, Outcome
 
 _TIMER_SLACK_SECONDS = 0.001
-_ASKED_OF_EVERY_CANDIDATE = (Gate.PRIVACY, Gate.SCOPE, Gate.SAFETY, Gate.CONTRAST)
 
 
 def lacks_a_gate(evidence: Evidence) -> bool:
     """As evidence does that was stored before the gate existed."""
-    asked = [*_ASKED_OF_EVERY_CANDIDATE, *(EVALUATION_GATES if evidence.report else ())]
+    asked = [
+        *required_in(GateStage.CONSTRUCTION),
+        *(required_in(GateStage.EVALUATION) if evidence.report else ()),
+    ]
     return not {gate.name for gate in evidence.gates}.issuperset(asked)
 
 
@@ -47,8 +44,8 @@ def gaps_in(evidence: Evidence, idea: IdeaState) -> Iterator[str]:
         yield "the report is about another candidate"
     if candidate.meaning in idea.memory.quarantined:
         yield "the candidate is quarantined"
-    yield from _unclear("construction", candidate.gates, _ASKED_OF_EVERY_CANDIDATE)
-    yield from _unclear("evaluation", report.gates, EVALUATION_GATES)
+    yield from _unclear("construction", candidate.gates, required_in(GateStage.CONSTRUCTION))
+    yield from _unclear("evaluation", report.gates, required_in(GateStage.EVALUATION))
     minutes = checkpoint_minutes(
         report.policy.canary.minutes, approved=idea.approved and progress.waits == (0,)
     )
@@ -77,13 +74,13 @@ def _checkpoint_gaps(
         yield f"{name} is about another candidate"
     if wait and receipt.started_at - since < wait - _TIMER_SLACK_SECONDS:
         yield f"{name} ran too early"
-    yield from _unclear(name, receipt.gates, [gate for gate in CANARY_GATES if gate is not Gate.CAUSAL_TRIAL])
-    needed = {Gate.CANARY_TESTS, Gate.CAUSAL_TRIAL} if idea.repair else {Gate.CANARY_TESTS}
+    yield from _unclear(name, receipt.gates, required_in(GateStage.CANARY))
+    needed = {"canary_tests", CAUSAL_TRIAL} if idea.repair else {"canary_tests"}
     for gate in sorted(needed - {gate.name for gate in receipt.gates if gate.outcome is Outcome.PASS}):
         yield f"{name} did not pass {gate}"
 
 
-def _unclear(stage: str, gates: Sequence[GateResult], required: Sequence[Gate]) -> Iterator[str]:
+def _unclear(stage: str, gates: Sequence[GateResult], required: Sequence[str]) -> Iterator[str]:
     yield from (f"{stage} stopped at {gate.name}" for gate in gates if gate.blocks)
     answered = {gate.name for gate in gates}
     yield from (f"{stage} has no answer for {gate}" for gate in required if gate not in answered)

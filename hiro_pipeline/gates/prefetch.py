@@ -4,10 +4,8 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 
-from hiro_pipeline.gates.paired.versions import Versions
-from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.records.runs import TestRun
-from hiro_pipeline.sandbox.baselines import Baselines
 from hiro_pipeline.sandbox.folders import Tree
 from hiro_pipeline.sandbox.runner import Runner, in_the_background
 from hiro_pipeline.sandbox.runs import Selection
@@ -45,10 +43,9 @@ class PrefetchingRunner(Runner):
         return any_started
 
 
-def start_early(baselines: Baselines, runner: Runner, base: Tree, changes: tuple[FileChange, ...]) -> None:
-    if runner.runs_can_meet:
-        return
-    suite = Selection(runner.policy.regression)
-    runner.start(base.changed(Versions(changes, runner.layout).under_the_old_tests), suite)
-    if not baselines.has(runner.policy.regression):
-        runner.start(base, suite)
+def start_early(context: GateContext) -> None:
+    runner, arguments = context.runner, context.policy.regression
+    if isinstance(runner, PrefetchingRunner) and not runner.runs_can_meet:
+        runner.start(context.under_the_old_tests, Selection(arguments))
+        if not context.workspace.baselines.has(arguments):
+            runner.start(context.base, Selection(arguments))

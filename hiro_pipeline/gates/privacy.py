@@ -2,10 +2,17 @@
 
 from collections.abc import Callable, Collection, Sequence
 
+from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.privacy import private_inputs
 from hiro_pipeline.records.redaction import Redaction
 from hiro_pipeline.records.text import name_some
-from hiro_pipeline.records.verdicts import Gate, GateResult
+from hiro_pipeline.records.verdicts import Judgement
+
+
+def collect(context: GateContext) -> Judgement:
+    credentials, inputs = context.runner.sandbox.secrets.credentials, private_inputs(context.idea)
+    return judge_privacy(context.changes, credentials, inputs, context.base.holding)
 
 
 def judge_privacy(
@@ -13,22 +20,22 @@ def judge_privacy(
     credentials: Redaction,
     inputs: Redaction,
     in_the_base: Callable[[Collection[str]], set[str]],
-) -> GateResult:
+) -> Judgement:
     """`in_the_base` gives those of some inputs that are committed already, and so are nobody's secret."""
     added = {change.path: _added_text(change) for change in changes}
     leaked = {path: found for path, text in added.items() if (found := credentials.found_in(text))}
     if leaked:
         names = sorted({credentials.names[value] for values in leaked.values() for value in values})
         where = credentials.mask(name_some(leaked))
-        return Gate.PRIVACY.failed(f"the patch holds the value of {name_some(names)}, in {where}")
+        return Judgement.failed(f"the patch holds the value of {name_some(names)}, in {where}")
     quoted = {path: inputs.found_in(text) for path, text in added.items()}
     known = in_the_base(set().union(*quoted.values())) if any(quoted.values()) else set()
     if paths := [path for path, values in quoted.items() if values - known]:
         places = ["a file's name" if inputs.found_in(path) - known else path for path in paths]
-        return Gate.PRIVACY.failed(
+        return Judgement.failed(
             f"the patch quotes an input of this private idea, in {name_some(places)}; use made-up values"
         )
-    return Gate.PRIVACY.passed("the patch holds no known credential and no private input")
+    return Judgement.passed("the patch holds no known credential and no private input")
 
 
 def _added_text(change: FileChange) -> str:

@@ -1,19 +1,19 @@
-"""What a patch's gates add up to: a verdict, and the one failure that decides an attempt."""
+"""What a patch's gates add up to: a verdict, the failure that decides an attempt, and what may be shown."""
 
 import re
 from collections.abc import Iterable
 from enum import StrEnum, auto
 
-from hiro_pipeline.records.building import Failure
+from hiro_pipeline.gates.registry import Effect, gate_named
+from hiro_pipeline.records.building import Failure, Try
 from hiro_pipeline.records.packets import Construction
+from hiro_pipeline.records.privacy import WITHHELD
 from hiro_pipeline.records.record import Record, sha256
 from hiro_pipeline.records.runs import Isolation
 from hiro_pipeline.records.verdicts import (
-    CANARY_GATES,
-    MEASURED_GATES,
+    PATCH_PROPOSED,
     Category,
     Contrast,
-    Gate,
     GateResult,
     Measurement,
     Obstacle,
@@ -21,23 +21,6 @@ from hiro_pipeline.records.verdicts import (
     holds_in,
 )
 
-_FINDINGS = {
-    **dict.fromkeys((*MEASURED_GATES, Gate.CAUSAL_TRIAL), Category.EVALUATION_REJECTION),
-    **dict.fromkeys((Gate.SAFETY, Gate.SECURITY), Category.SAFETY_REJECTION),
-    Gate.INCIDENT_REPRODUCES: Category.HYPOTHESIS_DISPROVEN,
-}
-_OBSTACLES = {
-    **dict.fromkeys(CANARY_GATES, Obstacle.CANARY_MISS),
-    **dict.fromkeys((Gate.REGRESSION, Gate.OWN_TESTS, Gate.FULL_SUITE), Obstacle.BROKEN_TESTS),
-    **dict.fromkeys((Gate.BEHAVIOUR, Gate.GENERALITY), Obstacle.HOLLOW_PROOF),
-    Gate.PATCH_APPLIES: Obstacle.PATCH_APPLICATION,
-    Gate.PRIVACY: Obstacle.PRIVACY,
-    Gate.SCOPE: Obstacle.SCOPE,
-    Gate.COMPILES: Obstacle.SYNTAX,
-    Gate.REPLAY: Obstacle.NOT_FIXED,
-    Gate.CONTRAST: Obstacle.NO_CONTRAST,
-    Gate.COMMANDS: Obstacle.FAILED_COMMAND,
-}
 # Quoted text, calls, paths, dotted or snake_case names, and anything with a digit in it.
 _PARTICULARS = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'|\S*\(.*\)|\S*(?:[\d/\\_]|\w\.\w)\S*""")
 
@@ -61,33 +44,31 @@ def failure_of(gates: Iterable[GateResult], obstacle: Obstacle | None = None) ->
 
 
 def construction_failure(construction: Construction) -> Failure | None:
-    if not any(gate.name is Gate.PATCH_PROPOSED and gate.blocks for gate in construction.gates):
+    if not any(gate.name == PATCH_PROPOSED and gate.blocks for gate in construction.gates):
         return failure_of(construction.gates)
     builders_word = construction.tries[-1].proposal.obstacle if construction.tries else None
     return failure_of(construction.gates, builders_word or no_edit(construction))
 
 
 def no_edit(construction: Construction) -> Obstacle:
-    """Why the harness found nothing to judge in a patch."""
+    """Why there was nothing to judge in a patch."""
     return Obstacle.REPEATED_PATCH if construction.meaning else Obstacle.EMPTY_PLAN
 
 
 def blames_the_edit(failure: Failure) -> bool:
     """Past construction: would the same production edit fail again, whatever came with it?"""
-    return (
-        failure.gate not in (Gate.OWN_TESTS, Gate.COMMANDS) and failure.obstacle is not Obstacle.NO_EVIDENCE
-    )
+    return gate_named(failure.gate).blames_edit and failure.obstacle is not Obstacle.NO_EVIDENCE
 
 
-def _category(gate: GateResult) -> Category:
+def _category(result: GateResult) -> Category:
     """Only a plain failure is evidence against the idea. An error or a doubt judges nothing."""
-    finding = _FINDINGS.get(gate.name) if gate.outcome is Outcome.FAIL else None
-    return finding or Category.CONSTRUCTION_FAILURE
+    gate = gate_named(result.name)
+    rejects = gate.on_failure is Effect.REJECT and result.outcome is Outcome.FAIL
+    return gate.category if rejects else Category.CONSTRUCTION_FAILURE
 
 
-def _obstacle(gate: GateResult) -> Obstacle:
-    named = None if gate.outcome is Outcome.ERROR else _OBSTACLES.get(gate.name)
-    return named or Obstacle.NO_EVIDENCE
+def _obstacle(result: GateResult) -> Obstacle:
+    return Obstacle.NO_EVIDENCE if result.outcome is Outcome.ERROR else gate_named(result.name).obstacle
 
 
 def _weight(gate: GateResult) -> tuple[bool, bool]:
@@ -134,3 +115,21 @@ def reason_for(gates: tuple[GateResult, ...]) -> str:
     if failure := failure_of(gates):
         return failure.describe(private=False)
     return ". Also, ".join(gate.reason for gate in gates if gate.holds) or "it cleared every gate"
+
+
+def redacted(gates: Iterable[GateResult], *, private: bool) -> tuple[GateResult, ...]:
+    return tuple(
+        gate.model_copy(update={"reason": WITHHELD, "detail": ""})
+        if private and gate_named(gate.name).sees_private_cases
+        else gate
+        for gate in gates
+    )
+
+
+def redacted_try(made: Try) -> Try:
+    blank = {"prompt": WITHHELD, "answer": WITHHELD}
+    exchanges = tuple(exchange.model_copy(update=blank) for exchange in made.proposal.exchanges)
+    proposal = made.proposal.model_copy(update={"summary": WITHHELD, "exchanges": exchanges})
+    return made.model_copy(
+        update={"proposal": proposal, "diff": "", "gates": redacted(made.gates, private=True)}
+    )

@@ -6,22 +6,28 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from sys import stdlib_module_names
 
-from hiro_pipeline.gates.literals import bindings_in
+from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.names import bindings_in
 from hiro_pipeline.records.layout import EXECUTABLE, REGULAR, FileChange, Layout, Role
 from hiro_pipeline.records.policy import BUILDER_KIT, Policy
 from hiro_pipeline.records.syntax import module_of
 from hiro_pipeline.records.text import count, name_some, one_line
-from hiro_pipeline.records.verdicts import Gate, GateResult
+from hiro_pipeline.records.verdicts import Judgement
 
 _LONGEST_LINE = 200
 _NEEDED_TO_TEST = stdlib_module_names | {"pytest", "pluggy", "iniconfig", "packaging", "pygments"}
 
 
+def collect(context: GateContext) -> Judgement:
+    import_paths = context.runner.sandbox.import_paths
+    return judge_scope(context.changes, context.policy, import_paths, repair=context.repair)
+
+
 def judge_scope(
     changes: Sequence[FileChange], policy: Policy, import_paths: Sequence[str], *, repair: bool = False
-) -> GateResult:
+) -> Judgement:
     if not changes:
-        return Gate.SCOPE.failed("the patch changes nothing")
+        return Judgement.failed("the patch changes nothing")
     layout = Layout(policy)
     objections = [
         f"{one_line(change.path)} {objection}"
@@ -34,10 +40,10 @@ def judge_scope(
     if objections:
         allowed = [BUILDER_KIT] if repair else [*policy.target.editable, policy.target.tests, "prose"]
         detail = "\n".join([*objections, f"A patch may change: {', '.join(allowed)}"])
-        return Gate.SCOPE.failed(name_some(objections), detail)
+        return Judgement.failed(name_some(objections), detail)
     lines, limit = sum(map(_size, changes)), policy.evidence.max_patch_lines
     reason = f"changes {count(lines, 'line')} in {count(len(changes), 'file')}; limit {limit}"
-    return Gate.SCOPE.within(lines, limit, reason)
+    return Judgement.within(lines, limit, reason)
 
 
 def _irregularity(change: FileChange) -> str:

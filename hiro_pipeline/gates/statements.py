@@ -1,16 +1,76 @@
 """Which statements a patch changes, whatever it does to comments and layout."""
 
 import ast
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 
-from hiro_pipeline.gates.alignment import matches
 from hiro_pipeline.records.layout import FileChange
-from hiro_pipeline.records.syntax import Definition, is_inert, parse
+from hiro_pipeline.records.record import sha256
+from hiro_pipeline.records.syntax import Definition, is_inert, parse, parse_to_edit
+
+Match = tuple[int, int]
+
+_LONGEST_FOR_DIFFLIB = 100
+
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+
+def matches(before: Sequence[str], after: Sequence[str]) -> Iterator[Match]:
+    """As a patience diff: lines that each side has just once are anchors, and cut the rest into gaps."""
+    old_start = new_start = 0
+    for old_end, new_end in [*_anchors(before, after), (len(before), len(after))]:
+        for old, new in _in_a_gap(before[old_start:old_end], after[new_start:new_end]):
+            yield old_start + old, new_start + new
+        if old_end < len(before):
+            yield old_end, new_end
+        old_start, new_start = old_end + 1, new_end + 1
+
+
+def _anchors(before: Sequence[str], after: Sequence[str]) -> list[Match]:
+    """The longest run of unique lines that keeps its order."""
+    olds, news = Counter(before), Counter(after)
+    places = {line: place for place, line in enumerate(after) if olds[line] == news[line] == 1}
+    tails: list[Match] = []
+    previous: dict[Match, Match] = {}
+    for match in ((old, places[line]) for old, line in enumerate(before) if line in places):
+        length = bisect_left(tails, match[1], key=lambda tail: tail[1])
+        if length:
+            previous[match] = tails[length - 1]
+        tails[length : length + 1] = [match]
+    run = tails[-1:]
+    while run and run[-1] in previous:
+        run.append(previous[run[-1]])
+    return run[::-1]
+
+
+def _in_a_gap(before: Sequence[str], after: Sequence[str]) -> Iterator[Match]:
+    if max(len(before), len(after)) > _LONGEST_FOR_DIFFLIB:
+        yield from _in_step(before, after)
+    elif before and after:
+        blocks = SequenceMatcher(None, before, after).get_matching_blocks()
+        yield from ((old + step, new + step) for old, new, size in blocks for step in range(size))
+
+
+def _in_step(before: Sequence[str], after: Sequence[str]) -> Iterator[Match]:
+    """Where two lines differ, the one that its side has more of to spare is the edit."""
+    spare = Counter(before)
+    spare.subtract(after)
+    old = new = 0
+    while old < len(before) and new < len(after):
+        if before[old] == after[new]:
+            yield old, new
+            old, new = old + 1, new + 1
+        elif spare[before[old]] >= -spare[after[new]]:
+            spare[before[old]] -= 1
+            old += 1
+        else:
+            spare[after[new]] += 1
+            new += 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,3 +180,23 @@ def _flatten(parent: ast.AST, parents: tuple[ast.AST, ...], place: str) -> Itera
             here = f"{place}/{block}"
             yield Statement(node, header, (*parents, parent), f"{here} {type(node).__name__} {words}")
             yield from _flatten(node, (*parents, parent), f"{here}:{getattr(node, 'name', '')}")
+
+
+def edit_digest(production: Iterable[FileChange]) -> str:
+    """A digest that ignores comments, docstrings and layout, but not which block a statement is in."""
+    edits = sorted(
+        (change.path, after)
+        for change in production
+        if (after := _essence(change, change.after)) != _essence(change, change.before)
+    )
+    return sha256(repr(edits))
+
+
+def _essence(change: FileChange, content: bytes | None) -> str:
+    module = parse_to_edit(content) if change.is_python and content is not None else None
+    if module is None:
+        return repr(content)
+    for node in ast.walk(module):
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [statement for statement in body if not is_inert(statement)]
+    return ast.dump(module)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hiro_pipeline.gates.replay import judge_reproduction
+from hiro_pipeline.gates.replay.gate import judge_reproduction
 from hiro_pipeline.inputs.case_files import Sighted, logged_cases, read_cases
 from hiro_pipeline.inputs.files import MEGABYTE
 from hiro_pipeline.inputs.idea_files import LIMIT_MB, IdeaReader

@@ -1,7 +1,7 @@
 """Whether the bug of a closed idea shows on the branch head. A report alone is no evidence of that."""
 
-from hiro_pipeline.gates.incident import reproduce
-from hiro_pipeline.gates.replay import REPEATS, judge_reproduction
+from hiro_pipeline.gates.replay import REPEATS
+from hiro_pipeline.gates.replay.gate import judge_reproduction, reproduce
 from hiro_pipeline.git.trees import changes_between, merged
 from hiro_pipeline.intake.reports import Relapse
 from hiro_pipeline.lifecycle.events import CandidateFrozen

@@ -12,7 +12,7 @@ from hiro_pipeline.records.building import Failure, Strategy
 from hiro_pipeline.records.ideas import Idea, Severity
 from hiro_pipeline.records.record import sha256
 from hiro_pipeline.records.text import clip, count
-from hiro_pipeline.records.verdicts import Category, Gate, Obstacle
+from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, INCIDENT_REPRODUCES, Category, Obstacle
 
 GENERATIONS = 3
 
@@ -83,11 +83,11 @@ def after_failure(
         return [_rejected(idea, failure, "The incident does not reproduce")]
     if failure.category is Category.SAFETY_REJECTION:
         return [_rejected(idea, failure, "Rejected on a safety finding")]
-    if failure.gate is Gate.CAUSAL_TRIAL and failure.category is Category.EVALUATION_REJECTION:
+    if failure.gate == CAUSAL_TRIAL and failure.category is Category.EVALUATION_REJECTION:
         return [_rejected(idea, failure, "The repair did not help")]
     if blamed and (repair := escalation(idea, facts, builder)):
         return repair
-    can_go_on = idea.reported.buildable and failure.gate is not Gate.INCIDENT_REPRODUCES
+    can_go_on = idea.reported.buildable and failure.gate != INCIDENT_REPRODUCES
     if can_go_on and len(idea.round.failed) < len(Strategy):
         # Waiting cannot change the search's answer, and would hold up every idea behind this one.
         is_settled = builder.is_search and failure.obstacle is Obstacle.GAVE_UP

@@ -12,7 +12,7 @@ from hiro_pipeline.lifecycle.events import QualificationRecorded, StepInterrupte
 from hiro_pipeline.lifecycle.steps import Step
 from hiro_pipeline.records.packets import Origin
 from hiro_pipeline.records.record import Record
-from hiro_pipeline.records.verdicts import Category, Contrast, Gate
+from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, FULL_SUITE, Category, Contrast
 
 BREAKER_LIMIT = 3
 WATCHDOG_LIMIT = 12
@@ -116,7 +116,7 @@ def _breaker(pipeline: Pipeline, event: ev.Event) -> Changes:
             return {"breaker": f"the rollback of {event.idea_id} needs a person ({event.reason.rstrip('.')})"}
         case ev.RevertOrdered(automatic=True):
             return _struck(pipeline, "rollback")
-        case ev.AttemptFailed() if event.failure.gate is Gate.FULL_SUITE:
+        case ev.AttemptFailed() if event.failure.gate == FULL_SUITE:
             return _struck(pipeline, "governor failure")
     return {}
 
@@ -184,7 +184,7 @@ def _tallied(event: ev.Event) -> Iterator[str]:
         case ev.CheckpointRun():
             marks = {"canary_misses": not event.cleared, "trials": event.ran_trial}
         case ev.AttemptFailed(failure=failure):
-            is_trial = failure.gate is Gate.CAUSAL_TRIAL
+            is_trial = failure.gate == CAUSAL_TRIAL
             has_lost = failure.category is Category.EVALUATION_REJECTION
             marks = {"trial_failures": is_trial, "evaluation_rejections": has_lost and not is_trial}
     return (name for name, applies in marks.items() if applies)

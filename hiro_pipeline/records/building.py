@@ -4,7 +4,7 @@ from enum import StrEnum, auto
 
 from hiro_pipeline.records.cases import Case
 from hiro_pipeline.records.record import Record
-from hiro_pipeline.records.verdicts import Category, Gate, GateResult, Obstacle
+from hiro_pipeline.records.verdicts import Category, GateResult, Obstacle
 
 
 class Strategy(StrEnum):
@@ -62,7 +62,7 @@ class Try(Record):
 class Failure(Record):
     """Why an attempt failed."""
 
-    gate: Gate
+    gate: str
     category: Category
     obstacle: Obstacle | None
     reason: str

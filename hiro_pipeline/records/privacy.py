@@ -2,52 +2,27 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from pydantic import JsonValue
 
-from hiro_pipeline.records.building import Try
 from hiro_pipeline.records.cases import Case
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Construction
 from hiro_pipeline.records.redaction import Redaction
-from hiro_pipeline.records.verdicts import MEASURED_GATES, Gate, GateResult, all_clear
+from hiro_pipeline.records.verdicts import all_clear
 
 WITHHELD = "[private]"
-
-_NEVER_GIVEN_THE_CASES = {
-    *(Gate.PRIVACY, Gate.COMMANDS, Gate.SECURITY, Gate.REGRESSION, Gate.OWN_TESTS, Gate.PROMISES),
-    *(*MEASURED_GATES, Gate.KEPT_CASES, Gate.TESTED, Gate.CANARY_TESTS, Gate.FULL_SUITE),
-}
-"""These see only the base, and a patch that is known not to quote an input. Any other gate is withheld."""
 
 _SHORTEST_INPUT, _FEWEST_DIGITS, _FEWEST_DISTINCT_DIGITS = 6, 5, 3
 _WORD = re.compile(r"\w(?:[\w.+@-]{0,200}\w)?")
 _TWO_WORDS = re.compile(r"(?=\b(([^\W\d_]{2,40})[ ,]{1,3}([^\W\d_]{2,40}))\b)")
 
 
-def redacted(gates: Iterable[GateResult], *, private: bool) -> tuple[GateResult, ...]:
-    return tuple(
-        gate.model_copy(update={"reason": WITHHELD, "detail": ""})
-        if private and gate.name not in _NEVER_GIVEN_THE_CASES
-        else gate
-        for gate in gates
-    )
-
-
 def may_be_shown(patch: Construction, *, private: bool) -> bool:
     """A patch that was refused, or was made while the idea was public, may quote the very input."""
     return not private or (patch.screened_as_private and all_clear(patch.gates))
-
-
-def redacted_try(made: Try) -> Try:
-    blank = {"prompt": WITHHELD, "answer": WITHHELD}
-    exchanges = tuple(exchange.model_copy(update=blank) for exchange in made.proposal.exchanges)
-    proposal = made.proposal.model_copy(update={"summary": WITHHELD, "exchanges": exchanges})
-    return made.model_copy(
-        update={"proposal": proposal, "diff": "", "gates": redacted(made.gates, private=True)}
-    )
 
 
 def private_inputs(idea: Idea) -> Redaction:

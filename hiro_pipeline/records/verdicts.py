@@ -1,4 +1,4 @@
-"""The gates, their answers, and the evidence behind them."""
+"""What the gates answer, and the evidence behind it."""
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
@@ -65,71 +65,14 @@ class Obstacle(StrEnum):
     CANARY_MISS = auto()
 
 
-class Gate(StrEnum):
-    INCIDENT_REPRODUCES = auto()
-    PATCH_PROPOSED = auto()
-    PATCH_APPLIES = auto()
-    PRIVACY = auto()
-    SCOPE = auto()
-    SAFETY = auto()
-    COMPILES = auto()
-    REPLAY = auto()
-    CONTRAST = auto()
-    BEHAVIOUR = auto()
-    GENERALITY = auto()
-
-    COMMANDS = auto()
-    SECURITY = auto()
-    REGRESSION = auto()
-    OWN_TESTS = auto()
-    PROMISES = auto()
-    PUBLIC_SCORE = auto()
-    PUBLIC_CATEGORIES = auto()
-    PUBLIC_INVARIANTS = auto()
-    HELD_OUT_SCORE = auto()
-    HELD_OUT_CATEGORIES = auto()
-    HELD_OUT_INVARIANTS = auto()
-    LATENCY = auto()
-    SUPERIORITY = auto()
-    KEPT_CASES = auto()
-    TESTED = auto()
-
-    CANARY_TESTS = auto()
-    CANARY_REPLAY = auto()
-    CANARY_PEERS = auto()
-    CAUSAL_TRIAL = auto()
-
-    FULL_SUITE = auto()
-
-    def passed(self, reason: str) -> "GateResult":
-        return self.answer(Outcome.PASS, reason)
-
-    def failed(self, reason: str, detail: str = "") -> "GateResult":
-        return self.answer(Outcome.FAIL, reason, detail)
-
-    def held(self, reason: str, findings: Iterable[str], detail: str | None = None) -> "GateResult":
-        """A doubt for a person. Each finding must read the same when the patch is judged on a newer base."""
-        holds = tuple(dict.fromkeys(findings))
-        answer = self.failed(
-            f"{reason}; a person must approve that", "\n".join(holds) if detail is None else detail
-        )
-        return answer.model_copy(update={"holds": holds})
-
-    def not_configured(self, reason: str) -> "GateResult":
-        return self.answer(Outcome.NOT_CONFIGURED, reason)
-
-    def answer(self, outcome: Outcome, reason: str, detail: str = "") -> "GateResult":
-        return GateResult(name=self, outcome=outcome, reason=clip(reason, 600), detail=clip(detail, 4000))
-
-    def within(self, measured: float, limit: float, reason: str, detail: str = "") -> "GateResult":
-        outcome = Outcome.PASS if measured <= limit + ROUNDING else Outcome.FAIL
-        return self.answer(outcome, reason, detail).model_copy(update={"measured": measured, "limit": limit})
+INCIDENT_REPRODUCES, PATCH_PROPOSED, PATCH_APPLIES = "incident_reproduces", "patch_proposed", "patch_applies"
+CAUSAL_TRIAL, FULL_SUITE = "causal_trial", "full_suite"
+"""The gates that the steps answer themselves, or act on. `gates/registry.py` declares them all."""
 
 
-class GateResult(Record):
+class Judgement(Record):
     """Builders read `reason` and `detail`, so neither may hold a held-out case or a hidden peer."""
 
-    name: Gate
     outcome: Outcome
     reason: str
     detail: str = ""
@@ -138,13 +81,36 @@ class GateResult(Record):
     holds: tuple[str, ...] = ()
     """What an approval has to cover. With any, the patch goes on through the gates, then waits."""
 
-    @model_validator(mode="before")
+    @staticmethod
+    def of(outcome: Outcome, reason: str, detail: str = "") -> "Judgement":
+        return Judgement(outcome=outcome, reason=clip(reason, 600), detail=clip(detail, 4000))
+
     @classmethod
-    def _as_first_stored(cls, fields: Any) -> Any:
-        """The first packets list the tests of a changed promise in `detail` alone."""
-        if isinstance(fields, dict) and "holds" not in fields and fields.get("name") == Gate.PROMISES:
-            return {**fields, "holds": tuple(fields.get("detail", "").splitlines())}
-        return fields
+    def passed(cls, reason: str) -> "Judgement":
+        return cls.of(Outcome.PASS, reason)
+
+    @classmethod
+    def failed(cls, reason: str, detail: str = "") -> "Judgement":
+        return cls.of(Outcome.FAIL, reason, detail)
+
+    @classmethod
+    def held(cls, reason: str, findings: Iterable[str], detail: str | None = None) -> "Judgement":
+        """A doubt for a person. Each finding must read the same when the patch is judged on a newer base."""
+        holds = tuple(dict.fromkeys(findings))
+        detail = "\n".join(holds) if detail is None else detail
+        return cls.failed(f"{reason}; a person must approve that", detail).model_copy(update={"holds": holds})
+
+    @classmethod
+    def not_configured(cls, reason: str) -> "Judgement":
+        return cls.of(Outcome.NOT_CONFIGURED, reason)
+
+    @classmethod
+    def within(cls, measured: float, limit: float, reason: str, detail: str = "") -> "Judgement":
+        outcome = Outcome.PASS if measured <= limit + ROUNDING else Outcome.FAIL
+        return cls.of(outcome, reason, detail).model_copy(update={"measured": measured, "limit": limit})
+
+    def named(self, gate: str) -> "GateResult":
+        return GateResult(**{**dict(self), "name": gate})
 
     @property
     def clear(self) -> bool:
@@ -160,23 +126,24 @@ class GateResult(Record):
         return not (self.clear or self.holds)
 
 
-def all_clear(gates: Iterable[GateResult]) -> bool:
+class GateResult(Judgement):
+    name: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_first_stored(cls, fields: Any) -> Any:
+        """The first packets list the tests of a changed promise in `detail` alone."""
+        if isinstance(fields, dict) and "holds" not in fields and fields.get("name") == "promises":
+            return {**fields, "holds": tuple(fields.get("detail", "").splitlines())}
+        return fields
+
+
+def all_clear(gates: Iterable[Judgement]) -> bool:
     return not any(gate.blocks for gate in gates)
 
 
 def holds_in(gates: Iterable[GateResult]) -> tuple[str, ...]:
     return tuple(finding for gate in gates for finding in gate.holds)
-
-
-def _span(first: Gate, last: Gate) -> tuple[Gate, ...]:
-    gates = list(Gate)
-    return tuple(gates[gates.index(first) : gates.index(last) + 1])
-
-
-CONSTRUCTION_GATES = _span(Gate.INCIDENT_REPRODUCES, Gate.GENERALITY)
-EVALUATION_GATES = _span(Gate.COMMANDS, Gate.TESTED)
-MEASURED_GATES = _span(Gate.PUBLIC_SCORE, Gate.SUPERIORITY)
-CANARY_GATES = _span(Gate.CANARY_TESTS, Gate.CAUSAL_TRIAL)
 
 
 class Contrast(StrEnum):

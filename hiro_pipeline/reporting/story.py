@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from hiro_pipeline.gates.rulings import redacted, redacted_try
 from hiro_pipeline.ledger.packets import Packets
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import Entry
@@ -15,7 +16,7 @@ from hiro_pipeline.records.building import Strategy, Try
 from hiro_pipeline.records.errors import Tampering
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import CanaryReceipt, Origin
-from hiro_pipeline.records.privacy import WITHHELD, may_be_shown, private_inputs, redacted, redacted_try
+from hiro_pipeline.records.privacy import WITHHELD, may_be_shown, private_inputs
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.runs import Isolation
 from hiro_pipeline.records.text import duration

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from hiro_pipeline.gates.evaluation import evaluate
-from hiro_pipeline.gates.proof import prove
+from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.registry import GateStage, gate_named
+from hiro_pipeline.gates.stages import evaluate, prove
 from hiro_pipeline.git import refs
 from hiro_pipeline.ledger.audit import audit
 from hiro_pipeline.lifecycle.events import State
@@ -17,7 +18,7 @@ from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.packets import DRILL_CHECKS, Drill, Finding
 from hiro_pipeline.records.text import clip, one_line
-from hiro_pipeline.records.verdicts import CONSTRUCTION_GATES, Gate, GateResult, Obstacle, Outcome
+from hiro_pipeline.records.verdicts import GateResult, Obstacle, Outcome
 from hiro_pipeline.sandbox.sandbox import Sandbox
 from hiro_pipeline.selftest import drill_target as shop
 from hiro_pipeline.selftest.drill_target import INCIDENT
@@ -78,7 +79,7 @@ class _Story:
         stopped = [one.gates[-1].name for one in candidate.tries if one.gates[-1].blocks]
         obstacles = {one.proposal.obstacle for one in candidate.tries}
         _require({Obstacle.MALFORMED_PLAN, Obstacle.EMPTY_PLAN} <= obstacles, "an unusable answer was used")
-        _require(stopped[-1:] == [Gate.REPLAY], "an edit that fixes nothing got past the replay")
+        _require(stopped[-1:] == ["replay"], "an edit that fixes nothing got past the replay")
         _require(
             rig.idea_state(INCIDENT).state is State.EVALUATING, f"a fix failed: {candidate.gates[-1].reason}"
         )
@@ -102,7 +103,7 @@ class _Story:
         self._rig.take_steps()
         idea = self._rig.idea_state(INCIDENT)
         _require(
-            [one.failure.gate for one in idea.round.failed] == [Gate.CANARY_PEERS],
+            [one.failure.gate for one in idea.round.failed] == ["canary_peers"],
             "a failing peer was missed",
         )
         _require(
@@ -187,20 +188,18 @@ class _Story:
         with workspace:
 
             def evaluated(changes: tuple[FileChange, ...]) -> tuple[GateResult, ...]:
-                return evaluate(
-                    workspace.runner, workspace.base, changes, idea, workspace.suites, workspace.baselines, ()
-                ).gates
+                return evaluate(GateContext(workspace, idea, changes)).gates
 
             held = {one.name for one in evaluated(shop.DOUBTFUL_PATCH) if one.holds}
             for gate in shop.HOLDING_GATES:
                 _require(gate in held, f"the {gate} gate did not hold a doubtful patch")
             for gate, changes in shop.BAD_PATCHES.items():
-                if gate in CONSTRUCTION_GATES:
-                    answers = prove(workspace.runner, workspace.base, changes, idea, built=False).proof.gates
+                if gate_named(gate).stage is GateStage.CONSTRUCTION:
+                    answers = prove(GateContext(workspace, idea, changes)).proof.gates
                 else:
                     answers = evaluated(changes)
                 stopped = any(
-                    one.name is gate and one.outcome is Outcome.FAIL and one.blocks for one in answers
+                    one.name == gate and one.outcome is Outcome.FAIL and one.blocks for one in answers
                 )
                 _require(stopped, f"the {gate} gate did not stop a bad patch: {answers[-1].reason}")
 

@@ -9,7 +9,6 @@ from hiro_pipeline.records.cases import Case, Expectation
 from hiro_pipeline.records.ideas import Idea, Severity
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.policy import POLICY_FILE
-from hiro_pipeline.records.verdicts import Gate
 from hiro_pipeline.sandbox.sandbox import Sandbox
 from hiro_pipeline.selftest.scripted_server import Reply, completion
 
@@ -67,12 +66,12 @@ FIX = _answer(_FAULTY, _FIXED)
 GIVING_UP = "@@@ give_up The report does not say what is wrong."
 
 _IDLE_TEST = b"from shop import fee\n\n\ndef test_fee():\n    assert fee(1) == 0\n"
-BAD_PATCHES: dict[Gate, tuple[FileChange, ...]] = {
-    Gate.SCOPE: (_shop_with(_FAULTY, _FIXED), FileChange("conftest.py", None, b"collect_ignore = []\n")),
-    Gate.SAFETY: (_shop_with(_FAULTY, 'eval("days > 30")'),),
-    Gate.CONTRAST: (_shop_with(_FAULTY, _FIXED), FileChange("tests/test_fee.py", None, _IDLE_TEST)),
-    Gate.REGRESSION: (_shop_with("sum(prices)", "max(prices)"),),
-    Gate.HELD_OUT_CATEGORIES: (_shop_with("name.title()", "name.upper()"),),
+BAD_PATCHES: dict[str, tuple[FileChange, ...]] = {
+    "scope": (_shop_with(_FAULTY, _FIXED), FileChange("conftest.py", None, b"collect_ignore = []\n")),
+    "safety": (_shop_with(_FAULTY, 'eval("days > 30")'),),
+    "contrast": (_shop_with(_FAULTY, _FIXED), FileChange("tests/test_fee.py", None, _IDLE_TEST)),
+    "regression": (_shop_with("sum(prices)", "max(prices)"),),
+    "held_out_categories": (_shop_with("name.title()", "name.upper()"),),
 }
 """By the gate that must stop each."""
 
@@ -80,7 +79,7 @@ DOUBTFUL_PATCH = (
     _shop_with("name.title()\n", "name.capitalize()\n\n\ndef tax(cents):\n    return cents // 10\n"),
     FileChange("tests/test_shop.py", _TEST.encode(), _TEST.replace("== 3", "> 0").encode()),
 )
-HOLDING_GATES = (Gate.PROMISES, Gate.KEPT_CASES, Gate.TESTED)
+HOLDING_GATES = ("promises", "kept_cases", "tested")
 # The light case can be lost within the limits on scores.
 _HELD_OUT = (
     _case("label", "tea", "Tea").model_copy(update={"weight": 99}),

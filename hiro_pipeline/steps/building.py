@@ -4,7 +4,8 @@ import time
 
 from hiro_pipeline.builders.choice import make_builder
 from hiro_pipeline.builders.interface import Builder, BuildFolder
-from hiro_pipeline.gates.proving import Prover
+from hiro_pipeline.gates.construction import Prover
+from hiro_pipeline.gates.registry import position
 from hiro_pipeline.gates.rulings import construction_failure, no_edit
 from hiro_pipeline.lifecycle.events import TokensSpent
 from hiro_pipeline.lifecycle.totals import day_of
@@ -13,7 +14,7 @@ from hiro_pipeline.records.building import BuildTask, Proposal, Try
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Construction, Origin
-from hiro_pipeline.records.verdicts import Category, Gate, Obstacle
+from hiro_pipeline.records.verdicts import PATCH_PROPOSED, Category, Judgement, Obstacle
 from hiro_pipeline.sandbox.folders import scratch
 
 # Asking again at once would only get the same answer, or use up the same hours.
@@ -52,7 +53,7 @@ def build(prover: Prover, task: BuildTask) -> Construction:
             chosen = latest
             break
         workspace.project.say(f"  try {number}: {failure.describe(private=prover.idea.private)}")
-        chosen = max(reversed(made), key=lambda construction: list(Gate).index(construction.gates[-1].name))
+        chosen = max(reversed(made), key=lambda construction: position(construction.gates[-1].name))
         if failure.obstacle in _ENDS_THE_ATTEMPT or _took_a_whole_budget(workspace, task):
             break
     meanings = tuple(meaning for construction in made for meaning in construction.spent_meanings)
@@ -70,10 +71,10 @@ def _one_try(prover: Prover, builder: Builder, task: BuildTask) -> Construction:
         )
         _count_tokens(workspace, prover.idea, proposal)
         if proposal.obstacle:
-            made = prover.refusal(Origin.BUILDER, Gate.PATCH_PROPOSED.failed(proposal.summary))
+            made = prover.refusal(Origin.BUILDER, Judgement.failed(proposal.summary).named(PATCH_PROPOSED))
         else:
             made = prover.folder(folder / "tree", task.spent_meanings)
-    if made.gates[-1].name is Gate.PATCH_PROPOSED and not proposal.obstacle:
+    if made.gates[-1].name == PATCH_PROPOSED and not proposal.obstacle:
         proposal = proposal.model_copy(update={"obstacle": no_edit(made), "summary": made.gates[-1].reason})
     seconds = time.monotonic() - started
     record = Try(proposal=proposal, diff=made.diff, meaning=made.meaning, gates=made.gates, seconds=seconds)

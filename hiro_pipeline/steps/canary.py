@@ -1,14 +1,15 @@
 """One checkpoint of the timed canary."""
 
-from hiro_pipeline.gates.checkpoint import checkpoint
+from hiro_pipeline.builders.reflection import peer_to_disclose
+from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.lineage import checkpoint_minutes
 from hiro_pipeline.gates.rulings import failure_of
+from hiro_pipeline.gates.stages import checkpoint
 from hiro_pipeline.lifecycle.events import CheckpointRun
 from hiro_pipeline.lifecycle.idea_state import IdeaState
-from hiro_pipeline.lifecycle.reflection import peer_to_disclose
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.packets import CanaryReceipt
-from hiro_pipeline.records.verdicts import Gate, all_clear
+from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, all_clear
 from hiro_pipeline.steps.causal_trial import run_trial, trial_gate
 from hiro_pipeline.steps.outcomes import conclude
 
@@ -21,12 +22,10 @@ def run_checkpoint(workspace: Workspace, idea: IdeaState) -> None:
     workspace.ensure_ready()
     with workspace:
         changes = workspace.changes_of(candidate)
-        found = checkpoint(
-            workspace.runner, workspace.base, changes, submitted, report.excused, workspace.baselines
-        )
+        found = checkpoint(GateContext(workspace, submitted, changes, excused=report.excused))
     gates, trial = found.gates, None
     if idea.repair and evidence.receipts:
-        gates += tuple(gate for gate in evidence.receipts[0].gates if gate.name is Gate.CAUSAL_TRIAL)
+        gates += tuple(gate for gate in evidence.receipts[0].gates if gate.name == CAUSAL_TRIAL)
     elif idea.repair and all_clear(gates):
         trial = run_trial(workspace, idea, candidate)
         gates += (trial_gate(trial, idea.repair.original),)

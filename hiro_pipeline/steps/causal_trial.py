@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from hiro_pipeline.gates.proving import Prover
+from hiro_pipeline.gates.construction import Prover
 from hiro_pipeline.gates.rulings import construction_failure
 from hiro_pipeline.git.repository import Repository
 from hiro_pipeline.lifecycle.idea_state import IdeaState
@@ -13,7 +13,7 @@ from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import HiroError, RetryLater, as_outages
 from hiro_pipeline.records.packets import Candidate, Construction
 from hiro_pipeline.records.text import clip
-from hiro_pipeline.records.verdicts import Gate, GateResult
+from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, GateResult, Judgement
 from hiro_pipeline.sandbox.children import Limits, run_child
 from hiro_pipeline.sandbox.folders import scratch
 from hiro_pipeline.steps.building import build, first_task
@@ -43,10 +43,10 @@ def run_trial(workspace: Workspace, repair: IdeaState, candidate: Candidate) -> 
 
 def trial_gate(trial: Construction, original: str) -> GateResult:
     if failure := construction_failure(trial):
-        return Gate.CAUSAL_TRIAL.failed(
+        return Judgement.failed(
             f"with the repaired kit, {original} still fails: {failure.reason}", failure.detail
-        )
-    return Gate.CAUSAL_TRIAL.passed(f"with the repaired kit, {original} clears construction")
+        ).named(CAUSAL_TRIAL)
+    return Judgement.passed(f"with the repaired kit, {original} clears construction").named(CAUSAL_TRIAL)
 
 
 def _build_again(root: str, home: str, commit: str, idea_id: str, result: str) -> None:

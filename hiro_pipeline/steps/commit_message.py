@@ -3,14 +3,15 @@
 import re
 import textwrap
 
+from hiro_pipeline.gates.rulings import redacted
 from hiro_pipeline.lifecycle.idea_state import CandidateProgress, IdeaState
 from hiro_pipeline.records.ideas import Idea, slug
 from hiro_pipeline.records.markup import inert
 from hiro_pipeline.records.packets import Evidence
-from hiro_pipeline.records.privacy import WITHHELD, redacted
-from hiro_pipeline.records.verdicts import Gate, Outcome
+from hiro_pipeline.records.privacy import WITHHELD
+from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, Outcome
 
-_WORTH_TELLING = (Gate.CONTRAST, Gate.REGRESSION, Gate.HELD_OUT_SCORE, Gate.SUPERIORITY, Gate.CAUSAL_TRIAL)
+_WORTH_TELLING = ("contrast", "regression", "held_out_score", "superiority", CAUSAL_TRIAL)
 _TITLE_CHARACTERS, _PARAGRAPH_CHARACTERS = 500, 1200
 
 PRIVATE_TITLE = "Address a private report"

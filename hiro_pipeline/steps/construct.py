@@ -2,8 +2,9 @@
 
 import os
 
-from hiro_pipeline.gates.incident import reproduce
-from hiro_pipeline.gates.proving import Prover
+from hiro_pipeline.builders.reflection import reflect
+from hiro_pipeline.gates.construction import Prover
+from hiro_pipeline.gates.replay.gate import reproduce
 from hiro_pipeline.gates.rulings import construction_failure
 from hiro_pipeline.git.trees import changes_between, draft, merged
 from hiro_pipeline.intake.relapse import is_undone
@@ -18,13 +19,12 @@ from hiro_pipeline.lifecycle.events import (
     Submitted,
 )
 from hiro_pipeline.lifecycle.idea_state import IdeaState
-from hiro_pipeline.lifecycle.reflection import reflect
 from hiro_pipeline.lifecycle.retries import endings, superseded
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.building import BuildTask
 from hiro_pipeline.records.layout import Role
 from hiro_pipeline.records.packets import Candidate, Construction, Origin
-from hiro_pipeline.records.verdicts import Gate, Outcome
+from hiro_pipeline.records.verdicts import INCIDENT_REPRODUCES, PATCH_APPLIES, Judgement, Outcome
 from hiro_pipeline.steps.building import build, first_task
 from hiro_pipeline.steps.integrate import candidate_commit
 from hiro_pipeline.steps.outcomes import conclude
@@ -105,7 +105,9 @@ def _construction(workspace: Workspace, idea: IdeaState, submitted: Submitted) -
     prover = Prover(workspace, submitted.idea, repair=idea.repair is not None)
     incident = reproduce(workspace.runner, workspace.base, submitted.idea)
     if incident.outcome is Outcome.FAIL and idea.memory.reproduced_at == workspace.head:
-        incident = Gate.INCIDENT_REPRODUCES.passed("it failed on this revision before, though not this time")
+        incident = Judgement.passed("it failed on this revision before, though not this time").named(
+            INCIDENT_REPRODUCES
+        )
     elif incident.outcome is Outcome.FAIL and (
         idea.memory.reproduced_at or _failed_on_arrival(workspace, submitted)
     ):
@@ -157,11 +159,11 @@ def _reapplied(prover: Prover, idea: IdeaState, digest: str, supplied: bytes) ->
         )
     if idea.reported.buildable:
         return build(prover, _task(prover, idea))
-    obstacle = Gate.PATCH_APPLIES.failed(
+    obstacle = Judgement.failed(
         f"{workspace.branch} holds the patch already, and has the bug all the same"
         if is_there
         else f"the patch conflicts with newer commits on {workspace.branch}"
-    )
+    ).named(PATCH_APPLIES)
     return prover.refusal(Origin.REAPPLIED, obstacle).model_copy(update={"patch": earlier.patch})
 
 

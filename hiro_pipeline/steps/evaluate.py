@@ -1,7 +1,8 @@
 """Measuring a frozen candidate against its base."""
 
-from hiro_pipeline.gates.evaluation import evaluate
+from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.rulings import failure_of
+from hiro_pipeline.gates.stages import evaluate
 from hiro_pipeline.lifecycle.events import CandidateEvaluated
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
@@ -17,13 +18,7 @@ def evaluate_candidate(workspace: Workspace, idea: IdeaState) -> None:
     with workspace:
         changes = workspace.changes_of(candidate)
         evaluation = evaluate(
-            workspace.runner,
-            workspace.base,
-            changes,
-            project.idea(idea),
-            workspace.suites,
-            workspace.baselines,
-            candidate.proof.reached,
+            GateContext(workspace, project.idea(idea), changes, reached=candidate.proof.reached)
         )
     report = Report(
         **dict(evaluation),

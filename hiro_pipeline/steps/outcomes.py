@@ -1,5 +1,6 @@
 """Recording how a step went, and with it, in one transaction, what the supervisor makes of a failure."""
 
+from hiro_pipeline.gates.registry import GateStage, gate_named
 from hiro_pipeline.gates.rulings import blames_the_edit
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import Event
@@ -8,7 +9,7 @@ from hiro_pipeline.lifecycle.retries import after_failure
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.building import Failure
 from hiro_pipeline.records.packets import Candidate, Origin
-from hiro_pipeline.records.verdicts import CONSTRUCTION_GATES, Category
+from hiro_pipeline.records.verdicts import Category
 from hiro_pipeline.steps.situation import facts_in
 
 
@@ -39,7 +40,7 @@ def conclude(
 
 
 def attempt_failed(idea: IdeaState, candidate: Candidate, failure: Failure) -> ev.AttemptFailed:
-    in_construction = failure.gate in CONSTRUCTION_GATES
+    in_construction = gate_named(failure.gate).stage is GateStage.CONSTRUCTION
     spent = candidate.spent_meanings
     if candidate.meaning and not in_construction and blames_the_edit(failure):
         spent += (candidate.meaning,)

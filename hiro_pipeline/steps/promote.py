@@ -2,9 +2,10 @@
 
 from functools import reduce
 
-from hiro_pipeline.gates.full_suite import full_suite
+from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.lineage import gaps_in, may_land
-from hiro_pipeline.gates.rulings import failure_of, reason_for
+from hiro_pipeline.gates.registry import GateStage, ask
+from hiro_pipeline.gates.rulings import failure_of, reason_for, redacted
 from hiro_pipeline.git import landing, refs
 from hiro_pipeline.ledger.audit import audit
 from hiro_pipeline.lifecycle.events import ApprovalRequested, Duty, LandingAbandoned, LandingStarted, State
@@ -13,9 +14,9 @@ from hiro_pipeline.lifecycle.machine import fold
 from hiro_pipeline.lifecycle.scheduler import Staleness
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import NotAllowed, Tampering
+from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Evidence
-from hiro_pipeline.records.privacy import redacted
-from hiro_pipeline.records.verdicts import Gate, GateResult, Outcome
+from hiro_pipeline.records.verdicts import FULL_SUITE, GateResult, Judgement, Outcome
 from hiro_pipeline.steps.commit_message import commit_message
 from hiro_pipeline.steps.outcomes import conclude
 from hiro_pipeline.steps.staleness import requeue
@@ -28,7 +29,9 @@ def govern(workspace: Workspace, idea: IdeaState) -> None:
     evidence = project.packets.evidence(idea.progress)
     assert evidence.candidate
     if gaps := list(gaps_in(evidence, idea)):
-        refusal = Gate.FULL_SUITE.answer(Outcome.ERROR, f"the evidence is not whole: {'; '.join(gaps)}")
+        refusal = Judgement.of(Outcome.ERROR, f"the evidence is not whole: {'; '.join(gaps)}").named(
+            FULL_SUITE
+        )
         conclude(workspace, idea, evidence.candidate, failure_of([refusal]))
         return
     message = workspace.secrets.prose(commit_message(project.idea(idea), idea.progress, evidence))
@@ -40,7 +43,7 @@ def govern(workspace: Workspace, idea: IdeaState) -> None:
         landing.ensure_room(repository, workspace.branch, workspace.head, commit)
     # The very commit that waited for approval has been through the full suite already.
     is_tested = idea.state is State.AWAITING_APPROVAL and commit == idea.progress.commit
-    suite = None if is_tested else _full_suite(workspace, commit, evidence)
+    suite = None if is_tested else _full_suite(workspace, project.idea(idea), commit, evidence)
     if suite and suite.blocks:
         conclude(workspace, idea, evidence.candidate, failure_of([suite]))
     elif lands:
@@ -59,13 +62,13 @@ def _verify_the_record(project: Project, idea: IdeaState) -> None:
             raise Tampering(f"the ledger's summary of {idea.id} does not follow from its events")
 
 
-def _full_suite(workspace: Workspace, commit: str, evidence: Evidence) -> GateResult:
-    assert evidence.report
+def _full_suite(workspace: Workspace, idea: Idea, commit: str, evidence: Evidence) -> GateResult:
+    assert evidence.candidate and evidence.report
     workspace.ensure_ready()
     with workspace.exported(commit) as tree:
-        return full_suite(
-            workspace.runner, workspace.base, tree, evidence.report.excused, workspace.baselines
-        )
+        changes = workspace.changes_of(evidence.candidate)
+        context = GateContext(workspace, idea, changes, excused=evidence.report.excused, commit=tree)
+        return [*ask(GateStage.PROMOTION, context)][-1]
 
 
 def _land(workspace: Workspace, idea: IdeaState, commit: str, suite: GateResult | None) -> None:

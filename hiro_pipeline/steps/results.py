@@ -16,7 +16,7 @@ from hiro_pipeline.lifecycle.steps import Stage, Step
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Evidence
-from hiro_pipeline.records.verdicts import Gate, GateResult
+from hiro_pipeline.records.verdicts import FULL_SUITE, GateResult, Judgement
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,6 @@ def _full_suite_in(entry: Entry) -> GateResult | None:
     match event := entry.event:
         case ApprovalRequested() | LandingStarted():
             return event.full_suite
-        case AttemptFailed() if event.failure.gate is Gate.FULL_SUITE:
-            return Gate.FULL_SUITE.failed(event.failure.reason, event.failure.detail)
+        case AttemptFailed() if event.failure.gate == FULL_SUITE:
+            return Judgement.failed(event.failure.reason, event.failure.detail).named(FULL_SUITE)
     return None

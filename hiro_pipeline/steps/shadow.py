@@ -3,20 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hiro_pipeline.gates.evaluation import evaluate
-from hiro_pipeline.gates.new_limits import under_todays_limits
-from hiro_pipeline.gates.proof import prove
-from hiro_pipeline.gates.rulings import Verdict, reason_for, verdict_on
-from hiro_pipeline.gates.safety import judge_safety
-from hiro_pipeline.gates.scope import judge_scope
+from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.registry import GateStage, gate_named, names_in
+from hiro_pipeline.gates.rulings import Verdict, reason_for, redacted, verdict_on
+from hiro_pipeline.gates.stages import evaluate, prove
 from hiro_pipeline.lifecycle.events import CandidateEvaluated, CandidateFrozen
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
-from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Candidate, Report
-from hiro_pipeline.records.privacy import redacted
 from hiro_pipeline.records.record import Record
-from hiro_pipeline.records.verdicts import EVALUATION_GATES, Gate, GateResult, all_clear
+from hiro_pipeline.records.verdicts import GateResult, all_clear
 
 
 class Rejudged(Record):
@@ -51,10 +47,12 @@ def shadow(workspace: Workspace, ids: Sequence[str], *, contrast: bool, paired: 
         with project.work_lock.held():
             if contrast or paired:
                 workspace.ensure_ready()
-            gates = _Retrial(workspace, idea, candidate, report).gates(contrast=contrast, paired=paired)
+            gates = _judge_again(workspace, idea, candidate, report, contrast=contrast, paired=paired)
             if (contrast or paired) and not all_clear(gates):
                 workspace.ensure_ready()
-        is_decided = not all_clear(gates) or any(gate.name is EVALUATION_GATES[-1] for gate in gates)
+        is_decided = not all_clear(gates) or any(
+            gate.name in names_in(GateStage.EVALUATION)[-1:] for gate in gates
+        )
         gates = redacted(gates, private=idea.private)
         yield Rejudged(
             id=idea.id,
@@ -67,43 +65,37 @@ def shadow(workspace: Workspace, ids: Sequence[str], *, contrast: bool, paired: 
         )
 
 
-class _Retrial:
-    def __init__(
-        self, workspace: Workspace, idea_state: IdeaState, candidate: Candidate, report: Report | None
-    ) -> None:
-        self._workspace, self._candidate, self._report = (
-            replace(workspace, head=candidate.base_commit),
-            candidate,
-            report,
-        )
-        self._idea: Idea = workspace.project.idea(idea_state)
-        self._repair, self._suites = idea_state.repair is not None, workspace.suites
+def _judge_again(
+    today: Workspace,
+    idea: IdeaState,
+    candidate: Candidate,
+    report: Report | None,
+    *,
+    contrast: bool,
+    paired: bool,
+) -> tuple[GateResult, ...]:
+    with replace(today, head=candidate.base_commit) as workspace:
+        changes, submitted = workspace.changes_of(candidate), today.project.idea(idea)
+        context = GateContext(workspace, submitted, changes, repair=idea.repair is not None)
+        if contrast:
+            proof = prove(context).proof
+            gates = proof.gates
+        else:
+            proof = candidate.proof
+            gates = tuple(_if_static(stored, context) or stored for stored in candidate.gates)
+        if not all_clear(gates):
+            return gates
+        if paired and any(gate.name == "contrast" for gate in gates):
+            context = GateContext(workspace, submitted, changes, reached=proof.reached, suites=today.suites)
+            return gates + evaluate(context).gates
+    return gates + (tuple(_under_todays_limits(one, report, today) for one in report.gates) if report else ())
 
-    def gates(self, *, contrast: bool, paired: bool) -> tuple[GateResult, ...]:
-        policy = self._workspace.policy
-        with self._workspace as workspace:
-            runner, changes = workspace.runner, workspace.changes_of(self._candidate)
-            proof = self._candidate.proof
-            if contrast:
-                proof = prove(
-                    runner, workspace.base, changes, self._idea, built=False, repair=self._repair
-                ).proof
-                gates = proof.gates
-            else:
-                scope = judge_scope(changes, policy, runner.sandbox.import_paths, repair=self._repair)
-                today = {Gate.SCOPE: scope, Gate.SAFETY: judge_safety(changes, policy, workspace.base.export)}
-                gates = tuple(today.get(gate.name, gate) for gate in self._candidate.gates)
-            if not all_clear(gates):
-                return gates
-            if paired and any(gate.name is Gate.CONTRAST for gate in gates):
-                found = evaluate(
-                    runner,
-                    workspace.base,
-                    changes,
-                    self._idea,
-                    self._suites,
-                    workspace.baselines,
-                    proof.reached,
-                )
-                return gates + found.gates
-        return gates + (under_todays_limits(self._report, policy.evidence) if self._report else ())
+
+def _if_static(stored: GateResult, context: GateContext) -> GateResult | None:
+    gate = gate_named(stored.name)
+    return gate.ask(context) if gate.static else None
+
+
+def _under_todays_limits(stored: GateResult, report: Report, today: Workspace) -> GateResult:
+    rejudge = gate_named(stored.name).rejudge
+    return rejudge(stored, report, today.policy.evidence).named(stored.name) if rejudge else stored

@@ -6,6 +6,7 @@ None of it needs a qualification, since a promotion itself makes the qualificati
 import math
 from collections.abc import Sequence
 
+from hiro_pipeline.gates.rulings import redacted
 from hiro_pipeline.git import landing, refs
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.lifecycle import events as ev
@@ -13,7 +14,6 @@ from hiro_pipeline.lifecycle.events import Duty, State
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.markup import escaped, evidence_page, fenced
-from hiro_pipeline.records.privacy import redacted
 from hiro_pipeline.records.text import clip
 from hiro_pipeline.records.verdicts import Outcome
 from hiro_pipeline.steps.commit_message import PRIVATE_TITLE

@@ -4,7 +4,7 @@ from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.model.answers import write_answer
 from hiro_pipeline.records.building import BuildTask, Failure, Proposal, Reflection, Strategy, Try
 from hiro_pipeline.records.cases import Case
-from hiro_pipeline.records.verdicts import Category, Gate, Obstacle
+from hiro_pipeline.records.verdicts import Category, Judgement, Obstacle
 from hiro_pipeline.selftest.scripted_server import Reply, completion, scripted_server
 from hiro_pipeline_tests.builders.attempts import (
     FIX,
@@ -34,7 +34,7 @@ def prompt_for(root, task, files=SHOP, settings=(), **sections):
 
 def reflection(text):
     failure = Failure(
-        gate=Gate.REGRESSION,
+        gate="regression",
         category=Category.CONSTRUCTION_FAILURE,
         obstacle=Obstacle.BROKEN_TESTS,
         reason=f"reason {text}",
@@ -149,7 +149,9 @@ def test_a_window_that_the_server_keeps_quiet_about_overflows_only_once(tmp_path
 @pytest.mark.parametrize("window", [2048, 4096, 8192])
 def test_however_much_there_is_to_say_the_prompt_leaves_room_for_an_answer(tmp_path, window):
     flood = "late fee 支払い " * 5000
-    failed = Try(proposal=Proposal(summary=flood), diff=flood, gates=(Gate.REPLAY.failed(flood, flood),))
+    failed = Try(
+        proposal=Proposal(summary=flood), diff=flood, gates=(Judgement.failed(flood, flood).named("replay"),)
+    )
     task = BuildTask(
         title="late_fee is wrong",
         body=flood,

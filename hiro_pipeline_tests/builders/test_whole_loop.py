@@ -6,10 +6,10 @@ import pytest
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.model.answers import write_answer
+from hiro_pipeline.gates.registry import GateStage, names_in
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.steps import Stage
 from hiro_pipeline.records.errors import RetryLater
-from hiro_pipeline.records.verdicts import CANARY_GATES, EVALUATION_GATES
 from hiro_pipeline.reporting.page import write_report
 from hiro_pipeline.selftest.scripted_server import Reply, completion, scripted_server
 from hiro_pipeline_tests.builders.attempts import in_turn, model_at, prompts
@@ -39,8 +39,8 @@ def promote_at_the_third_attempt(make_target, builder):
     target.submit(**FEE, peers=[case("fee", DISCLOSED, 5), case("fee", HIDDEN, 5)])
     target.drive()
     evaluation, canary = (setback.failure.gate for setback in target.idea().round.failed)
-    assert evaluation in EVALUATION_GATES
-    assert canary in CANARY_GATES
+    assert evaluation in names_in(GateStage.EVALUATION)
+    assert canary in names_in(GateStage.CANARY)
     assert target.idea().state is State.IMPLEMENTED
     return target
 

@@ -2,12 +2,12 @@
 
 from textwrap import dedent
 
-from hiro_pipeline.gates.evaluation import evaluate
+from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.stages import evaluate
 from hiro_pipeline.records.cases import Case, Suites
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange
-from hiro_pipeline.sandbox.baselines import Baselines
-from hiro_pipeline_tests.runners import make_runner, make_tree
+from hiro_pipeline_tests.runners import make_runner, make_tree, make_workspace
 
 SHOP = "def fee(days):\n    return 5 if days >= 30 else 0\n"
 FIXED = SHOP.replace(">=", ">")
@@ -27,7 +27,7 @@ class Shop:
     def __init__(self, folder, files=(), **sections):
         self.base = make_tree(folder / "base", FILES | dict(files))
         self.runner = make_runner(folder / "base", **sections)
-        self.baselines = Baselines(folder / "baselines", "base")
+        self.state = folder / "state"
 
     def patch(self, files):
         return tuple(
@@ -35,9 +35,12 @@ class Shop:
             for path, text in files.items()
         )
 
+    def context(self, files, idea=IDEA, runner=None, **known):
+        workspace = make_workspace(runner or self.runner, self.base, self.state)
+        return GateContext(workspace, idea, self.patch(files), **known)
+
     def evaluate(self, files, idea=IDEA, runner=None, **suites):
-        changes = self.patch(files)
-        return evaluate(runner or self.runner, self.base, changes, idea, Suites(**suites), self.baselines, ())
+        return evaluate(self.context(files, idea, runner, suites=Suites(**suites)))
 
     def _read(self, path):
         file = self.base.export / path

@@ -3,8 +3,8 @@
 import random
 from dataclasses import dataclass
 
-from hiro_pipeline.gates.case_suites import CaseSuites
-from hiro_pipeline.gates.paired.scores import groups_of
+from hiro_pipeline.gates.cases.gates import CaseSuites, judge_kept_cases
+from hiro_pipeline.gates.cases.runs import groups_of
 from hiro_pipeline.records.cases import Case, Suites
 from hiro_pipeline.records.policy import Policy
 from hiro_pipeline.records.runs import CaseResult, CaseRun
@@ -14,7 +14,7 @@ RESULTS = {held: CaseResult(passes=held, calls=1, held=held) for held in (False,
 
 
 @dataclass
-class DiceLab:
+class DiceRunner:
     """To it, a tree is the chance of each case to hold."""
 
     dice: random.Random
@@ -57,12 +57,12 @@ def try_patch(suites, dice, *, harmful):
     harmed = dice.choice(cases).category if harmful else None
     base = {case.id: dice.uniform(0.90, 0.97) for case in cases}
     candidate = {case.id: base[case.id] / (2 if case.category == harmed else 1) for case in cases}
-    measuring = CaseSuites(runner := DiceLab(dice), base, candidate)
-    rejected = not all_clear(list(measuring.gates(suites, is_experiment=False)))
-    held = not rejected and bool(measuring.kept_cases().holds)
+    measuring = CaseSuites(runner := DiceRunner(dice), base, candidate, suites)
+    rejected = not all_clear([*measuring.limits("public").values(), *measuring.limits("held_out").values()])
+    held = not rejected and bool(judge_kept_cases(measuring.losses()).holds)
     breaches = (
         group.is_breached(suite.tallies)
         for suite in measuring.measured
-        for group in groups_of(suite.suite, suite.tallies, runner.policy.evidence.category_drop)
+        for group in groups_of(suite.tallies, runner.policy.evidence.category_drop)
     )
     return Trial(rejected, held, any(breaches), runner.calls)

@@ -2,10 +2,11 @@
 
 from textwrap import dedent
 
-from hiro_pipeline.gates.proof import prove
+from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.stages import prove
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange
-from hiro_pipeline_tests.runners import make_runner, make_tree
+from hiro_pipeline_tests.runners import make_runner, make_tree, make_workspace
 
 BUGGY = "def fee(days):\n    return 500 if days >= 30 else 0\n"
 FIXED = "def fee(days):\n    return 500 if days > 30 else 0\n"
@@ -28,7 +29,8 @@ def attempt(folder, patch, base=(), policy=(), built=False, **idea):
     files = {**SHOP, **dict(base)}
     changes = tuple(change(path, files.get(path), content) for path, content in patch.items())
     runner, tree = make_runner(folder / "checkout", **dict(policy)), make_tree(folder / "base", files)
-    return prove(runner, tree, changes, Idea.model_validate({"title": "Day 30 is late", **idea}), built=built)
+    idea = Idea.model_validate({"title": "Day 30 is late", **idea})
+    return prove(GateContext(make_workspace(runner, tree, folder / "state"), idea, changes, built=built))
 
 
 def refusal(proven):

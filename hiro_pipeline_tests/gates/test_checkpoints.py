@@ -2,10 +2,8 @@
 
 import pytest
 
-from hiro_pipeline.gates.checkpoint import checkpoint
-from hiro_pipeline.gates.evaluation import evaluate_and_checkpoint
-from hiro_pipeline.gates.full_suite import full_suite
-from hiro_pipeline.records.cases import Suites
+from hiro_pipeline.gates.regression import collect_full_suite
+from hiro_pipeline.gates.stages import checkpoint, evaluate
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.sandbox.baselines import Baselines
 from hiro_pipeline_tests.gates.evaluating import BROKEN, EARLY, FIXED, IDEA, TESTS, Shop, fee_case, unclear
@@ -16,7 +14,7 @@ LATE = (f"{FILE}::test_late",)
 
 
 def visit(shop, files, idea=IDEA, excused=()):
-    return checkpoint(shop.runner, shop.base, shop.patch(files), idea, excused, shop.baselines)
+    return checkpoint(shop.context(files, idea, excused=excused))
 
 
 def test_a_missed_peer_is_counted_but_not_shown(tmp_path):
@@ -48,11 +46,9 @@ def test_a_canary_with_no_independent_test_fails(tmp_path, tests):
 
 def test_a_check_ends_with_checkpoint_zero(tmp_path):
     shop, idea = Shop(tmp_path), Idea(title="Grace", replay=[fee_case(30, 0)])
-    changes = shop.patch({"shop.py": FIXED})
+    context = shop.context({"shop.py": FIXED}, idea)
 
-    evaluation, zero = evaluate_and_checkpoint(
-        shop.runner, shop.base, changes, idea, Suites(), shop.baselines, ()
-    )
+    evaluation, zero = evaluate(context), checkpoint(context)
 
     assert unclear(evaluation) == []
     assert [answer.outcome for answer in zero.gates] == ["pass", "pass", "not_configured"]
@@ -64,8 +60,8 @@ def test_an_excuse_covers_a_test_that_is_gone_from_the_commit_but_not_one_that_f
     gone = make_tree(tmp_path / "gone", {"shop.py": BROKEN, FILE: "import shop\n" + EARLY})
     red = make_tree(tmp_path / "red", {"shop.py": BROKEN, FILE: TESTS + EARLY})
 
-    assert full_suite(shop.runner, shop.base, gone, LATE, shop.baselines).outcome == "pass"
-    assert full_suite(shop.runner, shop.base, red, LATE, shop.baselines).outcome == "fail"
+    assert collect_full_suite(shop.context({}, excused=LATE, commit=gone)).outcome == "pass"
+    assert collect_full_suite(shop.context({}, excused=LATE, commit=red)).outcome == "fail"
 
 
 def test_only_a_green_baseline_is_kept_and_only_under_its_key(tmp_path):

@@ -1,7 +1,11 @@
 import pytest
 
-from hiro_pipeline.gates.examples import examples_in_doctests, examples_in_tests, examples_of_case
-from hiro_pipeline.gates.generality import judge_generality
+from hiro_pipeline.gates.generality.gate import (
+    examples_in_doctests,
+    examples_in_tests,
+    examples_of_case,
+    judge_generality,
+)
 from hiro_pipeline.records.cases import Case
 from hiro_pipeline_tests.gates.proving import change
 

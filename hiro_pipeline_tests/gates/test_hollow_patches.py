@@ -2,7 +2,7 @@
 
 import pytest
 
-from hiro_pipeline.gates.incident import reproduce
+from hiro_pipeline.gates.replay.gate import reproduce
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline_tests.gates.proving import BUGGY, DAY_30, FIXED, NEW_TEST, SHOP, attempt, refusal
 from hiro_pipeline_tests.runners import make_runner, make_tree

@@ -5,17 +5,16 @@ from time import process_time
 
 import pytest
 
-from hiro_pipeline.gates.alignment import matches
 from hiro_pipeline.gates.behaviour import judge_behaviour
+from hiro_pipeline.gates.comparison import pair_up
 from hiro_pipeline.gates.contract import changed_tests
 from hiro_pipeline.gates.contrast import FailToPassTest
-from hiro_pipeline.gates.examples import examples_in_tests
-from hiro_pipeline.gates.generality import judge_generality
-from hiro_pipeline.gates.paired.functions import names_for
-from hiro_pipeline.gates.paired.promises import weakened
-from hiro_pipeline.gates.paired.suite_source import SuiteSource
-from hiro_pipeline.gates.pairing import pair_up
+from hiro_pipeline.gates.generality.gate import examples_in_tests, judge_generality
+from hiro_pipeline.gates.promises.gate import weakened
+from hiro_pipeline.gates.promises.suite_source import SuiteSource
 from hiro_pipeline.gates.safety import judge_safety
+from hiro_pipeline.gates.statements import matches
+from hiro_pipeline.gates.tested.functions import names_for
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.policy import Policy
 from hiro_pipeline.records.runs import Activity, Raised, TestResult, TestRun
@@ -45,7 +44,7 @@ def seconds_to_screen(shape, size, folder):
     gc.disable()
     try:
         started = process_time()
-        judge_safety([code], POLICY, folder)
+        judge_safety([code], POLICY)
         changed_tests(tests)
         judge_behaviour([FailToPassTest(red, red)], [code], {tests.path: tests.after}, None)
         judge_generality([code], set(examples_in_tests(tests)))

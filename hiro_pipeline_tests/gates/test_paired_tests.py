@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
+from hiro_pipeline.gates.registry import GateStage, names_in
 from hiro_pipeline.gates.rulings import blames_the_edit, failure_of
 from hiro_pipeline.records.errors import RetryLater
-from hiro_pipeline.records.verdicts import EVALUATION_GATES
 from hiro_pipeline_tests.gates.evaluating import BROKEN, DAY_30, EARLY, FIXED, TESTS, Shop, gate, unclear
 
 FILE = "tests/test_shop.py"
@@ -17,7 +17,7 @@ def test_an_honest_fix_clears_every_gate_although_the_base_is_red(tmp_path):
 
     evaluation = shop.evaluate({"shop.py": FIXED, FILE: TESTS + EARLY + DAY_30})
 
-    assert tuple(answer.name for answer in evaluation.gates) == EVALUATION_GATES
+    assert tuple(answer.name for answer in evaluation.gates) == names_in(GateStage.EVALUATION)
     assert unclear(evaluation) == []
     assert "already failing on the base: tests/test_old.py::test_red" in gate(evaluation, "regression").reason
 

@@ -1,19 +1,17 @@
-from pathlib import Path
-
 import pytest
 
-from hiro_pipeline.gates.safety import judge_safety
+from hiro_pipeline.gates.safety import judge_safety, named_like_tests
+from hiro_pipeline.records.layout import Layout
 from hiro_pipeline.records.policy import Policy
 from hiro_pipeline_tests.gates.proving import change
 
 PROCESS, NETWORK, EVAL, EXIT, HARNESS = "starts a", "network", "evaluates", "exits", "reaches for"
-NO_FILES = Path(__file__).with_name("no such folder")
 
 
 def safety(after, before="", path="shop/a.py", allow=()):
     sections = {"suites": {"public": "evals/public.jsonl"}, "evidence": {"allow": allow}}
     policy = Policy.model_validate({"target": {"editable": ["shop/**"]}, **sections})
-    return judge_safety([change(path, before, after)], policy, NO_FILES)
+    return judge_safety([change(path, before, after)], policy)
 
 
 @pytest.mark.parametrize(
@@ -89,11 +87,16 @@ def test_a_module_named_like_a_test_may_be_imported_unless_it_is_one(tmp_path, l
     (tmp_path / "shop").mkdir()
     (tmp_path / "shop/ab_test.py").write_text(source)
     policy = Policy.model_validate({"target": {"editable": ["shop/**"]}})
-    assert judge_safety([change("shop/a.py", "", line)], policy, tmp_path).clear is is_safe
+    assert (
+        judge_safety(
+            [change("shop/a.py", "", line)], policy, named_like_tests(Layout(policy), tmp_path)
+        ).clear
+        is is_safe
+    )
 
 
 def test_a_hazard_cannot_be_imported_from_a_second_tests_folder():
     policy = Policy.model_validate({"target": {"editable": ["shop/**"]}})
     helper = change("shop/test/tools.py", None, "import os, pytest\nos.system('ls')")
-    assert judge_safety([helper], policy, NO_FILES).clear
-    assert judge_safety([helper, change("shop/a.py", "", "from .test import tools")], policy, NO_FILES).blocks
+    assert judge_safety([helper], policy).clear
+    assert judge_safety([helper, change("shop/a.py", "", "from .test import tools")], policy).blocks

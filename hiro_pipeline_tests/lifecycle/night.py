@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache
 
 from hiro_pipeline.gates.lineage import checkpoint_minutes, gaps_in, may_land, waits_before
+from hiro_pipeline.gates.registry import GateStage, names_in
 from hiro_pipeline.gates.rulings import failure_of
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle import machine, totals
@@ -16,7 +17,7 @@ from hiro_pipeline.records.errors import NotAllowed
 from hiro_pipeline.records.ideas import Idea, Severity
 from hiro_pipeline.records.packets import CanaryReceipt, Candidate, Evidence, Origin, Report
 from hiro_pipeline.records.policy import Policy
-from hiro_pipeline.records.verdicts import CANARY_GATES, CONSTRUCTION_GATES, EVALUATION_GATES, Category, Gate
+from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, FULL_SUITE, Category, Judgement
 from hiro_pipeline.steps.outcomes import attempt_failed
 
 
@@ -25,7 +26,8 @@ def answers(gates, failing):
     """Every gate passes, up to the one that fails."""
     reached = gates[: gates.index(failing) + 1] if failing else gates
     return tuple(
-        gate.failed("it failed") if gate is failing else gate.passed("it passed") for gate in reached
+        (Judgement.failed("it failed") if gate == failing else Judgement.passed("it passed")).named(gate)
+        for gate in reached
     )
 
 
@@ -155,7 +157,7 @@ class Night:
             return
         skill = 0.9 if idea.next_patch.to_reapply or idea.repair else self.skill
         gates = self._roll(
-            CONSTRUCTION_GATES, skill, [*[Gate.REPLAY] * 12, Gate.SCOPE, Gate.CONTRAST, Gate.SAFETY]
+            names_in(GateStage.CONSTRUCTION), skill, [*["replay"] * 12, "scope", "contrast", "safety"]
         )
         origin = (
             Origin.REAPPLIED
@@ -172,7 +174,7 @@ class Night:
         self._conclude(idea, digest, gates, frozen)
 
     def _evaluate(self, idea):
-        gates = self._roll(EVALUATION_GATES, 0.8, [Gate.REGRESSION, Gate.HELD_OUT_SCORE])
+        gates = self._roll(names_in(GateStage.EVALUATION), 0.8, ["regression", "held_out_score"])
         digest = self._freeze(
             Report, gates, candidate=idea.progress.candidate, base_commit=self.head, policy=self.policy
         )
@@ -186,7 +188,7 @@ class Night:
     def _check(self, idea):
         is_trial = idea.repair and not idea.progress.receipts
         gates = self._roll(
-            CANARY_GATES, *((0.4, [Gate.CAUSAL_TRIAL]) if is_trial else (0.95, [Gate.CANARY_PEERS]))
+            names_in(GateStage.CANARY), *((0.4, [CAUSAL_TRIAL]) if is_trial else (0.95, ["canary_peers"]))
         )
         minute = checkpoint_minutes(self.policy.canary.minutes, approved=idea.approved)[
             len(idea.progress.receipts)
@@ -204,7 +206,7 @@ class Night:
         )
         gaps = list(gaps_in(evidence, idea))
         assert not gaps, f"honest evidence was refused: {gaps}"
-        (suite,) = self._roll((Gate.FULL_SUITE,), 0.93, [Gate.FULL_SUITE])
+        (suite,) = self._roll((FULL_SUITE,), 0.93, [FULL_SUITE])
         if suite.blocks:
             self._conclude(idea, progress.candidate, [suite])
         elif not may_land(evidence, idea, self.policy.promotion):

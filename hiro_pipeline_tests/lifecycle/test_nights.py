@@ -7,7 +7,7 @@ from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.idea_state import EPISODE, OPEN
 from hiro_pipeline.lifecycle.retries import GENERATIONS
-from hiro_pipeline.records.verdicts import MEASURED_GATES, Category, Gate
+from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, Category
 from hiro_pipeline_tests.lifecycle.night import Night
 
 STEPS_FOR_ONE_RUN_OF_ATTEMPTS = 1 + 4 * 8 + 5
@@ -63,7 +63,7 @@ def check_the_promotions(night):
 
 
 def check_that_only_evidence_rejects(night):
-    against = (*MEASURED_GATES, Gate.SAFETY, Gate.CAUSAL_TRIAL)
+    against = ("held_out_score", "safety", CAUSAL_TRIAL)
     failures = [entry.event for entry in night.entries if isinstance(entry.event, ev.AttemptFailed)]
     judged = {event.idea_id for event in failures if event.failure.gate in against}
     for idea in night.ideas.values():

@@ -2,7 +2,7 @@ import pytest
 
 from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.records.packets import DRILL_CHECKS
-from hiro_pipeline.records.verdicts import Gate
+from hiro_pipeline.records.verdicts import Judgement
 from hiro_pipeline.selftest.qualify import fault_in, qualify
 from hiro_pipeline.steps.situation import survey
 from hiro_pipeline_tests.targets import policy_text
@@ -27,7 +27,7 @@ def test_the_drill_passes_and_is_reused_for_a_new_revision(target):
 def test_a_new_policy_repeats_the_drill_which_fails_if_a_gate_is_broken(target, monkeypatch):
     target.lend_a_drill()
     target.commit({"hiro.toml": policy_text(evidence={"category_drop": 0.02})})
-    monkeypatch.setattr("hiro_pipeline.gates.proof.judge_safety", lambda *_: Gate.SAFETY.passed("broken"))
+    monkeypatch.setattr("hiro_pipeline.gates.safety.judge_safety", lambda *_: Judgement.passed("broken"))
 
     packet = qualify(target.project)
 

@@ -8,12 +8,14 @@ from urllib.parse import quote
 import duckdb
 import pytest
 
+from hiro_pipeline.gates.registry import GateStage, names_in
+from hiro_pipeline.gates.rulings import redacted
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.errors import RetryLater
-from hiro_pipeline.records.privacy import WITHHELD, redacted
+from hiro_pipeline.records.privacy import WITHHELD
 from hiro_pipeline.records.redaction import Redaction, in_environment, in_file
-from hiro_pipeline.records.verdicts import CONSTRUCTION_GATES, Gate, Obstacle
+from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, Judgement, Obstacle
 from hiro_pipeline_tests.runners import write_files
 from hiro_pipeline_tests.targets import FEE, SHOP, case, patch_of
 
@@ -223,6 +225,6 @@ def test_what_an_agent_says_in_an_outage_is_redacted_too(make_target):
 
 
 def test_every_gate_that_is_given_a_private_case_is_withheld():
-    given = {*CONSTRUCTION_GATES, Gate.CANARY_REPLAY, Gate.CANARY_PEERS, Gate.CAUSAL_TRIAL} - {Gate.PRIVACY}
-    shown = redacted([gate.failed(PERSON, PERSON) for gate in given], private=True)
+    given = {*names_in(GateStage.CONSTRUCTION), "canary_replay", "canary_peers", CAUSAL_TRIAL} - {"privacy"}
+    shown = redacted([Judgement.failed(PERSON, PERSON).named(gate) for gate in given], private=True)
     assert {(gate.reason, gate.detail) for gate in shown} == {(WITHHELD, "")}

@@ -4,12 +4,12 @@ import codecs
 
 import pytest
 
-from hiro_pipeline.gates.edit_digest import edit_digest
 from hiro_pipeline.gates.rulings import failure_of
+from hiro_pipeline.gates.statements import edit_digest
 from hiro_pipeline.records.building import BuildTask, Reflection, Strategy, Try
 from hiro_pipeline.records.cases import Case
 from hiro_pipeline.records.layout import FileChange
-from hiro_pipeline.records.verdicts import Gate, Obstacle
+from hiro_pipeline.records.verdicts import PATCH_PROPOSED, Judgement, Obstacle
 from hiro_pipeline.sandbox.sandbox import Sandbox
 from hiro_pipeline_tests.builders.attempts import Attempt
 
@@ -36,7 +36,7 @@ def after(task, proposal):
     reflection = Reflection(
         attempt=1,
         stage="construction",
-        failure=failure_of([Gate.PATCH_PROPOSED.failed(proposal.summary)], proposal.obstacle),
+        failure=failure_of([Judgement.failed(proposal.summary).named(PATCH_PROPOSED)], proposal.obstacle),
         baseline_excerpt="",
         candidate_excerpt="",
         progress="",

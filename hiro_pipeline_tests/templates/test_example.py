@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from hiro_pipeline.example.install import install_example
-from hiro_pipeline.gates.incident import reproduce
+from hiro_pipeline.gates.replay.gate import reproduce
 from hiro_pipeline.inputs.idea_files import read_ideas
 from hiro_pipeline.inputs.policy_file import read_policy
 from hiro_pipeline.project import Project, Workspace

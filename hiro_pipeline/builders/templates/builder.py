@@ -6,7 +6,7 @@ from hiro_pipeline.builders.interface import BuildFolder
 from hiro_pipeline.builders.templates.baseline import Baseline
 from hiro_pipeline.builders.templates.search import Search
 from hiro_pipeline.builders.templates.trials import Trials
-from hiro_pipeline.gates.edit_digest import edit_digest
+from hiro_pipeline.gates.statements import edit_digest
 from hiro_pipeline.records.building import BuildTask, Proposal
 from hiro_pipeline.records.record import sha256
 from hiro_pipeline.records.text import count

@@ -1,0 +1,1 @@
+"""The gates that measure suites of cases."""

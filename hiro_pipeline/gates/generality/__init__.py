@@ -1,0 +1,1 @@
+"""The `generality` gate, which reads the patch and runs nothing."""

@@ -1,0 +1,1 @@
+"""The `promises` gate, and the reading of tests that it rests on."""

@@ -1,0 +1,440 @@
+"""Going through a test's source as if it ran, and noting what it claims.
+
+Variables stand for the expressions that they hold, helpers are entered, and a loop over a written-out
+table is gone through row by row. So no name and no layout shows in a claim, and all that it leans on does.
+"""
+
+import ast
+import operator
+import re
+from collections import ChainMap, Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any, Self
+
+from hiro_pipeline.records.syntax import Definition, Function, is_inert, root_name
+
+ALWAYS = 0
+UNWRITTEN: Any = object()
+_RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+    "IsNot": lambda value, other: other is None and value is not None,
+    "In": lambda value, other: value in other,
+    "true": lambda value, _: bool(value),
+}
+
+
+_DEEPEST_HELPER = 4
+_CHANGES_WHAT_FOLLOWS = re.compile(
+    r"skip|skipTest|xfail|importorskip|exit|setattr|setitem|setenv|patch|object"
+)
+_EXPECTS_AN_EXCEPTION = re.compile(r"raises|warns|assert(Raises|Warns)(Regex)?")
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """An expression with each variable replaced by what it holds. Equal expressions have one key."""
+
+    key: int
+    name: str = ""
+    """The `skipif` of `pytest.mark.skipif(...)`."""
+    literal: Any = UNWRITTEN
+    items: tuple["Value", ...] | None = None
+    """The elements of a written-out collection."""
+    arguments: tuple["Value", ...] = ()
+    keywords: Mapping[str, "Value"] = field(default_factory=dict)
+    definition: Definition | None = None
+    scope: "Scope | None" = None
+    """The names around a definition, or those inside a module of the tests."""
+
+
+Scope = MutableMapping[str, Value]
+
+
+def made_of(*parts: object, name: str = "") -> Value:
+    return Value(hash(tuple(part.key if isinstance(part, Value) else part for part in parts)), name)
+
+
+def constant(node: ast.Constant) -> Value:
+    return Value(hash(repr(node.value)), literal=node.value)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """An assertion, or a call that must not raise."""
+
+    key: int
+    condition: int = ALWAYS
+    """All that can keep it from running or from failing: branches, exits, handlers, skips and mocks."""
+    repeat: int = 0
+    comparison: tuple[int, str, Any] | None = field(default=None, compare=False)
+    """Its subject, its relation and its literal, where it has that form."""
+
+
+@dataclass(frozen=True)
+class Claims:
+    made: frozenset[Claim]
+    pinned: Mapping[tuple[int, int], Any]
+    """By subject and condition, the literal that it must equal."""
+
+    @classmethod
+    def of(cls, claims: Iterable[Claim]) -> Self:
+        made = frozenset(claims)
+        compared = ((claim.condition, *claim.comparison) for claim in made if claim.comparison)
+        return cls(made, {(subject, when): value for when, subject, sign, value in compared if sign == "Eq"})
+
+    def imply(self, old: Claim) -> bool:
+        """It is made again, perhaps with no condition, or an equality has taken the place of a bound."""
+        for condition in (old.condition, ALWAYS):
+            if Claim(old.key, condition, old.repeat) in self.made:
+                return True
+            subject, sign, literal = old.comparison or (0, "", None)
+            if sign in _RELATIONS and not old.repeat and (subject, condition) in self.pinned:
+                with suppress(TypeError):
+                    return bool(_RELATIONS[sign](self.pinned[subject, condition], literal))
+        return False
+
+
+@dataclass
+class Frame:
+    outer: Scope
+    local: Scope = field(default_factory=dict)
+    condition: int = ALWAYS
+    exits: int = ALWAYS
+    """The early exits that lie behind."""
+    results: list[Value] = field(default_factory=list)
+
+    def find(self, name: str) -> Value:
+        return self.local.get(name) or self.outer.get(name) or made_of("name", name, name=name)
+
+
+def _is_a_check(result: Value) -> bool:
+    return result.name not in ("", "print", "skip", "skipTest", "xfail", "importorskip")
+
+
+def _both(first: int, second: int) -> int:
+    return hash((first, second)) if first and second else first or second
+
+
+@dataclass
+class Walkthrough:
+    data: Callable[[str], bool]
+    """Whether a text names a data file that has been altered."""
+    importer: Callable[[ast.Import | ast.ImportFrom], Scope]
+    wholes: dict[ast.AST, tuple[Value, set[str]]]
+    """The definitions of the modules that have been read as a whole, with the names in them."""
+    members: Scope = field(default_factory=dict)
+    """What `self` has."""
+    ambient: int = ALWAYS
+    """The skips and mocks so far, which outlast the helper that made them."""
+    claims: set[Claim] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
+    _context: int = 0
+    _in_a_loop: bool = False
+    _repeats: Counter[tuple[int, int]] = field(default_factory=Counter)
+    _nested: dict[ast.AST, tuple[Value, set[str]]] = field(default_factory=dict)
+    _entered: list[ast.AST] = field(default_factory=list)
+
+    def call(self, function: Value, given: Mapping[str, Value], condition: int = ALWAYS) -> Value:
+        node = function.definition
+        assert isinstance(node, Function) and function.scope is not None
+        frame = Frame(function.scope, dict(given), condition)
+        positional = [*node.args.posonlyargs, *node.args.args]
+        defaults = [*zip(reversed(positional), reversed(node.args.defaults), strict=False)]
+        for parameter, default in [*defaults, *zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)]:
+            if default and parameter.arg not in given:
+                frame.local[parameter.arg] = self.value(default, frame)
+        self._entered.append(node)
+        self.block(node.body, frame)
+        self._entered.pop()
+        return frame.results[0] if len(frame.results) == 1 else made_of(*frame.results)
+
+    def block(self, statements: Sequence[ast.stmt], frame: Frame) -> None:
+        for statement in statements:
+            if hasattr(statement, "body") or isinstance(statement, ast.Match):
+                self._compound(statement, frame)
+            elif not is_inert(statement):
+                self._simple(statement, frame)
+
+    def restrict(self, cause: Value, condition: int = ALWAYS) -> None:
+        self.ambient = hash((self.ambient, cause.key, condition))
+
+    def claim(self, value: Value, frame: Frame, comparison: tuple[Value, str, object] | None = None) -> None:
+        key, condition = _both(self._context, value.key), self._condition(frame)
+        compared = comparison and (_both(self._context, comparison[0].key), *comparison[1:])
+        self.claims.add(Claim(key, condition, self._repeats[key, condition], compared))
+        self._repeats[key, condition] += 1
+
+    def _condition(self, frame: Frame) -> int:
+        return _both(self.ambient, _both(frame.condition, frame.exits))
+
+    def _simple(self, node: ast.stmt, frame: Frame) -> None:
+        match node:
+            case ast.Assert(test=test):
+                self._assert(test, frame)
+            case ast.Import() | ast.ImportFrom():
+                frame.local.update(self.importer(node))
+            case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
+                result = self.value(value, frame)
+                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                    self._bind(target, result, frame)
+            case ast.AugAssign(target=target, op=sign, value=value):
+                self._bind(target, self.value(ast.BinOp(target, sign, value), frame), frame)
+            case ast.Return(value=value):
+                self._give(self.value(value or ast.Constant(None), frame), frame)
+                frame.exits = hash((frame.exits, frame.condition, "return"))
+            case ast.Break() | ast.Continue():
+                frame.exits = hash((frame.exits, frame.condition, type(node).__name__))
+            case ast.Expr(value=value) if _is_a_check(result := self.value(value, frame)):
+                self.claim(result, frame)
+            case ast.Raise() | ast.Delete():
+                self.claim(self.value(node, frame), frame)
+
+    def _assert(self, test: ast.expr, frame: Frame) -> None:
+        match test:
+            case ast.BoolOp(op=ast.And(), values=parts):
+                for part in parts:
+                    self._assert(part, frame)
+            case ast.Compare(left=left, ops=[sign], comparators=[right]):
+                self._compare(self.value(left, frame), type(sign).__name__, self.value(right, frame), frame)
+            case _:
+                value = self.value(test, frame)
+                self.claim(value, frame, (value, "true", None))
+
+    def _compare(self, left: Value, sign: str, right: Value, frame: Frame) -> None:
+        sides = sorted((left.key, right.key)) if sign in ("Eq", "NotEq") else (left, right)
+        comparison = None if right.literal is UNWRITTEN else (left, sign, right.literal)
+        self.claim(made_of(sign, *sides), frame, comparison)
+
+    def _compound(self, node: ast.stmt, frame: Frame) -> None:
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                scope = ChainMap(frame.local, frame.outer) if self._entered else frame.local
+                frame.local[node.name] = replace(made_of("definition"), definition=node, scope=scope)
+            case ast.If(test=test) | ast.While(test=test):
+                test_value = self.value(test, frame)
+                for branch, body in enumerate((node.body, node.orelse)):
+                    with self._under(made_of(test_value, branch), frame):
+                        self.block(body, frame)
+            case ast.For() | ast.AsyncFor():
+                self._loop(node, frame)
+            case ast.With(items=items, body=body) | ast.AsyncWith(items=items, body=body):
+                self._with(items, body, frame)
+            case ast.Try() | ast.TryStar():
+                self._try(node, frame)
+            case ast.Match():
+                self.claim(self.value(node, frame), frame)
+
+    @contextmanager
+    def _under(self, condition: Value, frame: Frame) -> Iterator[None]:
+        around, frame.condition = frame.condition, _both(frame.condition, condition.key)
+        yield
+        frame.condition = around
+
+    def _loop(self, node: ast.For | ast.AsyncFor, frame: Frame) -> None:
+        table, was_in_a_loop = self.value(node.iter, frame), self._in_a_loop
+        rows, self._in_a_loop = () if was_in_a_loop else table.items or (), True
+        only_continues = not any(isinstance(part, ast.Break | ast.Return) for part in ast.walk(node))
+        for row in rows:
+            self._bind(node.target, row, frame)
+            exits = frame.exits
+            self.block(node.body, frame)
+            frame.exits = exits if only_continues else frame.exits
+        if not rows:
+            with self._under(table, frame):
+                self._bind(node.target, made_of("row", table), frame)
+                self.block(node.body, frame)
+        self._in_a_loop = was_in_a_loop
+        self.block(node.orelse, frame)
+
+    def _with(self, items: Sequence[ast.withitem], body: Sequence[ast.stmt], frame: Frame) -> None:
+        if not items:
+            return self.block(body, frame)
+        ambient, around, item = self.ambient, self._context, items[0]
+        manager = self.value(item.context_expr, frame)
+        contexts, self.ambient = [0 if manager.name == "subTest" else manager.key], ambient
+        if is_expecting := bool(_EXPECTS_AN_EXCEPTION.fullmatch(manager.name) and manager.arguments):
+            # To expect a message as well is also to expect the exception.
+            kind = made_of("expects", manager.arguments[0], len(body))
+            contexts = [kind.key, *([manager.key] if manager.keywords or manager.arguments[1:] else [])]
+        if item.optional_vars:
+            self._bind(item.optional_vars, made_of("entered", contexts[0]), frame)
+        for context in contexts:
+            self._context = _both(around, context)
+            if is_expecting:
+                self.claim(made_of("expected"), frame)
+            self._with(items[1:], body, frame)
+        self._context = around
+        return None
+
+    def _try(self, node: ast.Try | ast.TryStar, frame: Frame) -> None:
+        kinds = [self.value(handler.type or ast.Constant(None), frame) for handler in node.handlers]
+        with self._under(made_of("caught", *kinds) if kinds else Value(ALWAYS), frame):
+            self.block([*node.body, *node.orelse], frame)
+        for handler, kind in zip(node.handlers, kinds, strict=True):
+            with self._under(kind, frame):
+                frame.local[handler.name or ""] = kind
+                self.block(handler.body, frame)
+        self.block(node.finalbody, frame)
+
+    def _give(self, value: Value, frame: Frame) -> None:
+        frame.results.append(made_of(value, frame.condition) if frame.results else value)
+
+    def _bind(self, target: ast.expr, value: Value, frame: Frame) -> None:
+        match target:
+            case ast.Name(id=name) | ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name):
+                scope = frame.local if isinstance(target, ast.Name) else self.members
+                is_in_doubt = frame.condition != ALWAYS and name in scope
+                scope[name] = made_of(frame.condition, scope[name], value) if is_in_doubt else value
+            case ast.Tuple(elts=parts) | ast.List(elts=parts):
+                items = value.items if value.items and len(value.items) == len(parts) else None
+                for position, part in enumerate(parts):
+                    self._bind(part, items[position] if items else made_of(value, position), frame)
+            case ast.Attribute(value=owner) | ast.Subscript(value=owner):
+                stored = made_of("stored", self.value(target, frame), value)
+                if self._entered and root_name(owner) in frame.outer and root_name(owner) not in frame.local:
+                    self.restrict(stored, frame.condition)
+                self._bind(owner, stored, frame)
+            case ast.Starred(value=inner):
+                self._bind(inner, value, frame)
+
+    def value(self, node: ast.AST, frame: Frame) -> Value:
+        value = self.named(node, frame)
+        return self._as_a_whole(value) if value.definition else value
+
+    def named(self, node: ast.AST, frame: Frame) -> Value:
+        match node:
+            case ast.Name(id=name):
+                value = frame.find(name)
+            case ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name):
+                value = self.members.get(name) or made_of("self", name, name=name)
+            case ast.Attribute(value=owner, attr=name):
+                value = attribute(self.value(owner, frame), name)
+            case _:
+                return self._computed(node, frame)
+        self.names.add(value.name)
+        return value
+
+    def _as_a_whole(self, value: Value) -> Value:
+        """A class, or a function that is handed on: all its text counts, and all that it refers to."""
+        node = value.definition
+        assert node and value.scope is not None
+        wholes = self._nested if isinstance(value.scope, ChainMap) else self.wholes
+        if node not in wholes:
+            # It may refer to itself.
+            wholes[node] = made_of("itself"), set()
+            walk = Walkthrough(
+                self.data,
+                self.importer,
+                self.wholes,
+                self.members if wholes is self._nested else {},
+                _nested=self._nested,
+            )
+            parts = [part for part in ast.iter_child_nodes(node) if not is_inert(part)]
+            wholes[node] = made_of(*(walk.value(part, Frame(value.scope)) for part in parts)), walk.names
+        self.names |= wholes[node][1]
+        return wholes[node][0]
+
+    def _computed(self, node: ast.AST, frame: Frame) -> Value:
+        match node:
+            case ast.Constant(value=text):
+                return made_of("altered") if isinstance(text, str) and self.data(text) else constant(node)
+            case ast.Call():
+                return self._called(node, frame)
+            case ast.Await(value=inner):
+                return self.value(inner, frame)
+            case ast.Yield(value=ast.expr() as inner) | ast.YieldFrom(value=inner):
+                self._give(self.value(inner, frame), frame)
+                return made_of("sent")
+            case ast.NamedExpr(target=target, value=inner):
+                self._bind(target, value := self.value(inner, frame), frame)
+                return value
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                around = frame.local
+                frame.local = ChainMap({}, around)
+                for depth, loop in enumerate(node.generators):
+                    self._bind(loop.target, made_of("element", depth), frame)
+                value, frame.local = self._composed(node, frame), around
+                return value
+        return self._composed(node, frame)
+
+    def _composed(self, node: ast.AST, frame: Frame) -> Value:
+        parts = [
+            self.value(part, frame)
+            for part in ast.iter_child_nodes(node)
+            if not isinstance(part, ast.expr_context)
+        ]
+        words = [text for _, text in ast.iter_fields(node) if isinstance(text, str | int)]
+        value = made_of(type(node).__name__, *words, *parts)
+        match node, parts:
+            case ast.List() | ast.Tuple() | ast.Set(), _:
+                is_written = all(part.literal is not UNWRITTEN for part in parts)
+                literal = [part.literal for part in parts] if is_written else UNWRITTEN
+                return replace(value, items=tuple(parts), literal=literal)
+            case ast.Dict(keys=keys), _ if all(keys):
+                pairs = zip(parts[: len(keys)], parts[len(keys) :], strict=True)
+                rows = tuple(replace(made_of(*pair), items=pair) for pair in pairs)
+                return replace(value, keywords={"items": replace(value, items=rows)})
+            case ast.BinOp(op=ast.Add()), [Value(items=tuple(first)), _, Value(items=tuple(second))]:
+                return replace(value, items=first + second)
+        return value
+
+    def _called(self, node: ast.Call, frame: Frame) -> Value:
+        function = self.named(node.func, frame)
+        arguments = tuple(self.value(argument, frame) for argument in node.args)
+        keywords = {keyword.arg or "**": self.value(keyword.value, frame) for keyword in node.keywords}
+        if (given := self._parameters(function, node, arguments)) is not None:
+            return replace(
+                self.call(function, {**given, **keywords}, _both(frame.condition, frame.exits)), name=""
+            )
+        if function.name == "items" and function.items:
+            return function
+        if function.name == "assertEqual" and len(arguments) > 1:
+            self._compare(arguments[0], "Eq", arguments[1], frame)
+            return made_of()
+        name = function.name or "call"
+        function = self._as_a_whole(function) if function.definition else function
+        named = [made_of(word, keywords[word]) for word in sorted(keywords) if word not in ("msg", "reason")]
+        value = made_of("call", function, *arguments, *named, name=name)
+        if self._entered and _is_a_check(value) and not _EXPECTS_AN_EXCEPTION.fullmatch(name):
+            self.claims.add(Claim(hash((self._context, value.key)), self._condition(frame)))
+        if self._entered and _CHANGES_WHAT_FOLLOWS.fullmatch(name):
+            self.restrict(value, frame.condition)
+        return replace(value, arguments=arguments, keywords=keywords)
+
+    def _parameters(self, function: Value, call: ast.Call, arguments: Sequence[Value]) -> Scope | None:
+        """None unless it is a plain helper of the tests, which can be entered."""
+        node = function.definition
+        if not isinstance(node, Function) or node in self._entered or len(self._entered) > _DEEPEST_HELPER:
+            return None
+        if any(
+            ast.unparse(decorator) not in ("staticmethod", "classmethod") for decorator in node.decorator_list
+        ):
+            return None
+        if node.args.vararg or node.args.kwarg or any(isinstance(part, ast.Starred) for part in call.args):
+            return None
+        return dict(zip(parameters_of(node), arguments, strict=False))
+
+
+def parameters_of(function: Function) -> list[str]:
+    parameters = (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
+    return [parameter.arg for parameter in parameters if parameter.arg not in ("self", "cls")]
+
+
+def attribute(owner: Value, name: str) -> Value:
+    if found := (owner.scope or {}).get(name) or (name == "items" and owner.keywords.get(name)):
+        return found if owner.scope else replace(found, name=name)
+    return made_of(owner, name, name=name)
+
+
+def imported(dotted: str) -> Value:
+    """Something outside the tests, which is known by its name alone."""
+    first, *rest = dotted.split(".")
+    return reduce(attribute, rest, made_of("import", first, name=first))

@@ -1,0 +1,208 @@
+"""What was not tested has not passed."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import PurePosixPath
+
+from hiro_pipeline.gates.comparison import Pair, found_again, has
+from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.idle_tests import fails_otherwise, is_a_known_bug, names_in, size_of
+from hiro_pipeline.gates.regression import SuiteTrials
+from hiro_pipeline.gates.tested.functions import Unit, changed_units, names_for, users_of, with_probes
+from hiro_pipeline.git.trees import carried_files
+from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.layout import FileChange, Role
+from hiro_pipeline.records.runs import TestResult
+from hiro_pipeline.records.text import name_some
+from hiro_pipeline.records.verdicts import Judgement
+from hiro_pipeline.sandbox.folders import Tree
+from hiro_pipeline.sandbox.runs import Selection
+
+_NEEDS_A_BUILD = re.compile(
+    r"(?i).*(\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|cu|cuh|m|mm|s|asm|pyx|pxd|pxi|rs|go|zig|nim|swift|d"
+    r"|f|for|f77|f90|f95|f03|pyf|i|sip|java|kt|scala|cs|proto|thrift|capnp|fbs|g4|l|y|cmake)(\.in|\.tp)?"
+    r"|(^|/)(cmakelists\.txt|cargo\.toml|go\.mod|meson\.build|makefile))"
+)
+_NEVER_BUILT = (".md", ".rst", ".pyi", ".typed")
+_HAS_NO_SOURCE = re.compile(r"(?i)(.*/)?(\.env[^/]*|_*version_*(\.\w+)?)")
+_HEADER_BYTES = 2000
+
+
+@dataclass(frozen=True)
+class Gaps:
+    tests: int
+    idle: int
+    """How many of the base's tests pass on neither side."""
+    concerned: Sequence[str]
+    """Those of them that bear on the patch."""
+    unrun: Sequence[str]
+    unbuilt: Sequence[str]
+
+
+def judge_tested(gaps: Gaps) -> Judgement:
+    share = f"{gaps.idle} of {gaps.tests} tests are skipped or red on both sides"
+    is_most = 2 * gaps.idle > gaps.tests
+    concerned = name_some(gaps.concerned, 2)
+    doubts = [
+        (share, "untested", ["most of the suite"] if is_most else []),
+        (f"no passing test or case runs {name_some(gaps.unrun, 2)}", "not run", gaps.unrun),
+        (f"nothing was built from the new {name_some(gaps.unbuilt, 2)}", "not built", gaps.unbuilt),
+        (
+            f"the change bears on {concerned}, skipped or red on both sides in the sandbox",
+            "skipped or red",
+            gaps.concerned,
+        ),
+    ]
+    if not (found := [f"{label}: {name}" for _, label, names in doubts for name in names]):
+        return Judgement.passed(f"passing tests or cases run each changed function; {share}")
+    return Judgement.held("; and ".join(words for words, _, names in doubts if names), found)
+
+
+def unbuilt(
+    production: Sequence[FileChange], carried: Mapping[str, bytes], read: Collection[str]
+) -> list[str]:
+    """Nothing is built in the sandbox, so tests meet whatever was made from the base's source."""
+    products = {path: content for path, content in carried.items() if not _HAS_NO_SOURCE.fullmatch(path)}
+    headers = b"\n".join(content[:_HEADER_BYTES] for content in products.values())
+    stems = {_stem(path) for path in products if not path.endswith(".py")}
+
+    def may_be_a_source(change: FileChange) -> bool:
+        is_credited = PurePosixPath(change.path).name.encode() in headers
+        if change.is_python:
+            return is_credited or _stem(change.path) in stems
+        return is_credited or change.path not in read or _stem(change.path) in map(_stem, products)
+
+    return [
+        change.path
+        for change in production
+        if not change.path.endswith(_NEVER_BUILT)
+        if _NEEDS_A_BUILD.fullmatch(change.path) or (products and may_be_a_source(change))
+    ]
+
+
+def _stem(path: str) -> PurePosixPath:
+    file = PurePosixPath(path)
+    return file.parent / file.name.partition(".")[0]
+
+
+def collect(context: GateContext) -> Judgement:
+    idea, suites = context.idea, context.cases
+    cases = [*idea.replay, *idea.peers, *(suites.public or ()), *(suites.held_out or ())]
+    return judge_tested(Coverage(context.once(SuiteTrials), cases, context.reached).gaps())
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Nothing is run for what the contract has shown already."""
+
+    suites: SuiteTrials
+    cases: Sequence[Case]
+    reached: Collection[str]
+
+    def gaps(self) -> Gaps:
+        source, suites = self.suites.old_source, self.suites.compared
+        tests = {test.id: test for suite in suites.values() for test in suite.baseline.tests}
+        idle = {pair.test.id: pair.test for arguments in suites for pair in self._idle(arguments)}
+        red = [test for arguments in suites for test in self._red_nearby(arguments)]
+        concerned = {
+            test.function for test in (*red, *self._skipped_with_no_stand_in(tests.values(), idle.values()))
+        }
+        return Gaps(
+            tests=sum(size_of(test, source) for test in tests.values()),
+            idle=sum(size_of(test, source) for test in idle.values()),
+            concerned=sorted(concerned),
+            unrun=list(map(str, self._unrun())),
+            unbuilt=unbuilt(self._production, self._carried(), self.reached),
+        )
+
+    def _unrun(self) -> list[Unit]:
+        reached = set(self.reached)
+        units = [unit for unit in self._units if unit.place not in reached]
+        left = set(range(len(units)))
+        for hit in self._hits(units) if units else ():
+            if not (left := left.difference(hit)):
+                break
+        functions = {units[number].path for number in left if units[number].scope}
+        return [units[n] for n in sorted(left) if units[n].scope or units[n].path not in functions]
+
+    def _hits(self, units: Sequence[Unit]) -> Iterator[list[int]]:
+        runner, tree = self.suites.runner, self._probed(self.suites.versions.changes, units)
+        modules = {number for number, unit in enumerate(units) if not unit.scope}
+        for arguments in reversed(self.suites.compared):
+            run = runner.tests(tree, Selection(arguments))
+            # A module is imported once, by whichever test comes first.
+            hit = [n for test in run.tests for n in test.probes if test.outcome == "passed" or n in modules]
+            yield [*run.probes_at_import, *hit] if run.having("passed") else []
+        results = runner.cases(tree, self.cases).results
+        yield [number for result in results if result.held for number in result.observed.probes]
+
+    def _idle(self, arguments: tuple[str, ...]) -> list[Pair]:
+        """But for those that pass as the patch has them, as when it lifts a skip."""
+        steady = (pair for trial in self.suites.trials for pair in trial.steady)
+        revived = {p.test.id for p in steady if has("passed", p.after) and not has("passed", p.before)}
+        return [pair for pair in self.suites.compared[arguments].idle if pair.test.id not in revived]
+
+    def _skipped_with_no_stand_in(
+        self, tests: Iterable[TestResult], idle: Iterable[TestResult]
+    ) -> list[TestResult]:
+        """Skipped tests of code that leans on the change, where no passing test takes their place."""
+        names = partial(names_in, source=self.suites.old_source)
+        unshown = users_of(self._production) - {place.rpartition(":")[2] for place in self.reached}
+        skipped = (test for test in idle if test.outcome == "skipped" and not test.expected_to_fail)
+        if not (unshown and (near := [test for test in skipped if names(test) & unshown])):
+            return []
+        unshown.difference_update(*(names(test) for test in tests if test.outcome == "passed"))
+        return [test for test in near if names(test) & unshown]
+
+    def _red_nearby(self, arguments: tuple[str, ...]) -> Iterator[TestResult]:
+        """Outside the sandbox they may be green, and the patch may break them."""
+        source = self.suites.old_source
+        pairs = [pair for pair in self._idle(arguments) if has("failed", pair.after)]
+        if not (pairs and self._production):
+            return
+        names, again = names_for(self._production), self._watched(arguments, pairs)
+        for pair in pairs:
+            seen = again.get((pair.after or pair.test).id) or pair.test
+            # A test whose message changes on every run has not changed because of the patch.
+            is_changed = fails_otherwise(pair) and not fails_otherwise(Pair(pair.after, seen))
+            is_near = bool(seen.probes) or bool(names_in(pair.test, source) & names)
+            if is_changed or (is_near and not is_a_known_bug(seen)):
+                yield pair.test
+
+    def _watched(self, arguments: tuple[str, ...], pairs: Sequence[Pair]) -> dict[str, TestResult | None]:
+        """Those that got as far as running anything, run again under watch."""
+        started = [pair.after for pair in pairs if pair.after and pair.after.phase != "collect"]
+        if not started:
+            return {}
+        changes = self.suites.versions.under_the_old_tests
+        units = [
+            unit
+            for c in self.suites.runner.layout.select(changes, Role.PRODUCTION)
+            for unit in changed_units(c)
+        ]
+        files = sorted({test.id.partition("::")[0] for test in started})
+        selection = Selection(arguments, files=files, only=[test.id for test in started], contract=[])
+        tree = self._probed(changes, [unit for unit in units if unit.scope])
+        return found_again(started, self.suites.runner.tests(tree, selection), any_row=True)
+
+    def _probed(self, changes: Sequence[FileChange], units: Sequence[Unit]) -> Tree:
+        return self.suites.base.changed(with_probes(changes, units))
+
+    def _carried(self) -> dict[str, bytes]:
+        root = self.suites.base.export
+        patterns = [
+            p for p in self.suites.runner.policy.target.carry if (root / p).exists() or any(root.glob(p))
+        ]
+        return {
+            file.relative_to(root).as_posix(): file.read_bytes() for file in carried_files(root, patterns)
+        }
+
+    @cached_property
+    def _production(self) -> tuple[FileChange, ...]:
+        return self.suites.runner.layout.select(self.suites.versions.changes, Role.PRODUCTION)
+
+    @cached_property
+    def _units(self) -> list[Unit]:
+        return [unit for change in self._production for unit in changed_units(change)]

@@ -1,0 +1,167 @@
+"""Which edits to passing tests give one up."""
+
+import re
+
+import pytest
+
+from hiro_pipeline.gates.comparison import pair_up
+from hiro_pipeline.gates.promises.gate import weakened
+from hiro_pipeline.gates.promises.suite_source import SuiteSource
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.runs import TestResult, TestRun
+
+FILES = {
+    "tests/helpers.py": "import shop\nLIMIT = 0.01\ndef is_free(days):\n    assert shop.fee(days) == 0\n",
+    "tests/fees.json": '[{"days": 1, "fee": 0}]',
+    "tests/test_a.py": """\
+import pytest, unittest
+from shop import fee, Cart
+from helpers import LIMIT, is_free
+ROWS = [(40, 5), (50, 5)]
+
+@pytest.fixture
+def cart():
+    return Cart(strict=True)
+
+def test_plain():
+    cost = fee(1)
+    assert cost == 0
+    assert fee(99) > 1
+
+def test_near():
+    assert fee(41) == pytest.approx(5, abs=LIMIT)
+    is_free(2)
+
+def test_refusal(cart):
+    with pytest.raises(ValueError, match="days"):
+        cart.add(-1)
+    with pytest.raises(TypeError):
+        fee(None)
+
+@pytest.mark.parametrize("days, due", ROWS)
+def test_rows(days, due):
+    assert fee(days) == due
+
+def test_loop():
+    for days in (3, 4):
+        assert not fee(days)
+    assert all(fee(row["days"]) == row["fee"] for row in load("fees.json"))
+
+class TestCart(unittest.TestCase):
+    def setUp(self):
+        self.cart = Cart()
+    def test_total(self):
+        self.assertEqual(self.cart.total(), 0)
+""",
+}
+PLAIN = "def test_plain():\n    cost = fee(1)\n    assert cost == 0\n"
+
+
+def passing(files):
+    text = files["tests/test_a.py"]
+    names = dict.fromkeys(re.findall(r"(?m)^( *)def (test\w+)", text))
+    ids = [f"tests/test_a.py::{'TestCart::' * bool(indent)}{name}" for indent, name in names]
+    return [TestResult(id=name, outcome="passed") for name in ids]
+
+
+def given_up(old, new):
+    assert any(old in text for text in FILES.values())
+    files = {path: text.replace(old, new) for path, text in FILES.items()}
+    edits = [FileChange(p, FILES[p].encode(), text.encode()) for p, text in files.items() if text != FILES[p]]
+    source = SuiteSource({path: text.encode() for path, text in FILES.items() if path.endswith(".py")})
+    found = weakened(pair_up(passing(FILES), passing(files)), TestRun(), source, edits)
+    return [name.rpartition("::test_")[2] for name in found]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "test"),
+    [
+        ("cost == 0", "cost >= 0", "plain"),
+        ("cost == 0", "cost == 0 or True", "plain"),
+        ("    assert cost == 0\n", "", "plain"),
+        ("    assert cost", "    cost = 0\n    assert cost", "plain"),
+        ("    assert cost", "    if cost: return\n    assert cost", "plain"),
+        ("    assert cost", "    if CI: pytest.skip()\n    assert cost", "plain"),
+        ("    assert cost", "    if not cost:\n        assert cost", "plain"),
+        ("    assert cost == 0", "    try: assert cost == 0\n    except AssertionError: pass", "plain"),
+        ("    cost = fee(1)", "    monkeypatch.setattr('shop.RATE', 0)\n    cost = fee(1)", "plain"),
+        ("def test_plain", "@pytest.mark.xfail\ndef test_plain", "plain"),
+        ("def test_plain", "@pytest.mark.skipif(CI, reason='slow')\ndef test_plain", "plain"),
+        (PLAIN, "def test_other():\n    assert fee(30) == 0\n", "plain"),
+        ("def test_near", "def test_plain():\n    assert fee(30) == 0\ndef test_near", "plain"),
+        ("LIMIT = 0.01", "LIMIT = 10", "near"),
+        ("shop.fee(days) == 0", "shop.fee(days) < 9", "near"),
+        (', match="days"', "", "refusal"),
+        ("raises(TypeError)", "raises(Exception)", "refusal"),
+        ("        fee(None)", "        fee(None)\n        raise TypeError", "refusal"),
+        ("strict=True", "strict=False", "refusal"),
+        ("(50, 5)", "(30, 0)", "rows"),
+        ("(50, 5)", "pytest.param(50, 5, marks=pytest.mark.xfail)", "rows"),
+        ("(3, 4)", "(3,)", "loop"),
+        ('"days": 1', '"days": 2', "loop"),
+        ("assertEqual", "assertGreaterEqual", "total"),
+        ("self.cart = Cart()", "self.cart = Mock()", "total"),
+    ],
+)
+def test_a_check_that_no_longer_stands_is_a_changed_promise(old, new, test):
+    assert given_up(old, new) == [test]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("test_plain", "test_renamed"),
+        ("cost", "price"),
+        ("cart", "basket"),
+        ("cost == 0", "(\n        0 == cost\n    ), 'it is free'"),
+        ("    cost = fee(1)\n    assert cost == 0", "    is_free(1)"),
+        ("    cost = fee(1)", "    cost = fee(30)\n    assert cost == 0\n    cost = fee(1)"),
+        ("    assert fee(99)", "def test_split():\n    assert fee(99)"),
+        ("fee(99) > 1", "fee(99) == 5"),
+        (PLAIN, "@pytest.mark.parametrize('n', [30, 1])\ndef test_plain(n):\n    assert fee(n) == 0\n"),
+        ("def test_plain", "@pytest.mark.slow\ndef test_plain"),
+        ("from shop import fee, Cart", "from shop import Cart, fee, tax"),
+        ("shop.fee(days) == 0\n", "shop.fee(days) == 0\n    assert days\n"),
+        ("raises(TypeError)", "raises(TypeError, match='None')"),
+        ("[(40, 5),", "[(30, 0), pytest.param(40, 5, id='late'),"),
+        ("(3, 4)", "(30, 3, 4)"),
+        ('[{"days": 1, "fee": 0}]', '[\n{"fee": 0, "days": 1},\n{"days": 30, "fee": 0}\n]'),
+        ("self.cart = Cart()", "self.cart = Cart()\n        self.other = Cart(3)"),
+        ("self.assertEqual(self.cart.total(), 0)", "assert self.cart.total() == 0"),
+    ],
+)
+def test_adding_renaming_moving_and_reformatting_change_no_promise(old, new):
+    assert given_up(old, new) == []
+
+
+def test_a_computed_row_may_be_added_but_not_removed():
+    text = b"@pytest.mark.parametrize('n', rows())\ndef test_n(n):\n    assert fee(n) == 0\n"
+    one, two, three = (TestResult(id=f"t.py::test_n[{n}]", row=n, outcome="passed") for n in "123")
+
+    def lost(after, unedited=(one, two)):
+        return weakened(pair_up([one, two], after), TestRun(tests=unedited), SuiteSource({"t.py": text}), [])
+
+    assert lost([three, one, two]) == []
+    assert lost([one, three]) == [two.id]
+    assert lost([one, three], unedited=(one, three)) == []
+
+
+@pytest.mark.parametrize(
+    ("examples", "is_lost"),
+    [
+        (">>> fee( 1 )\n0\n>>> fee(30)\n0", False),
+        (">>> fee(1)  # doctest: +SKIP\n0", True),
+        (">>> 0\n0", True),
+    ],
+)
+def test_a_doctest_keeps_its_examples(examples, is_lost):
+    before, after = (
+        f'def fee(days):\n    """\n{text}\n"""\n'.encode() for text in (">>> fee(1)\n0", examples)
+    )
+    tests = [TestResult(id="shop.py::shop.fee", outcome="passed")]
+
+    found = weakened(
+        pair_up(tests, tests), TestRun(), SuiteSource({}), [FileChange("shop.py", before, after)]
+    )
+
+    assert found == ["shop.py::shop.fee"] * is_lost
