@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
-from hiro_pipeline.git.repository import Repository, absent_from
+from hiro_pipeline.git.repository import Repository, absent_from, own_environment
 from hiro_pipeline.git.trees import carried_files, changes_between, export, merged
 from hiro_pipeline.inputs.case_files import log_files, parse_cases
 from hiro_pipeline.inputs.policy_file import parse_policy, read_policy
@@ -228,7 +228,9 @@ class Workspace:
         return changes_between(self.repository, self.head, self.frozen_tree(candidate))
 
     def run_command(self, command: Sequence[str]) -> Ran:
-        return run_trusted(command, self.root, self.policy.suites.timeout_seconds, self.secrets)
+        return run_trusted(
+            command, self.root, own_environment(), self.policy.suites.timeout_seconds, self.secrets
+        )
 
     def ensure_ready(self) -> None:
         """Asked before a measurement, and after one that failed: a target that is down proves nothing."""

@@ -1,7 +1,6 @@
 """The `hiro` command. Each command imports what it needs when it runs, so that quick ones stay quick."""
 
 import gc
-import os
 import shutil
 import sys
 from collections.abc import Callable
@@ -54,16 +53,13 @@ def _choose_target(
 ) -> None:
     """Turn bug reports and captured incidents into proven, promoted commits."""
     if not shutil.which("git"):
-        raise RetryLater("git is not installed, or not on PATH; install git 2.30 or later")
+        raise RetryLater("git is not installed, or not on PATH")
     context.obj = repository.expanduser()
 
 
 def main() -> None:
     # Importing makes many objects and no garbage, so at the default pace the collector only slows the start.
     gc.set_threshold(100_000)
-    # Inside a git hook these are set, and would send every git command to another repository.
-    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
-        os.environ.pop(name, None)
     try:
         app(prog_name="hiro")
     except (HiroError, OSError) as error:

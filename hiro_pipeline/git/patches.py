@@ -11,8 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile
 from pathlib import Path
 
-from git import Git
-
+from hiro_pipeline.git.repository import Repository
 from hiro_pipeline.records.text import clip, one_line
 
 _FILE_HEADER = re.compile(
@@ -274,7 +273,7 @@ def _is_padding(lines: Sequence[bytes], position: int) -> bool:
     return not (lines[position].strip() or is_needed)
 
 
-def apply_patch(git: Git, patch: bytes, environment: Mapping[str, str]) -> str | None:
+def apply_patch(repository: Repository, patch: bytes, environment: Mapping[str, str]) -> str | None:
     """Change the index that `environment` names, or leave it as it was and say why."""
     patch = _with_last_line_end(patch.removeprefix(codecs.BOM_UTF8))
     if _SAVED_WITH_CRLF.search(patch):
@@ -284,7 +283,7 @@ def apply_patch(git: Git, patch: bytes, environment: Mapping[str, str]) -> str |
     original = Path(environment["GIT_INDEX_FILE"])
     with tempfile.TemporaryDirectory(dir=original.parent) as folder:
         draft = shutil.copyfile(original, Path(folder, "index"))
-        index = _Index(git, {**environment, "GIT_INDEX_FILE": str(draft)}, Path(folder, "patch"))
+        index = _Index(repository, {**environment, "GIT_INDEX_FILE": str(draft)}, Path(folder, "patch"))
         for number, diff in enumerate(series, 1):
             if cause := index.apply(diff):
                 return cause if len(series) == 1 else f"in commit {number} of {len(series)}, {cause}"
@@ -294,7 +293,7 @@ def apply_patch(git: Git, patch: bytes, environment: Mapping[str, str]) -> str |
 
 @dataclass(frozen=True)
 class _Index:
-    git: Git
+    repository: Repository
     environment: Mapping[str, str]
     patch_file: Path
 
@@ -347,14 +346,7 @@ class _Index:
         return next(filter(None, (self._run("cat-file", "blob", f":0:{path}")[1] for path in paths)), b"")
 
     def _run(self, *arguments: str) -> tuple[int, bytes, str]:
-        return self.git.execute(
-            ["git", *arguments],
-            env=dict(self.environment),
-            with_extended_output=True,
-            with_exceptions=False,
-            stdout_as_string=False,
-            strip_newline_in_stdout=False,
-        )
+        return self.repository.attempt(*arguments, environment=self.environment)
 
 
 def _up_to(hunk: ShortHunk, pieces: Sequence[Piece]) -> Sequence[Piece]:

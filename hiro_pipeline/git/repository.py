@@ -1,11 +1,11 @@
 """The target's git repository: reading it, and writing commits and refs of our own."""
 
 import os
-import subprocess
+import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from git import Git
@@ -15,17 +15,40 @@ from hiro_pipeline.records.text import clip, folded, one_line
 
 # The user's hooks, signing and index tuning are for the user's own work.
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0")
-_NAME, EMAIL = "Hiro Pipeline", "hiro@localhost"
-_ENVIRONMENT = {
-    **{f"GIT_{role}_NAME": _NAME for role in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{role}_EMAIL": EMAIL for role in ("AUTHOR", "COMMITTER")},
-    "GIT_LITERAL_PATHSPECS": "1",
-    "GIT_OPTIONAL_LOCKS": "0",
-}
+EMAIL = "hiro@localhost"
+_ENVIRONMENT = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
+# Git sets such variables for its hooks. They would send a command to another repository, or to another index.
+_REDIRECTING = re.compile(
+    r"GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|(INDEX|GRAFT|SHALLOW)_FILE|OBJECT_DIRECTORY|NAMESPACE|PREFIX"
+    r"|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|REPLACE_REF_BASE|CONFIG|\w+_PATHSPECS)"
+)
+_PERSONAL = re.compile(r"GIT_\w+|HOME|XDG_CONFIG_HOME")
+_OLDEST_GIT = (2, 32)
+"""The first in which `git apply` takes `--3way` with `--cached`."""
 
 
 class GitFailed(RetryLater):
     pass
+
+
+@cache
+def supported_git() -> str:
+    """Its name and version. One that is too old is an error."""
+    version = Git().version_info
+    name = f"git {'.'.join(map(str, version))}"
+    if version < _OLDEST_GIT:
+        raise RetryLater("{} is too old; install git {}.{} or later".format(name, *_OLDEST_GIT))
+    return name
+
+
+def own_environment() -> dict[str, str]:
+    """For an operator's command, which may well run git."""
+    return {name: value for name, value in os.environ.items() if not _REDIRECTING.fullmatch(name)}
+
+
+def _identity(name: str, email: str) -> dict[str, str]:
+    parts = {"NAME": name, "EMAIL": email}
+    return {f"GIT_{role}_{part}": parts[part] for role in ("AUTHOR", "COMMITTER") for part in parts}
 
 
 @dataclass(frozen=True)
@@ -33,9 +56,19 @@ class Repository:
     root: Path
     apart: Path | None = None
     """The git folder, where the work tree does not lead to it."""
+    is_ours: bool = False
+    """Then the user's own git settings play no part: they may sign, filter files, or ignore them."""
+
+    @classmethod
+    def create(cls, folder: Path) -> "Repository":
+        supported_git()
+        created = cls(folder, is_ours=True)
+        created.run("init", "--initial-branch=main")
+        return created
 
     @classmethod
     def around(cls, folder: Path) -> "Repository":
+        supported_git()
         if not folder.is_dir():
             raise InputError(f"there is no repository at {folder}: the folder does not exist")
         try:
@@ -47,25 +80,34 @@ class Repository:
                 f"{folder.resolve()} is not a git repository with a work tree ({error})"
             ) from None
 
-    @cached_property
-    def git(self) -> Git:
-        git = Git(self.root)
-        if self.apart:
-            git.update_environment(GIT_DIR=str(self.apart), GIT_WORK_TREE=str(self.root))
-        return git
-
-    def run(self, *arguments: str, environment: Mapping[str, str] | None = None) -> bytes:
-        status, output, complaint = self.git.execute(
-            ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments],
-            env={**_ENVIRONMENT, **(environment or {})},
+    def attempt(
+        self, *arguments: str, environment: Mapping[str, str] | None = None
+    ) -> tuple[int, bytes, str]:
+        """The exit status, the output and the complaint. Every git command goes through here."""
+        given = {
+            **_ENVIRONMENT,
+            **_identity("Hiro Pipeline", EMAIL),
+            **({"GIT_CONFIG_NOSYSTEM": "1"} if self.is_ours else {}),
+            **({"GIT_DIR": str(self.apart), "GIT_WORK_TREE": str(self.root)} if self.apart else {}),
+            **(environment or {}),
+        }
+        unwanted = filter((_PERSONAL if self.is_ours else _REDIRECTING).fullmatch, os.environ.keys() - given)
+        # GitPython can only add to the environment that it inherits.
+        unset = [word for name in unwanted for word in ("-u", name)]
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        return Git(self.root).execute(
+            [*(["env", *unset] if unset else []), "git", *settings, *arguments],
+            env=given,
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,
             strip_newline_in_stdout=False,
         )
+
+    def run(self, *arguments: str, environment: Mapping[str, str] | None = None) -> bytes:
+        status, output, complaint = self.attempt(*arguments, environment=environment)
         if status:
             raise GitFailed(f"git says: {clip(one_line(complaint), 300)}")
-        assert isinstance(output, bytes)
         return output
 
     def text(self, *arguments: str, environment: Mapping[str, str] | None = None) -> str:
@@ -127,18 +169,11 @@ class Repository:
 
 
 def commit_as_new_repository(folder: Path, message: str) -> None:
-    """The user's own git settings play no part: they may sign, run hooks, or lack an identity."""
-    environment = {"PATH": os.pathsep.join(os.get_exec_path()), "GIT_CONFIG_NOSYSTEM": "1"}
-    git = ["git", "-c", "user.name=Example", "-c", "user.email=example@example.invalid"]
-    for step in (["init", "--initial-branch=main"], ["add", "--all"], ["commit", "--message", message]):
-        try:
-            subprocess.run([*git, *step], cwd=folder, env=environment, check=True, capture_output=True)
-        except FileNotFoundError:
-            raise RetryLater("git is not installed") from None
-        except subprocess.CalledProcessError as error:
-            raise RetryLater(
-                f"git {step[0]} failed: {error.stderr.decode(errors='replace').strip()}"
-            ) from None
+    repository = Repository.create(folder)
+    repository.run("add", "--all")
+    repository.run(
+        "commit", "--message", message, environment=_identity("Example", "example@example.invalid")
+    )
 
 
 @lru_cache(maxsize=16)

@@ -34,7 +34,7 @@ class Draft:
 
     def apply(self, patch: bytes) -> str | None:
         """Apply a patch as a person saved it, or say why not."""
-        return apply_patch(self.repository.git, patch, self._environment)
+        return apply_patch(self.repository, patch, self._environment)
 
     def merge(self, patch: bytes) -> bool:
         """Apply a patch of our own making, even where its context has changed. False on a conflict."""

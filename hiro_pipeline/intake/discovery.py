@@ -1,7 +1,6 @@
 """Finding ideas with nobody asking: in the public suite, in logs, and in what a command prints."""
 
 import io
-import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hiro_pipeline.gates.replay.gate import judge_reproduction
+from hiro_pipeline.git.repository import own_environment
 from hiro_pipeline.inputs.case_files import Sighted, logged_cases, read_cases
 from hiro_pipeline.inputs.files import MEGABYTE
 from hiro_pipeline.inputs.idea_files import LIMIT_MB, IdeaReader
@@ -123,7 +123,7 @@ def _printed(runner: Runner, root: Path, held_out: set[str]) -> tuple[list[Submi
         return [], []
     limits = Limits(runner.policy.suites.timeout_seconds, output_mb=runner.policy.sandbox.output_mb)
     with tempfile.TemporaryFile() as output:
-        child = run_child(command, root, os.environ, limits, stdout=output)
+        child = run_child(command, root, own_environment(), limits, stdout=output)
         if child.exit_code:
             return [], [f"{name} {child.ending}: {clip(one_line(child.output), 300) or 'it said nothing'}"]
         output.seek(0)

@@ -4,7 +4,8 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from hiro_pipeline.builders.choice import check_builder
+from hiro_pipeline.builders.interface import make_builder
+from hiro_pipeline.git.repository import supported_git
 from hiro_pipeline.onboarding.diagnosis import Diagnosis, misconfigured, ok, unavailable, warning
 from hiro_pipeline.onboarding.suite_checks import check_cases, check_linters, check_tests
 from hiro_pipeline.project import Project, Workspace
@@ -17,11 +18,9 @@ from hiro_pipeline.sandbox.folders import files_in
 from hiro_pipeline.sandbox.interpreter import BadInterpreter
 from hiro_pipeline.sandbox.levels import NoSandbox, can_confine, choose_level
 
-_OLDEST_GIT = (2, 30)
-
 
 def examine(project: Project) -> Iterator[Diagnosis]:
-    yield _git(project)
+    yield ok("git", supported_git())
     try:
         workspace = Workspace.of(project)
     except InputError as fault:
@@ -40,14 +39,6 @@ def examine(project: Project) -> Iterator[Diagnosis]:
         yield unavailable("suites", outage, "The suites cannot run until that is mended; then ask again.")
     yield from _scripts(workspace)
     yield from _builder(workspace)
-
-
-def _git(project: Project) -> Diagnosis:
-    version = project.repository.git.version_info
-    detail = f"git {'.'.join(map(str, version))}"
-    if version < _OLDEST_GIT:
-        return unavailable("git", detail, "Install git {}.{} or later.".format(*_OLDEST_GIT))
-    return ok("git", detail)
 
 
 def _policy(workspace: Workspace) -> Diagnosis:
@@ -115,7 +106,7 @@ def _scripts(workspace: Workspace) -> Iterator[Diagnosis]:
 def _builder(workspace: Workspace) -> Iterator[Diagnosis]:
     policy = workspace.policy.builder
     try:
-        yield ok("builder", check_builder(policy, workspace.root))
+        yield ok("builder", make_builder(policy).check(workspace.root))
         if policy.kind == "command":
             workspace.ensure_consent(policy)
             mounts_of(policy, workspace.root, workspace.hidden)

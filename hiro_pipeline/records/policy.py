@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, HttpUrl, JsonValue, field_validator, model_validator
 
 from hiro_pipeline.records.record import Record
+from hiro_pipeline.records.runs import Isolation
 
 POLICY_FILE = "hiro.toml"
 BUILDER_KIT = ".hiro/builder"
@@ -39,7 +40,7 @@ class Confinement(Record):
     """What untrusted code may reach, beside its own folder and the target's interpreter."""
 
     section: ClassVar[str]
-    isolation: Literal["auto", "bubblewrap", "landlock", "process"] = "auto"
+    isolation: Literal["auto", Isolation] = "auto"
     pass_env: tuple[str, ...] = ()
     mounts: tuple[Annotated[str, Field(min_length=1)], ...] = ()
     hosts: tuple[Annotated[str, AfterValidator(_host_and_port)], ...] = ()

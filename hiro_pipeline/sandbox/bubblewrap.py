@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -10,33 +9,37 @@ from pathlib import Path
 
 from hiro_pipeline.sandbox import seccomp
 from hiro_pipeline.sandbox.access import SYSTEM, Access
+from hiro_pipeline.sandbox.children import why_it_fails
 from hiro_pipeline.sandbox.folders import scratch
 from hiro_pipeline.sandbox.gateway import Gateway
 
-_ROOM, _DOOR = Path("/hiro"), Path("/hiro-gateway")
+LIMITS_HOSTS = True
+_RUN_FOLDER, _GATEWAY = Path("/hiro"), Path("/hiro-gateway")
 _CONFINE = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--proc", "/proc", "--dev", "/dev")
 
 
 @cache
 def why_unusable() -> str | None:
     """Being installed is not enough: containers often forbid the namespaces that it needs."""
-    if not shutil.which("bwrap"):
+    if not (bwrap := shutil.which("bwrap")):
         return "bwrap is not installed"
     mounts = [word for path in map(str, SYSTEM) for word in ("--ro-bind-try", path, path)]
-    command = ["bwrap", *_CONFINE, *mounts, "--setenv", "PATH", os.defpath, "true"]
-    trial = subprocess.run(command, capture_output=True, text=True, check=False)
-    return None if trial.returncode == 0 else trial.stderr.strip() or "bwrap does not start"
+    return why_it_fails([bwrap, *_CONFINE, *mounts, "true"], Path("/"))
 
 
 def seen_as(folder: Path) -> Path:
     """The same for the base and the candidate."""
-    return _ROOM
+    return _RUN_FOLDER
+
+
+def temporary(folder: Path) -> Path:
+    return Path("/tmp")
 
 
 @contextmanager
 def confined(access: Access, command: Sequence[str]) -> Iterator[list[str]]:
     words = [shutil.which("bwrap") or "bwrap", *_CONFINE, *(["--share-net"] if access.network else [])]
-    words += ["--bind", str(access.folder), str(_ROOM), "--bind", str(access.folder / "tmp"), "/tmp"]
+    words += ["--bind", str(access.folder), str(_RUN_FOLDER), "--bind", str(access.folder / "tmp"), "/tmp"]
     words += _mounts(access)
     with scratch() as outside, ExitStack() as stack:
         if access.hosts:
@@ -45,17 +48,17 @@ def confined(access: Access, command: Sequence[str]) -> Iterator[list[str]]:
             words += [
                 "--ro-bind",
                 str(outside),
-                str(_DOOR),
+                str(_GATEWAY),
                 "--ro-bind",
                 str(outside / "hosts"),
                 "/etc/hosts",
             ]
-            command = [*gateway.prefix(access.python, _DOOR), *command]
+            command = [*gateway.prefix(access.python, _GATEWAY), *command]
         if seccomp.numbers():
             (outside / "filter").write_bytes(seccomp.compiled([seccomp.KERNEL_STORES]))
             # bubblewrap takes a filter only from a descriptor.
             words = ["/bin/sh", "-c", 'exec "$@" 3<"$0"', str(outside / "filter"), *words, "--seccomp", "3"]
-        yield [*words, "--remount-ro", "/", "--chdir", str(_ROOM / "tree"), "--", *command]
+        yield [*words, "--remount-ro", "/", "--chdir", str(_RUN_FOLDER / "tree"), "--", *command]
 
 
 def _mounts(access: Access) -> list[str]:

@@ -1,4 +1,4 @@
-"""Running one child within limits."""
+"""Running a child: `run_child` leaves no process behind, and `run_trusted` lets a service live on."""
 
 import os
 import re
@@ -19,12 +19,11 @@ from hiro_pipeline.records.text import clip, one_line
 
 _REAPER = Path(__file__).with_name("reaper.py")
 _KEPT_OUTPUT_BYTES = 64_000
+_KEPT_TRUSTED_BYTES = 8000
+_PROBE_SECONDS = 120
 _GLANCE_SECONDS = 0.1
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 _NOT_STARTED = re.compile(r"\S+: (No module named|can't open file|Error while finding module|execvp) ")
-
-
-_KEPT_BYTES = 8000
 
 
 @dataclass(frozen=True)
@@ -90,9 +89,19 @@ def run_child(
             reaper.wait()
         finally:
             ended.set()
-        output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_OUTPUT_BYTES))
-        text = output.read(_KEPT_OUTPUT_BYTES).decode(errors="replace")
+        text = _end_of(output, _KEPT_OUTPUT_BYTES)
         return Child(reaper.returncode, text, time.monotonic() - started, timed_out=reaper.stdin.closed)
+
+
+def why_it_fails(command: Sequence[str], folder: Path) -> str | None:
+    """For a command that only shows whether something works on this machine."""
+    child = run_child(command, folder, {"PATH": os.defpath}, Limits(_PROBE_SECONDS))
+    return (child.output.strip().rpartition("\n")[2] or f"it {child.ending}") if child.exit_code else None
+
+
+def _end_of(output: IO[bytes], size: int) -> str:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - size))
+    return output.read(size).decode(errors="replace")
 
 
 def _keep_time(lifeline: IO[bytes], limits: Limits, ended: threading.Event) -> None:
@@ -114,7 +123,9 @@ class Ran:
         return clip(one_line(f"{self.ending}: {self.output}" if self.output.strip() else self.ending), 400)
 
 
-def run_trusted(command: Sequence[str], folder: Path, seconds: float, secrets: Redaction) -> Ran:
+def run_trusted(
+    command: Sequence[str], folder: Path, environment: Mapping[str, str], seconds: float, secrets: Redaction
+) -> Ran:
     name = command[0]
     # A file, not a pipe: a service that the command restarts would keep a pipe open.
     with tempfile.TemporaryFile() as output:
@@ -123,6 +134,7 @@ def run_trusted(command: Sequence[str], folder: Path, seconds: float, secrets: R
                 child = subprocess.Popen(
                     command,
                     cwd=folder,
+                    env=environment,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
@@ -137,6 +149,5 @@ def run_trusted(command: Sequence[str], folder: Path, seconds: float, secrets: R
         finally:
             if child.poll() is None:
                 os.killpg(child.pid, signal.SIGKILL)
-        output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_BYTES))
-        said = output.read(_KEPT_BYTES).decode(errors="replace")
+        said = _end_of(output, _KEPT_TRUSTED_BYTES)
     return Ran(child.wait() == 0, ending, secrets.prose(said))

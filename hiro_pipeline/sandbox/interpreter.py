@@ -2,8 +2,8 @@
 
 import os
 import shutil
-import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,11 +12,10 @@ from pydantic import ValidationError
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.text import clip, one_line
+from hiro_pipeline.sandbox.children import Limits, run_child
 
 _PROBE = Path(__file__).with_name("inside") / "probe.py"
 _REMEDY = "set target.python in hiro.toml to a Python 3.9 or later that has pytest 7 or later"
-
-
 _FIRST_LINE_BYTES = 256
 
 
@@ -61,16 +60,17 @@ def _stamp(interpreter: Interpreter) -> list[float | None]:
 
 def _ask(python: Path) -> Interpreter:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    with tempfile.TemporaryFile() as answer:
+        child = run_child([str(python), "-I", str(_PROBE)], Path(), environment, Limits(120), stdout=answer)
+        answer.seek(0)
+        last_line = answer.read().strip().rpartition(b"\n")[2]
+    said = clip(one_line(child.output), 200) or "it said nothing"
     try:
-        probe = subprocess.run(
-            [python, "-I", _PROBE], env=environment, input=b"", capture_output=True, timeout=120, check=False
-        )
-        interpreter = Interpreter.model_validate_json(probe.stdout.strip().rpartition(b"\n")[2])
-    except (OSError, subprocess.TimeoutExpired) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it does not answer"
-        raise BadInterpreter(f"cannot run the interpreter {python} ({cause}): {_REMEDY}") from None
+        interpreter = Interpreter.model_validate_json(last_line)
     except ValidationError:
-        said = clip(one_line(probe.stderr.decode(errors="replace")), 200) or "it said nothing"
+        if child.gave_no_answer:
+            cause = "it does not answer" if child.timed_out else said.removeprefix(f"cannot run {python}: ")
+            raise BadInterpreter(f"cannot run the interpreter {python} ({cause}): {_REMEDY}") from None
         raise BadInterpreter(
             f"the interpreter {python} is not a working Python ({said}): {_REMEDY}"
         ) from None

@@ -4,8 +4,6 @@ Landlock only grants: it cannot hide a path inside a granted folder, nor tell on
 """
 
 import json
-import os
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,9 +12,11 @@ from pathlib import Path
 
 from hiro_pipeline.sandbox import seccomp
 from hiro_pipeline.sandbox.access import SYSTEM, Access
+from hiro_pipeline.sandbox.children import why_it_fails
 from hiro_pipeline.sandbox.folders import scratch
 from hiro_pipeline.sandbox.landlock_child import abi
 
+LIMITS_HOSTS = False
 # Without `site`, which would take longer than all the rest.
 _START = (
     f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); "
@@ -32,16 +32,17 @@ def why_unusable() -> str | None:
     if abi() < 1:
         return "this kernel does not offer it"
     with scratch() as folder:
-        (folder / "trial").touch()
-        with confined(Access(folder, sys.executable), ["chmod", "600", "trial"]) as command:
-            trial = subprocess.run(
-                command, cwd=folder, env={"PATH": os.defpath}, capture_output=True, text=True, check=False
-            )
-    return None if trial.returncode == 0 else trial.stderr.strip().rpartition("\n")[2] or "it does not start"
+        (folder / "probe").touch()
+        with confined(Access(folder, sys.executable), ["chmod", "600", "probe"]) as command:
+            return why_it_fails(command, folder)
 
 
 def seen_as(folder: Path) -> Path:
     return folder
+
+
+def temporary(folder: Path) -> Path:
+    return folder / "tmp"
 
 
 @contextmanager

@@ -18,28 +18,41 @@ _GET_BUBBLEWRAP = (
 
 
 class Level(Protocol):
+    """A module with these names. To add one, give it a row in `LEVELS` and its name in `Isolation`."""
+
+    LIMITS_HOSTS: bool
+
     def why_unusable(self) -> str | None: ...
 
     def seen_as(self, folder: Path) -> Path:
         """The path of a run's folder from inside."""
+
+    def temporary(self, folder: Path) -> Path:
+        """The path of its `tmp` from inside."""
 
     def confined(self, access: Access, command: Sequence[str]) -> AbstractContextManager[list[str]]:
         """The command line that runs this one with no more than this access."""
 
 
 class _Process:
+    LIMITS_HOSTS = False
+
     def why_unusable(self) -> None:
         return None
 
     def seen_as(self, folder: Path) -> Path:
         return folder
 
+    def temporary(self, folder: Path) -> Path:
+        return folder / "tmp"
+
     def confined(self, access: Access, command: Sequence[str]) -> AbstractContextManager[list[str]]:
         return nullcontext(list(command))
 
 
 LEVELS: dict[Isolation, Level] = {"bubblewrap": bubblewrap, "landlock": landlock, "process": _Process()}
-_CONFINING: tuple[Isolation, ...] = ("bubblewrap", "landlock")
+"""The strongest first."""
+_CONFINING = tuple(name for name in LEVELS if name != "process")
 
 
 class NoSandbox(RetryLater):
@@ -59,7 +72,7 @@ def choose_level(policy: Confinement) -> Isolation:
     section, obstacles = policy.section, []
     for name in _CONFINING if policy.isolation == "auto" else (policy.isolation,):
         obstacle = LEVELS[name].why_unusable()
-        if not obstacle and name == "landlock" and policy.reachable:
+        if not obstacle and name in _CONFINING and policy.reachable and not LEVELS[name].LIMITS_HOSTS:
             obstacle = f"it cannot tell one host from another, which {section}.hosts needs"
         if not obstacle:
             return name

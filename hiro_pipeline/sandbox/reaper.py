@@ -1,9 +1,9 @@
-"""A script that stands between the harness and a child, and leaves none of its processes behind.
+"""A script that stands between Hiro and a child, and leaves none of its processes behind.
 
     reaper.py MEMORY_BYTES FILE_BYTES COMMAND...
 
-The harness holds the other end of standard input. It closes at a time-out, and also when the
-harness is killed, which is the case that no code in the harness could handle.
+Hiro holds the other end of standard input. It closes at a time-out, and also when Hiro is
+killed, which is the case that no code in Hiro could handle.
 """
 
 import ctypes
@@ -41,7 +41,7 @@ def _become(command: list[str], memory: int, file_size: int) -> int:
     try:
         os.execvp(command[0], command)
     except OSError as error:
-        print(f"cannot run {command[0]}: {error.strerror}", flush=True)
+        print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr, flush=True)
         os._exit(127)
 
 

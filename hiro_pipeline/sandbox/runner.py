@@ -86,7 +86,7 @@ class Runner:
         return first(), other.result()
 
     def start(self, tree: Tree, selection: Selection) -> None:
-        """A hint that these tests will be asked for. Only a lab that can wait for them acts on it."""
+        """A hint that these tests will be asked for. Only a runner that can wait for them acts on it."""
 
     def wait_for_early_runs(self) -> bool:
         """Before anything is timed. True if some were started since it was last asked."""

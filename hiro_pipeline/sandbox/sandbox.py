@@ -154,7 +154,7 @@ class RunFolder:
         return {
             "PATH": f"{Path(self.sandbox.interpreter.executable).parent}:/usr/local/bin:/usr/bin:/bin",
             "HOME": str(run_folder / "home"),
-            "TMPDIR": "/tmp" if self.sandbox.isolation == "bubblewrap" else str(run_folder / "tmp"),
+            "TMPDIR": str(LEVELS[self.sandbox.isolation].temporary(self.folder)),
             "LANG": "C.UTF-8",
             "PYTHONHASHSEED": "0",
             **self.sandbox.passed_environment(),

@@ -122,6 +122,7 @@ def _packet(workspace: Workspace, earlier: Qualification | None) -> Qualificatio
 
 
 def exercised_by(workspace: Workspace) -> str:
+    """The drill brings a policy of its own. Of the target's it takes only what is named here."""
     basis, sandbox = workspace.basis, workspace.runner.sandbox
-    target = [basis.policy, sandbox.interpreter.digest(), sandbox.isolation]
+    target = [sandbox.interpreter.digest(), sandbox.isolation, str(workspace.policy.qualification.cycles)]
     return sha256(" ".join([basis.pipeline_code, sys.version, *map(version, _DEPENDENCIES), *target]))

@@ -2,8 +2,7 @@
 
 import time
 
-from hiro_pipeline.builders.choice import make_builder
-from hiro_pipeline.builders.interface import Builder, BuildFolder
+from hiro_pipeline.builders.interface import Builder, BuildFolder, make_builder
 from hiro_pipeline.gates.construction import Prover
 from hiro_pipeline.gates.registry import position
 from hiro_pipeline.gates.rulings import construction_failure, no_edit

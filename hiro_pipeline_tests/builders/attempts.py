@@ -2,9 +2,8 @@
 
 from itertools import count
 
-from hiro_pipeline.builders.choice import make_builder
 from hiro_pipeline.builders.edits.edit import Edit, Operation
-from hiro_pipeline.builders.interface import BuildFolder
+from hiro_pipeline.builders.interface import BuildFolder, make_builder
 from hiro_pipeline.builders.model.answers import write_answer
 from hiro_pipeline.builders.model.client import GREETING
 from hiro_pipeline.records.building import BuildTask, Try

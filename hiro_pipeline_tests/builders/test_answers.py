@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
+from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.builders.model.answers import Answer, parse_answer, write_answer
-from hiro_pipeline.builders.unusable import Unusable
 from hiro_pipeline.records.verdicts import Obstacle
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)

@@ -3,7 +3,7 @@ import os
 import psutil
 import pytest
 
-from hiro_pipeline.builders.choice import check_builder
+from hiro_pipeline.builders.interface import make_builder
 from hiro_pipeline.records.building import BuildTask
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.policy import BuilderPolicy
@@ -95,7 +95,7 @@ def test_an_agent_reads_the_kit_and_may_write_one_in_a_repair(tmp_path):
 
 def test_an_agent_that_cannot_work_now_is_an_outage(tmp_path):
     with pytest.raises(RetryLater, match="no-such-agent is not installed"):
-        check_builder(BuilderPolicy(kind="command", command=["no-such-agent"]), tmp_path)
+        make_builder(BuilderPolicy(kind="command", command=["no-such-agent"])).check(tmp_path)
     with pytest.raises(RetryLater, match="exited with 75: rate limited"):
         agent(tmp_path / "a", "echo rate limited; exit 75").propose()
 

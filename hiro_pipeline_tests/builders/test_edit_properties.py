@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hiro_pipeline.builders.edits.draft import EditedFiles
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.edits.source import Source
-from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.builders.interface import Unusable
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 comments = st.text(" \t\f\x85é#'\\x", max_size=5)

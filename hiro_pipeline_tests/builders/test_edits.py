@@ -2,7 +2,7 @@ import pytest
 
 from hiro_pipeline.builders.edits.draft import EditedFiles
 from hiro_pipeline.builders.edits.edit import Edit, Operation
-from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.records.verdicts import Obstacle
 from hiro_pipeline_tests.runners import write_files
 

@@ -7,10 +7,9 @@ from contextlib import suppress
 import pytest
 from pydantic import ValidationError
 
-from hiro_pipeline.builders.choice import check_builder
+from hiro_pipeline.builders.interface import Unusable, make_builder
 from hiro_pipeline.builders.model.answers import parse_answer, write_answer
 from hiro_pipeline.builders.model.client import GREETING, Client
-from hiro_pipeline.builders.unusable import Unusable
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.policy import BuilderPolicy
 from hiro_pipeline.records.verdicts import Obstacle
@@ -79,8 +78,8 @@ def test_a_model_that_is_not_loaded_is_loaded_to_learn_its_context():
 
 def test_the_doctor_says_when_the_context_is_only_assumed(tmp_path):
     with scripted_server(in_turn(), {"/props": ["unexpected"], "/v1/models": {"data": 3}}) as server:
-        guessed = check_builder(BuilderPolicy(**model_at(server)), tmp_path)
-        told = check_builder(BuilderPolicy(**model_at(server, context_tokens=128_000)), tmp_path)
+        guessed = make_builder(BuilderPolicy(**model_at(server))).check(tmp_path)
+        told = make_builder(BuilderPolicy(**model_at(server, context_tokens=128_000))).check(tmp_path)
     assert "8192 tokens (assumed" in guessed
     assert told.endswith("128000 tokens")
 

@@ -6,6 +6,7 @@ import pytest
 from git import Git
 
 from hiro_pipeline.git.patches import apply_patch
+from hiro_pipeline.git.repository import Repository
 from hiro_pipeline.inputs.files import checked_patch
 from hiro_pipeline_tests.runners import write_files
 
@@ -47,7 +48,7 @@ class Bench:
         return subprocess.run(command, shell=True, cwd=self.root, capture_output=True, check=False).stdout
 
     def apply(self, patch):
-        return apply_patch(self.git, checked_patch(patch, "patch"), self.index)
+        return apply_patch(Repository(self.root), checked_patch(patch, "patch"), self.index)
 
     def differs_from(self, revision):
         return self.git.diff("--cached", "--name-only", revision, env=self.index).splitlines()

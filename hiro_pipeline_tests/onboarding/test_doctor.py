@@ -81,3 +81,16 @@ def test_pytest_arguments_in_one_string_are_told_to_part(make_target):
     target = make_target(suites={"regression": ["tests -x"]})
 
     assert 'no path "tests -x". Give each pytest argument' in complaints(target)["imports"].remedy
+
+
+def test_a_git_that_is_too_old_is_named(target, monkeypatch, tmp_path):
+    (tmp_path / "git").write_text("#!/bin/sh\necho git version 2.31.8\n")
+    (tmp_path / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    answer = target.hiro("status")
+
+    assert (answer.returncode, answer.stderr) == (
+        5,
+        "hiro: git 2.31.8 is too old; install git 2.32 or later\n",
+    )

@@ -1,9 +1,14 @@
+import sys
+from pathlib import Path
+
 import pytest
 
+from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.records.packets import DRILL_CHECKS
 from hiro_pipeline.records.verdicts import Judgement
-from hiro_pipeline.selftest.qualify import fault_in, qualify
+from hiro_pipeline.sandbox.levels import can_confine
+from hiro_pipeline.selftest.qualify import exercised_by, fault_in, latest_qualification, qualify
 from hiro_pipeline.steps.situation import survey
 from hiro_pipeline_tests.targets import policy_text
 
@@ -24,9 +29,32 @@ def test_the_drill_passes_and_is_reused_for_a_new_revision(target):
     assert (target.pipeline().promotions, survey(target.project).unqualified) == ({}, None)
 
 
-def test_a_new_policy_repeats_the_drill_which_fails_if_a_gate_is_broken(target, monkeypatch):
+def test_a_policy_key_that_the_drill_does_not_exercise_costs_no_drill(target):
     target.lend_a_drill()
-    target.commit({"hiro.toml": policy_text(evidence={"category_drop": 0.02})})
+    lent = latest_qualification(target.project)
+    model = {"kind": "model", "base_url": "http://model.invalid/v1", "model": "a-new-one"}
+    target.commit({"hiro.toml": policy_text(builder=model, evidence={"category_drop": 0.02})})
+
+    packet = qualify(target.project)
+
+    assert packet.basis.policy != lent.basis.policy
+    assert (packet.qualified, packet.drill) == (True, lent.drill)
+
+
+@pytest.mark.skipif(not can_confine(), reason="there is only one level here")
+def test_the_drill_is_bound_to_the_isolation_and_the_interpreter(target):
+    other = Path(sys.executable).with_name("python3" if sys.executable.endswith("python") else "python")
+    seen = set()
+    for sections in ({}, {"sandbox": {"isolation": "process"}}, {"target": {"python": str(other)}}):
+        target.commit({"hiro.toml": f"{policy_text(**sections)}# {len(seen)}\n"})
+        with Workspace.of(target.project) as workspace:
+            seen.add(exercised_by(workspace))
+    assert len(seen) == 3
+
+
+def test_more_cycles_repeat_the_drill_which_fails_if_a_gate_is_broken(target, monkeypatch):
+    target.lend_a_drill()
+    target.commit({"hiro.toml": policy_text(qualification={"cycles": 7})})
     monkeypatch.setattr("hiro_pipeline.gates.safety.judge_safety", lambda *_: Judgement.passed("broken"))
 
     packet = qualify(target.project)

@@ -10,7 +10,7 @@ from pathlib import Path
 from hiro_pipeline.builders.command.private_repository import private_repository
 from hiro_pipeline.builders.command.secrets import scrub
 from hiro_pipeline.builders.command.stray_files import snapshot, sweep
-from hiro_pipeline.builders.interface import BuildFolder
+from hiro_pipeline.builders.interface import Builder, BuildFolder
 from hiro_pipeline.builders.model.client import Client
 from hiro_pipeline.builders.model.server import api_key
 from hiro_pipeline.builders.prompts.context import PromptContext
@@ -30,10 +30,13 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _OUTAGE_CODES = (os.EX_TEMPFAIL, 126, 127)
 
 
-class CommandBuilder:
+class CommandBuilder(Builder):
     def __init__(self, policy: BuilderPolicy) -> None:
         self._policy = policy
-        self._dossier: PromptContext | None = None
+        self._context: PromptContext | None = None
+
+    def check(self, root: Path) -> str:
+        return f"{ready_command(self._policy, root)[0]} is installed"
 
     def propose(self, task: BuildTask, build_folder: BuildFolder) -> Proposal:
         sandbox, folder = replace(build_folder.runner.sandbox, policy=self._policy), build_folder.folder
@@ -58,11 +61,11 @@ class CommandBuilder:
         obstacle, summary = _outcome(child, prompt, leaks, has_edits=has_edits)
         if obstacle or child.exit_code:
             # The agent's server may have gone down while it worked.
-            ready_command(self._policy, build_folder.runner.sandbox.checkout)
+            ready_command(self._policy, sandbox.checkout)
         return Proposal(summary=summary or task.title, obstacle=obstacle, exchanges=(exchange,))
 
     def _prompt(self, task: BuildTask, build_folder: BuildFolder) -> str:
-        self._dossier = context = self._dossier or PromptContext.of(task, build_folder)
+        self._context = context = self._context or PromptContext.of(task, build_folder)
         sandbox = build_folder.runner.sandbox
         tests = [f"PYTHONPATH={os.pathsep.join(sandbox.import_paths)}", sandbox.interpreter.executable]
         test_command = shlex.join([*tests, "-m", "pytest", *context.policy.regression])

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hiro_pipeline.records.errors import RetryLater
-from hiro_pipeline.sandbox.children import Limits, run_child
+from hiro_pipeline.git.repository import Repository
 
 _SETTINGS = {
     "user.name": "Hiro Pipeline",
@@ -18,17 +17,16 @@ _SETTINGS = {
     "gc.auto": "0",
     "maintenance.auto": "false",
 }
-_GIT_SECONDS = 600
 
 
 @contextmanager
 def private_repository(folder: Path) -> Iterator[None]:
     """Afterwards the files stay as the agent left them, whatever it committed."""
-    _git(folder, "init", "--template=", "--initial-branch=main")
+    repository = Repository.create(folder)
     for name, value in _SETTINGS.items():
-        _git(folder, "config", name, value)
-    _git(folder, "add", "--all", "--force")
-    _git(folder, "commit", "--allow-empty", "--message=Base")
+        repository.run("config", name, value)
+    repository.run("add", "--all", "--force")
+    repository.run("commit", "--allow-empty", "--message=Base")
     ignore_file = folder / ".gitignore"
     ignored = ignore_file.read_bytes() if ignore_file.is_file() else None
     try:
@@ -43,10 +41,3 @@ def private_repository(folder: Path) -> Iterator[None]:
         # Agents add their own logs to it.
         if ignored is not None and ignore_file.is_file() and not ignore_file.is_symlink():
             ignore_file.write_bytes(ignored)
-
-
-def _git(folder: Path, *arguments: str) -> None:
-    environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
-    child = run_child(["git", *arguments], folder, environment, Limits(_GIT_SECONDS))
-    if child.exit_code:
-        raise RetryLater(f"git {arguments[0]} {child.ending} in the agent's folder: {child.output}")

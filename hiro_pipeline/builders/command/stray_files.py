@@ -24,13 +24,13 @@ def snapshot(folder: Path) -> dict[str, int]:
 
 def sweep(folder: Path, before: Mapping[str, int], layout: Layout) -> list[str]:
     """Remove and name the new files that are no part of a patch. Old files are left to the gates."""
-    droppings = [path for path in files_in(folder) if path not in before and _is_dropping(path, layout)]
-    for path in droppings:
+    strays = [path for path in files_in(folder) if path not in before and _is_stray(path, layout)]
+    for path in strays:
         (folder / path).unlink()
-    return droppings
+    return strays
 
 
-def _is_dropping(path: str, layout: Layout) -> bool:
+def _is_stray(path: str, layout: Layout) -> bool:
     # Notes and scripts to reproduce the bug go in the root. A file put further in is meant to stay.
     is_scratch = "/" not in path and layout.role(path) in (Role.OUTSIDE, Role.PROSE)
     return is_scratch or _LITTER.match_file(path)

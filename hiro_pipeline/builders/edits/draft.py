@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.edits.operations import edited
 from hiro_pipeline.builders.edits.source import Source
-from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.records.layout import FileChange, Layout, Role
 from hiro_pipeline.records.verdicts import Obstacle
 from hiro_pipeline.sandbox.folders import files_in

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher, get_close_matches
 from hiro_pipeline.builders.edits.edit import Edit
 from hiro_pipeline.builders.edits.source import Source, indentation, lines_of, shifted
 from hiro_pipeline.builders.edits.symbols import Symbol, ends_with, symbols_in
-from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.records.syntax import module_of
 from hiro_pipeline.records.verdicts import Obstacle
 

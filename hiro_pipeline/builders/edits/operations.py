@@ -14,7 +14,7 @@ from hiro_pipeline.builders.edits.locating import (
 )
 from hiro_pipeline.builders.edits.source import Source, indentation, lines_of, shifted
 from hiro_pipeline.builders.edits.symbols import Symbol, ends_with, span_of, symbols_in
-from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.records.syntax import module_of
 from hiro_pipeline.records.verdicts import Obstacle
 

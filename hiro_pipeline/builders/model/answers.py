@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
-from hiro_pipeline.builders.unusable import Unusable
+from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.records.text import clip, one_line
 from hiro_pipeline.records.verdicts import Obstacle
 

@@ -1,13 +1,13 @@
 """One try: ask for edits, apply them, and write them if they all apply."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from hiro_pipeline.builders.edits.draft import EditedFiles
-from hiro_pipeline.builders.interface import BuildFolder
+from hiro_pipeline.builders.interface import Builder, BuildFolder, Unusable
 from hiro_pipeline.builders.model.answers import Answer, parse_answer
 from hiro_pipeline.builders.model.client import Client
 from hiro_pipeline.builders.model.prompter import AnswerPart, Prompter, Question
-from hiro_pipeline.builders.unusable import Unusable
 from hiro_pipeline.records.building import BuildTask, Proposal
 from hiro_pipeline.records.layout import Layout, Role
 from hiro_pipeline.records.policy import BuilderPolicy
@@ -24,11 +24,18 @@ _TOO_MUCH_AT_ONCE = {
 }
 
 
-class ModelBuilder:
+class ModelBuilder(Builder):
     def __init__(self, policy: BuilderPolicy) -> None:
-        self._client = Client(policy)
+        self._policy, self._client = policy, Client(policy)
         self._prompter: Prompter | None = None
         self._untested_fix: Answer | None = None
+
+    def check(self, root: Path) -> str:
+        policy, client = self._policy, self._client
+        client.greet()
+        is_known = client.reported_window or policy.context_tokens
+        caveat = "" if is_known else " (assumed: the server does not tell, so set builder.context_tokens)"
+        return f"{policy.model} answers, with a context of {client.window.tokens} tokens{caveat}"
 
     def propose(self, task: BuildTask, build_folder: BuildFolder) -> Proposal:
         layout, window = build_folder.runner.layout, self._client.window

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from pydantic import JsonValue
 
+from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.builders.model.answers import looping_answer
 from hiro_pipeline.builders.model.replies import Completion, Refused, ServerFault, read_reply
 from hiro_pipeline.builders.model.server import Server
 from hiro_pipeline.builders.model.window import SMALLEST_WINDOW, Window
-from hiro_pipeline.builders.unusable import Unusable
 from hiro_pipeline.records.building import Exchange
 from hiro_pipeline.records.policy import BuilderPolicy
 from hiro_pipeline.records.text import clip, one_line

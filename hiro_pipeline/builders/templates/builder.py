@@ -1,19 +1,27 @@
 """The `templates` builder."""
 
 import time
+from pathlib import Path
 
-from hiro_pipeline.builders.interface import BuildFolder
+from hiro_pipeline.builders.interface import Builder, BuildFolder
 from hiro_pipeline.builders.templates.baseline import Baseline
 from hiro_pipeline.builders.templates.search import Search
 from hiro_pipeline.builders.templates.trials import Trials
 from hiro_pipeline.gates.statements import edit_digest
 from hiro_pipeline.records.building import BuildTask, Proposal
+from hiro_pipeline.records.policy import BuilderPolicy
 from hiro_pipeline.records.record import sha256
 from hiro_pipeline.records.text import count
 from hiro_pipeline.records.verdicts import Obstacle
 
 
-class TemplatesBuilder:
+class TemplatesBuilder(Builder):
+    def __init__(self, policy: BuilderPolicy) -> None:
+        """The search reads its limits from the runner."""
+
+    def check(self, root: Path) -> str:
+        return "the built-in search needs no model"
+
     def propose(self, task: BuildTask, build_folder: BuildFolder) -> Proposal:
         if reason := _why_not_to_search(task):
             return Proposal(summary=reason, obstacle=Obstacle.GAVE_UP)
