@@ -27,6 +27,7 @@ from hiro_pipeline.records.packets import Basis, Construction
 from hiro_pipeline.records.policy import BUILDER_KIT, POLICY_FILE, Confinement, Policy, PromotionPolicy
 from hiro_pipeline.records.record import sha256
 from hiro_pipeline.records.redaction import LARGEST_FILE_BYTES, Secrets, in_environment, in_file
+from hiro_pipeline.records.text import name_some
 from hiro_pipeline.sandbox.baselines import Baselines
 from hiro_pipeline.sandbox.children import Ran, run_trusted
 from hiro_pipeline.sandbox.cluster import REDIS, redis_address
@@ -238,13 +239,32 @@ class Workspace:
             raise RetryLater(f"suites.ready failed: {ran.summary}")
 
     @classmethod
-    def of(cls, project: Project, *, or_remote: bool = False) -> "Workspace":
-        """`or_remote` is for a checkout in CI, which often has the branch only as `origin/<branch>`."""
+    def of(cls, project: Project) -> "Workspace":
+        policy = project.policy()
+        branch = project.repository.branch(policy.target.branch)
+        return cls(project, policy, branch, project.repository.head(branch))
+
+    @classmethod
+    def for_check(cls, project: Project) -> "Workspace":
+        """The checkout may hold the commits under check, which must not set the rules, nor run unconfined."""
         policy, repository = project.policy(), project.repository
         branch = repository.branch(policy.target.branch)
-        is_remote = or_remote and not repository.resolve(f"refs/heads/{branch}")
-        remote = repository.resolve(f"refs/remotes/origin/{branch}") if is_remote else None
-        return cls(project, policy, branch, remote or repository.head(branch))
+        # A checkout in CI often has the branch only as origin's.
+        tips = map(repository.resolve, (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"))
+        workspace = cls(project, policy, branch, next(filter(None, tips), None) or repository.head(branch))
+        unmerged = (repository.ask("diff", "--name-only", "-z", f"{workspace.head}...HEAD") or "").split("\0")
+        if POLICY_FILE in unmerged and (committed := workspace.committed_policy):
+            project.say(f"The commits that are checked out change {POLICY_FILE}, so that of {branch} applies")
+            workspace, policy = replace(workspace, policy=committed), committed
+            unmerged.remove(POLICY_FILE)
+        environment = Path(policy.target.python or ".venv/bin/python").parent.parent
+        trusted = {Path(POLICY_FILE), environment, *map(Path, policy.suites.ready or ())} - {Path()}
+        if changed := [path for path in unmerged if any(map(Path(path).is_relative_to, trusted))]:
+            raise InputError(
+                f"the commits that are checked out are not on {branch}, and change {name_some(changed)}, "
+                f"which Hiro would have to trust; check out {branch}"
+            )
+        return workspace
 
     @cached_property
     def committed_policy(self) -> Policy | None:

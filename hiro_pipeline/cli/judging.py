@@ -1,7 +1,7 @@
 """Verdicts that promote nothing."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -48,6 +48,7 @@ def check(
     from hiro_pipeline.inputs.idea_files import make_idea
     from hiro_pipeline.project import Workspace
     from hiro_pipeline.records.errors import as_outages
+    from hiro_pipeline.records.privacy import kept_private
     from hiro_pipeline.steps.tidy import tidy
 
     subject = read_patch(patch) if patch else ref
@@ -55,8 +56,18 @@ def check(
         raise InputError("give either --patch FILE or --ref REF")
     if as_json and markdown:
         raise InputError("give --json or --markdown, not both")
-    ensure_interpreter(workspace := Workspace.of(open_project(context), or_remote=True))
-    idea = _claim(workspace, incident, subject)
+    workspace = Workspace.for_check(open_project(context))
+    # Before anything is run: a ref that is checked out may have named itself as the branch.
+    if (
+        ref
+        and (commit := workspace.repository.resolve(f"{ref}^{{commit}}"))
+        and workspace.repository.contains(workspace.head, commit)
+    ):
+        reason = f"{ref} adds nothing to {workspace.branch}"
+        ruling = Ruling(verdict=Verdict.ARTIFACT_BLOCKED, reason=reason, base_commit=workspace.head)
+        _answer(ruling, as_json=as_json, markdown=markdown)
+    ensure_interpreter(workspace)
+    idea = kept_private(workspace.secrets, _claim(workspace, incident, subject))
     if raises:
         idea = idea.model_copy(update={"raises": make_idea(title=idea.title, raises=raises).raises})
     try:
@@ -67,6 +78,10 @@ def check(
         ruling = Ruling(
             verdict=Verdict.INFRASTRUCTURE_BLOCKED, reason=str(outage), base_commit=workspace.head
         )
+    _answer(ruling, as_json=as_json, markdown=markdown)
+
+
+def _answer(ruling: "Ruling", *, as_json: bool, markdown: bool) -> NoReturn:
     tell_json(ruling) if as_json else _show(ruling, markdown)
     raise typer.Exit(_EXITS[ruling.verdict])
 

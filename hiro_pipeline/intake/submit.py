@@ -15,6 +15,8 @@ from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.cases import Suites
 from hiro_pipeline.records.errors import HiroError, InputError
 from hiro_pipeline.records.ideas import Idea, Submission
+from hiro_pipeline.records.privacy import kept_private
+from hiro_pipeline.records.redaction import Secrets
 from hiro_pipeline.records.text import count, name_some
 
 _MOST_NEWS = 30
@@ -22,7 +24,10 @@ _MOST_NEWS = 30
 
 def submit(workspace: Workspace, submissions: Sequence[Submission]) -> list[Arrival]:
     """Says what the reports did to the ideas that were known."""
-    suites = _suites(workspace)
+    suites, submissions = (
+        _suites(workspace),
+        [_as_stored(workspace.project.secrets, one) for one in submissions],
+    )
     relapses: dict[str, Relapse | None] | None = None
     while True:
         with workspace.project.ledger.writing() as ledger:
@@ -44,6 +49,12 @@ def submit(workspace: Workspace, submissions: Sequence[Submission]) -> list[Arri
 def why_unappliable(workspace: Workspace, patch: bytes) -> str | None:
     with draft(workspace.repository, workspace.head) as index:
         return index.apply(patch)
+
+
+def _as_stored(secrets: Secrets, submission: Submission) -> Submission:
+    """Masked now, so that a second report of it compares equal. A case cannot be, as it has to run."""
+    idea = kept_private(secrets, secrets.record(submission.idea))
+    return submission if idea is submission.idea else submission.model_copy(update={"idea": idea})
 
 
 def _suites(workspace: Workspace) -> Suites:

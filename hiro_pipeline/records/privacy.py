@@ -1,5 +1,6 @@
 """Keeping a private idea's inputs out of whatever is committed, shown or published."""
 
+from hiro_pipeline.records.redaction import Secrets
 import ast
 import re
 from collections.abc import Iterator
@@ -25,6 +26,13 @@ def may_be_shown(patch: Construction, *, private: bool) -> bool:
     return not private or (patch.screened_as_private and all_clear(patch.gates))
 
 
+def kept_private(secrets: Secrets, idea: Idea) -> Idea:
+    """The harness writes a public replay into the commit, so one that holds a credential is not public."""
+    cases = (*idea.replay, *idea.peers) if secrets.credentials.names and not idea.private else ()
+    holds_one = any(secrets.credentials.found_in(case.model_dump_json()) for case in cases)
+    return idea.model_copy(update={"private": True}) if holds_one else idea
+
+
 def private_inputs(idea: Idea) -> Redaction:
     """What could identify somebody: a private idea's inputs, and the names, addresses and numbers in them.
 
@@ -34,6 +42,7 @@ def private_inputs(idea: Idea) -> Redaction:
         return Redaction()
     texts = {text.strip() for case in (*idea.replay, *idea.peers) for text in _inputs(case)}
     values = {text for text in texts if len(text) >= _SHORTEST_INPUT and any(map(str.isalpha, text))}
+    texts |= {text for case in (*idea.replay, *idea.peers) for text in _expected(case)}
     for text in texts:
         values.update(both for both, *words in _TWO_WORDS.findall(text) if all(map(str.istitle, words)))
     for text in (*texts, idea.title, idea.body):
@@ -54,6 +63,10 @@ def _inputs(case: Case) -> Iterator[str]:
             yield from (
                 one.decode(errors="replace") if isinstance(one, bytes) else str(one) for one in constants
             )
+
+
+def _expected(case: Case) -> Iterator[str]:
+    return _leaves([case.expect.equals, case.expect.contains, case.expect.not_contains, case.expect.matches])
 
 
 def _leaves(value: JsonValue) -> Iterator[str]:

@@ -15,8 +15,9 @@ from hiro_pipeline.records.text import folded
 
 R = TypeVar("R", bound=BaseModel)
 
-URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@'\"]{0,200}):([^\s/'\"]{1,200})(?=@[\w\[])")
-_SHORTEST_END, _TELLING_END = 4, 12
+URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@?#'\"]{0,200}):(?!\d+[?#])([^\s/'\"]{1,200})(?=@[\w\[])")
+_URL_TOKEN = re.compile(r"(?<=://)[\w-]{20,200}(?=@[\w\[])")
+_SHORTEST_END, _TELLING_END = 6, 12
 _ELLIPSES = ("...", "…", " …")
 _PROSE = re.compile(r"title|body|notes?|reason|detail|summary|prompt|answer|output|cause|text|\w+_excerpt")
 """The fields that hold free text. The others are names, digests and data, on which decisions rest."""
@@ -28,14 +29,21 @@ SHORTEST = 8
 """A shorter value may be a common word, and masking it would garble every message."""
 
 _CREDENTIAL = re.compile(
-    r"(?i:key|token|secret|pass(word|wd|phrase)?|[_.-]pwd|credential|auth(orization)?|dsn|webhook|cookie|salt)"
+    r"(?i:key|token|secret|pass(word|wd|phrase)|(?<![a-z])pass|[_.-]pwd|credential|auth(orization)?|dsn"
+    r"|webhook|cookie|salt)"
     r"[sS]?(?![a-z]|[A-Z]{2})"
 )
-_NOT_A_CREDENTIAL = re.compile(r"^keys?$|(?i:[_.-](sock|file|path|dir|header|type|name|backend|provider))$")
-_SETTING = re.compile(
-    r"""(?<![\w.-])([\w.-]{1,80})["']?(?:[ \t]*[=:][ \t]*|(?<=password)[ \t]+)"""
-    r"""(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s{\["'](?:(?![ \t]+#)[^\r\n])*))"""
+_NOT_A_CREDENTIAL = re.compile(
+    r"^keys?$|(?i:[_.-](sock|file|path|dir|header|type|name|backend|provider|mode))$"
 )
+# One pattern for variables, INI, TOML, YAML, JSON, XML, Python and .netrc, since a name may not tell which.
+_SETTING = re.compile(
+    r"""(?<![\w.-])([\w.-]{1,80})["']?(?:(?:: ?str)?[ \t]*[=:][ \t]*|(?<=password)[ \t]+|>(?=[^<\n]*</))"""
+    r"""(?="((?:[^"\\\n]|\\.){0,2000})"|'([^'\n]{0,2000})'"""
+    r"""|([^\s{\["'<](?:(?![ \t]+#|</|, +[\w-]+:|}\s*$)[^\r\n]){0,2000}))""",
+    re.MULTILINE,
+)
+_LIST_ITEM = re.compile(r"""^[ \t]*- +["']?([^\s"':]+)["']?\s*$""", re.MULTILINE)
 _PRIVATE_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}")
 
 
@@ -71,6 +79,19 @@ class Redaction:
         fields = {name: self._within(value, name) for name, value in record if name not in _DATA}
         changed = {name: value for name, value in fields.items() if value != getattr(record, name)}
         return record.model_copy(update=changed) if changed else record
+
+    def shown(self, record: R) -> R:
+        """For a display, where its data is masked too. It may have been stored before a secret was known."""
+        if not self.names:
+            return record
+        return type(record).model_validate(self._everywhere(record.model_dump()))
+
+    def _everywhere(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._everywhere(item) for name, item in value.items()}
+        if isinstance(value, tuple | list):
+            return type(value)(map(self._everywhere, value))
+        return self.mask(value) if type(value) is str else value
 
     def _within(self, value: Any, name: str) -> Any:
         if isinstance(value, BaseModel):
@@ -134,14 +155,20 @@ def in_file(name: str, text: str) -> Iterator[Secret]:
     """Every value in a file of variables or of secrets. Elsewhere, those whose names say so."""
     is_secret = _names_a_credential(name) and not name.endswith(".py")
     listed = is_secret or "env" in name.split(".") or name == ".envrc"
+    done = 0
     for setting in _SETTING.finditer(text):
+        # What looks like a setting inside another's value, such as the port of a URL, is none.
+        if setting.start() < done:
+            continue
+        done = max(map(setting.end, (2, 3, 4)))
         key, double_quoted, single_quoted, bare = setting.groups("")
         # In code, what is not quoted is an expression.
         value = double_quoted or single_quoted or ("" if name.endswith(".py") else bare.strip())
         yield from _setting(key, value, listed=listed)
     yield from _url_passwords(name, text)
-    if is_secret and len(words := text.split()) == 1:
-        yield from _setting(name, words[0], credential=True)
+    if is_secret:
+        for value in words if len(words := text.split()) == 1 else _LIST_ITEM.findall(text):
+            yield from _setting(name, value, credential=True)
     if "PRIVATE KEY-----" in text:
         yield from (Secret(name, line, True) for line in _PRIVATE_KEY_LINE.findall(text))
 
@@ -149,12 +176,13 @@ def in_file(name: str, text: str) -> Iterator[Secret]:
 def _setting(name: str, value: str, *, listed: bool = False, credential: bool = False) -> Iterator[Secret]:
     credential = credential or _names_a_credential(name)
     if (listed or credential) and len(value) >= SHORTEST:
-        yield Secret(name, value, credential)
+        # A plain word, such as the password `postgres`, may well belong in a patch.
+        yield Secret(name, value, credential and not (value.isalpha() and value.islower()))
     yield from _url_passwords(name, value)
 
 
 def _url_passwords(name: str, text: str) -> Iterator[Secret]:
-    for _, password in URL_PASSWORD.findall(text):
+    for password in (*(password for _, password in URL_PASSWORD.findall(text)), *_URL_TOKEN.findall(text)):
         yield from (Secret(name, one, True) for one in {password, unquote(password)} if len(one) >= SHORTEST)
 
 

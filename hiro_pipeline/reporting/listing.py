@@ -42,7 +42,7 @@ def listing(project: Project, state: State | None = None) -> list[IdeaSummary]:
     with project.ledger.reading() as ledger:
         pipeline, ideas = ledger.pipeline(), ledger.in_state(state) if state else ledger.idea_states("true")
         faults = unpublished(ledger)
-    return [line_of(idea, pipeline, faults.get(idea.id, "")) for idea in ideas]
+    return [project.secrets.shown(line_of(idea, pipeline, faults.get(idea.id, ""))) for idea in ideas]
 
 
 def line_of(idea: IdeaState, pipeline: Pipeline, warning: str = "") -> IdeaSummary:

@@ -160,7 +160,7 @@ def story_from(
         timeline=tuple(filter(None, (moment_of(entry, private=idea.private) for entry in history))),
         damage=tuple(damage),
     )
-    return private_inputs(idea).record(story)
+    return packets.secrets().shown(private_inputs(idea).record(story))
 
 
 def latest_patch(project: Project, idea_id: str, *, reveal: bool = False) -> bytes | None:

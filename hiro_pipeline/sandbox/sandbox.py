@@ -60,10 +60,22 @@ class Sandbox:
         """The interpreter's folders, without the way back into the checkout that an editable install adds."""
         prefix, *others = map(Path, self.interpreter.folders)
         return [prefix] + [
-            folder
+            path
             for folder in others
             if not folder.is_relative_to(prefix) and not folder.resolve().is_relative_to(self.checkout)
+            for path in _importable(folder)
         ]
+
+
+def _importable(folder: Path) -> list[Path]:
+    """An editable install may put another project's whole checkout on the path, its `.env` and all."""
+    if not any((folder / mark).exists() for mark in (".git", "pyproject.toml", "setup.py")):
+        return [folder]
+    packages = {file.parent for file in folder.glob("*/*.py")} | {
+        file.parents[1] for file in folder.glob("*/*/__init__.py")
+    }
+    modules = (file for pattern in ("*.py", "*.so", "*.egg-info") for file in folder.glob(pattern))
+    return [path for path in (*packages, *modules) if not path.name.startswith(".")]
 
 
 @dataclass(frozen=True)
@@ -94,13 +106,20 @@ class RunFolder:
         program = shutil.which(self.sandbox.checkout / name if "/" in name else name, path=self._search_path)
         if program is None:
             raise RetryLater(f"the command {name} is not installed")
-        return self._run([str(program), *arguments], seconds, self._environment(), Path(program))
+        return self._run([str(program), *arguments], seconds, self._environment(), [Path(program)])
 
     def run_agent(self, command: Sequence[str], seconds: float, variables: Mapping[str, str]) -> Child:
         """The tree stays off the import path, where it could shadow the agent's own modules."""
         environment = {**self._environment(), "PATH": self._search_path, **variables}
         del environment["PYTHONPATH"]
-        return self._run(command, seconds, environment | self.sandbox.passed_environment(), Path(command[0]))
+        # The agent may be started through another program, such as `env` or `timeout`.
+        found = (
+            shutil.which(word, path=self._search_path)
+            for word in command
+            if "/" not in word or word[0] == "/"
+        )
+        programs = [Path(program) for program in found if program]
+        return self._run(command, seconds, environment | self.sandbox.passed_environment(), programs)
 
     def read(self, name: str) -> bytes:
         """What the child left under this name. A link could lead outside, so it counts as nothing."""
@@ -116,13 +135,13 @@ class RunFolder:
         command: Sequence[str],
         seconds: float,
         environment: Mapping[str, str],
-        program: Path | None = None,
+        programs: Sequence[Path] = (),
     ) -> Child:
         sandbox, policy = self.sandbox, self.sandbox.policy
         if cause := why_no_room(self.folder.parent):
             raise RetryLater(cause)
         limits = Limits(seconds, policy.memory_mb, policy.output_mb, sandbox.closed)
-        with LEVELS[sandbox.isolation].confined(self._access(program), command) as confined:
+        with LEVELS[sandbox.isolation].confined(self._access(programs), command) as confined:
             child = run_child(confined, self.tree, environment, limits)
         # We go on to read and write there, and must not be led outside.
         for folder in (self.tree, self.folder / "tmp"):
@@ -131,10 +150,10 @@ class RunFolder:
                 folder.mkdir()
         return replace(child, output=sandbox.redact(child.output).replace(f"{self.seen_as}/tree/", ""))
 
-    def _access(self, program: Path | None) -> Access:
+    def _access(self, programs: Sequence[Path]) -> Access:
         sandbox = self.sandbox
         readable = [*sandbox.readable_folders(), *mounts_of(sandbox.policy, sandbox.checkout, sandbox.hidden)]
-        needed = installation(program, self._search_path) if program else ()
+        needed = [path for program in programs for path in installation(program, self._search_path)]
         readable += [path for path in needed if not any(map(path.is_relative_to, readable))]
         return Access(
             self.folder,

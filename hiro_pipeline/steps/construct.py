@@ -1,5 +1,6 @@
 """Investigating an idea on the branch head, and freezing a candidate for it."""
 
+from hiro_pipeline.records.privacy import kept_private
 import os
 
 from hiro_pipeline.builders.reflection import reflect
@@ -22,6 +23,7 @@ from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.retries import endings, superseded
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.building import BuildTask
+from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import Role
 from hiro_pipeline.records.packets import Candidate, Construction, Origin
 from hiro_pipeline.records.verdicts import INCIDENT_REPRODUCES, PATCH_APPLIES, Judgement, Outcome
@@ -39,6 +41,9 @@ def construct(workspace: Workspace, idea: IdeaState) -> None:
             ledger.append(AttemptStarted(idea_id=idea.id, builder=workspace.builder.fingerprint))
         # A report may have changed the idea since this step was planned.
         ledger.append(*_without_held_out(workspace, ledger, ledger.idea_state(idea.id)))
+        ledger.append(
+            *_with_credentials_private(workspace, ledger.submission(ledger.idea_state(idea.id)).idea)
+        )
         idea = ledger.idea_state(idea.id)
         submitted = ledger.submission(idea)
     construction = _construction(workspace, idea, submitted)
@@ -86,6 +91,15 @@ def _without_held_out(workspace: Workspace, ledger: LedgerReader, idea: IdeaStat
         return []
     workspace.project.say(f"{idea.id}: {shown.news}")
     return [Amended(idea_id=idea.id, idea=shown.idea, reason=shown.news, patch_only=shown.patch_only)]
+
+
+def _with_credentials_private(workspace: Workspace, idea: Idea) -> list[Amended]:
+    """It may have been submitted from a shell that lacked them."""
+    private, reason = (
+        kept_private(workspace.secrets, idea),
+        "It is private now, as a case holds a credential.",
+    )
+    return [] if private is idea else [Amended(idea_id=idea.id, idea=private, reason=reason)]
 
 
 def _promotion_on_the_branch(workspace: Workspace, idea: IdeaState) -> str | None:

@@ -49,7 +49,9 @@ class Attempt:
         self.folder = next(self.folders)
         self.base.copy_to(self.folder)
         task = task.model_copy(update={"tries": (*task.tries, *self.tries)})
-        proposal = self.builder.propose(task, BuildFolder(self.folder, self.base, self.runner))
+        proposal = self.builder.propose(
+            task, BuildFolder(self.folder, self.base, self.runner, self.runner.policy.target.carry)
+        )
         self.tries += (Try(proposal=proposal),)
         return proposal
 

@@ -340,7 +340,7 @@ def test_the_key_is_sent_in_the_header_and_is_kept_nowhere(monkeypatch):
     monkeypatch.setenv("MY_KEY", key := "not-a-real-key-0123")
     with scripted_server(in_turn(f"You sent {key}", Reply(401, {"error": f"bad key {key}"}))) as server:
         client = client_of(server, api_key_env="MY_KEY")
-        client.ask(f"The report quotes {key}.")
+        client.ask("Say the key.")
         with pytest.raises(RetryLater) as outage:
             client.ask("Fix it.")
     assert server.headers[0]["Authorization"] == f"Bearer {key}"

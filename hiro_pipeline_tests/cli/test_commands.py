@@ -115,3 +115,22 @@ def test_naming_the_crash_makes_a_new_idea_and_says_so(hiro):
     assert "[builder]" in hiro("submit", "It crashes", "--id", "crash").err
     again = hiro("submit", "It crashes", "--id", "crash", "--raises", "KeyError")
     assert (again.out, "crash becomes crash-2" in again.err) == ("crash-2\n", True)
+
+
+@pytest.mark.parametrize("branch", ["main", "pr"])
+def test_a_ref_that_is_checked_out_sets_no_rule_and_runs_nothing_unconfined(target, hiro, tmp_path, branch):
+    target.git("switch", "--quiet", "--create", "pr")
+    rules = {"suites": {"ready": ["touch", str(tmp_path / "ran")]}, "target": {"branch": branch}}
+    target.commit({"hiro.toml": policy_text(**rules)})
+
+    assert hiro("check", "--ref", "pr").code == 3
+    assert not (tmp_path / "ran").exists()
+
+
+def test_check_refuses_a_checkout_whose_unmerged_commits_change_what_runs_unconfined(target, hiro, tmp_path):
+    target.commit({"hiro.toml": policy_text(suites={"ready": ["sh", "./up.sh"]}), "up.sh": "true"})
+    target.git("switch", "--quiet", "--create", "pr")
+    target.commit({"up.sh": f"touch {tmp_path / 'ran'}"})
+
+    assert "change up.sh" in hiro("check", "--ref", "pr").err
+    assert not (tmp_path / "ran").exists()

@@ -81,8 +81,7 @@ def test_with_no_level_nothing_runs_but_init_and_the_demo(make_target, tmp_path,
 def test_code_runs_bare_only_once_that_is_committed_on_the_branch(make_target, tmp_path):
     target = make_target(sandbox={"isolation": "auto"})
     (patch := tmp_path / "fix.patch").write_text(FIX)
-    target.git("switch", "--quiet", "--create", "strangers")
-    target.commit({"hiro.toml": policy_text(sandbox={"isolation": "process"})})
+    write_files(target.root, {"hiro.toml": policy_text(sandbox={"isolation": "process"})})
 
     refused = target.hiro("check", "--patch", str(patch))
 
@@ -111,6 +110,24 @@ def test_a_program_is_shown_with_its_environment_and_its_interpreter(tmp_path, l
     runner = make_runner(tmp_path / "checkout", sandbox={"isolation": level})
 
     assert runner.tool(make_tree(tmp_path / "base", {"a": ""}), [str(link)]).output == "hello\n"
+
+
+@pytest.mark.parametrize("level", [needs("bubblewrap"), needs("landlock")])
+def test_an_agent_starts_through_env_and_sees_only_the_code_of_an_editable_install(
+    tmp_path, level, monkeypatch
+):
+    write_files(tmp_path / "sibling", {"pyproject.toml": "", ".env": "secret", "library/__init__.py": "code"})
+    write_files(
+        tmp_path, {"bin/agent": f"#!/bin/sh\ncd {tmp_path}/sibling; cat library/__init__.py .env 2>/dev/null"}
+    )
+    (tmp_path / "bin/agent").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    sandbox = make_runner(tmp_path / "checkout", sandbox={"isolation": level}).sandbox
+    folders = (*sandbox.interpreter.folders, str(tmp_path / "sibling"))
+    sandbox = replace(sandbox, interpreter=sandbox.interpreter.model_copy(update={"folders": folders}))
+
+    with sandbox.run_folder(make_tree(tmp_path / "base", {"a": ""})) as run_folder:
+        assert run_folder.run_agent(["env", "A=1", "agent"], 60, {}).output == "code"
 
 
 @every_level

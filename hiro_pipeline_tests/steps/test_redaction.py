@@ -1,5 +1,7 @@
 """Secrets and private inputs, followed to every place where text leaves."""
 
+from hiro_pipeline.records.privacy import private_inputs
+from hiro_pipeline.records.ideas import Idea
 import json
 import random
 import sys
@@ -76,6 +78,11 @@ def with_agent(make_target, script, files=None, **sections):
         ("database.ini", f"[db]\nurl = postgres://shop:{SECRET}@example.invalid/shop\n"),
         (".netrc", f"machine example.invalid login shop password {SECRET}\n"),
         ("api_token", f"{SECRET}\n"),
+        ("local.py", f'SECRET_KEY: str = "{SECRET}"\n'),
+        ("local.yaml", f"db: {{user: shopkeeper, password: {SECRET}}}\n"),
+        ("secrets.yaml", f"keys:\n  - {SECRET}\n"),
+        ("settings.xml", f"<db><user>shopkeeper</user><password>{SECRET}</password></db>"),
+        ("remotes.txt", f"https://{SECRET}@example.invalid/shop.git"),
     ],
 )
 def test_the_secret_in_a_carried_file_is_found_and_nothing_else(name, text):
@@ -89,6 +96,8 @@ def test_the_secrets_in_an_environment_are_known_by_name_or_by_their_place_in_a_
         "SSH_AUTH_SOCK": "/run/agent.sock",
         "GIT_AUTHOR_NAME": "Maintainer",
         "KEYBOARD": "international",
+        "AUTH_MODE": "disabled",
+        "BYPASS": "localhost",
     }
     found = {secret.value for secret in in_environment(environment, (), None)}
     assert found == {"first-secret", "second%2Fsecret", "second/secret"}
@@ -98,7 +107,7 @@ def test_a_secret_is_masked_however_it_is_escaped_or_cut_short():
     chance = random.Random(1)
     for _ in range(300):
         value = "".join(chance.choices('ABCDEFGH0123456789\\"é', k=chance.randint(12, 60)))
-        cut = chance.randint(4, len(value) // 2)
+        cut = chance.randint(6, len(value) // 2)
         forms = [repr(value), json.dumps(value), quote(value), f"{value[:cut]}...{value[-cut:]}", value[-12:]]
         for form in forms:
             masked = Redaction({value: "x"}).mask(f"got {form} here")
@@ -106,7 +115,7 @@ def test_a_secret_is_masked_however_it_is_escaped_or_cut_short():
 
 
 def test_a_password_in_any_url_is_masked_in_prose_only():
-    text = "cannot reach redis://:p@ss@example.invalid:6379/0 or https://example.invalid:8080/a@b"
+    text = "cannot reach redis://:p@ss@example.invalid:6379/0 or https://a.invalid:80/a@b, http://a:80?to=a@b"
     assert Redaction().prose(text) == text.replace("p@ss", "[password]")
     assert Redaction().mask(text) == text
 
@@ -155,6 +164,32 @@ def test_a_patch_that_holds_a_credential_becomes_no_commit(target, tmp_path, mon
         target.idea().round.failed[0].failure.reason == "the patch holds the value of CLOUD_TOKEN, in shop.py"
     )
     assert SECRET not in all_that_is_shown(target, tmp_path)
+
+
+def test_a_credential_in_a_replay_makes_the_idea_private_whenever_it_is_known(target, tmp_path, monkeypatch):
+    target.commit({"shop.py": NAMES})
+    target.submit(
+        patch_of('split(" ")', "split()", text=NAMES),
+        **FEE | {"replay": [case("initials", f" {SECRET}", "m")]},
+    )
+    monkeypatch.setenv("CLOUD_TOKEN", SECRET)
+    assert SECRET not in target.hiro("show", "fee").stdout
+
+    target.drive()
+
+    assert (target.idea().state, target.idea().private) == (State.IMPLEMENTED, True)
+    assert SECRET not in all_that_is_shown(target, tmp_path)
+
+
+def test_a_report_that_was_masked_is_known_when_it_comes_again(target):
+    for _ in range(2):
+        target.submit(**FEE, body="It fails against postgres://shop:made-up@example.invalid/shop")
+    assert target.project.idea(target.idea()).body.count("It fails") == 1
+
+
+def test_a_private_cases_answer_is_as_private_as_its_input():
+    idea = Idea.model_validate(PRIVATE | {"title": "A", "replay": [case("name", 7, f"{PERSON} is late")]})
+    assert private_inputs(idea).mask(f"{PERSON} is late") == "[private] [private] is late"
 
 
 def test_a_value_that_the_branch_holds_is_no_secret(target, monkeypatch):
