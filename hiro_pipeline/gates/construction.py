@@ -13,7 +13,7 @@ from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange, Role
 from hiro_pipeline.records.packets import Construction, Origin
 from hiro_pipeline.records.text import printable
-from hiro_pipeline.records.verdicts import PATCH_APPLIES, PATCH_PROPOSED, GateResult, Judgement
+from hiro_pipeline.records.verdicts import PATCH_APPLIES, PATCH_PROPOSED, PRIVACY, GateResult, Judgement
 
 _EMPTY = "the patch changes nothing"
 REPEAT = "this production edit, comments and layout aside, has already failed or is quarantined"
@@ -58,7 +58,7 @@ class Prover:
             )
             return repeat.model_copy(update={"meaning": meaning})
         proven = prove(GateContext(workspace, self.idea, changes, repair=self.repair, built=built))
-        if (last := proven.proof.gates[-1]).name == "privacy":
+        if (last := proven.proof.gates[-1]).name == PRIVACY:
             return self._unkept(origin, last, repository.diff(workspace.head, tree))
         with draft(repository, workspace.head) as index:
             index.take_changes(proven.changes)

@@ -1,6 +1,5 @@
 """Keeping a private idea's inputs out of whatever is committed, shown or published."""
 
-from hiro_pipeline.records.redaction import Secrets
 import ast
 import re
 from collections.abc import Iterator
@@ -11,8 +10,8 @@ from pydantic import JsonValue
 from hiro_pipeline.records.cases import Case
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Construction
-from hiro_pipeline.records.redaction import Redaction
-from hiro_pipeline.records.verdicts import all_clear
+from hiro_pipeline.records.redaction import Redaction, Secrets
+from hiro_pipeline.records.verdicts import PRIVACY, all_clear
 
 WITHHELD = "[private]"
 
@@ -23,7 +22,15 @@ _TWO_WORDS = re.compile(r"(?=\b(([^\W\d_]{2,40})[ ,]{1,3}([^\W\d_]{2,40}))\b)")
 
 def may_be_shown(patch: Construction, *, private: bool) -> bool:
     """A patch that was refused, or was made while the idea was public, may quote the very input."""
-    return not private or (patch.screened_as_private and all_clear(patch.gates))
+    return not private or (patch.screened_as_private and all_clear(patch.gates) and not names_an_input(patch))
+
+
+def names_an_input(patch: Construction) -> bool:
+    return any(gate.name == PRIVACY and gate.holds for gate in patch.gates)
+
+
+def may_be_a_label(value: str) -> bool:
+    return len(value.split()) == 1 and not _identifies(value)
 
 
 def kept_private(secrets: Secrets, idea: Idea) -> Idea:

@@ -66,6 +66,7 @@ class Obstacle(StrEnum):
 
 
 INCIDENT_REPRODUCES, PATCH_PROPOSED, PATCH_APPLIES = "incident_reproduces", "patch_proposed", "patch_applies"
+PRIVACY = "privacy"
 CAUSAL_TRIAL, FULL_SUITE = "causal_trial", "full_suite"
 """The gates that the steps answer themselves, or act on. `gates/registry.py` declares them all."""
 

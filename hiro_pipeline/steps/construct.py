@@ -1,6 +1,5 @@
 """Investigating an idea on the branch head, and freezing a candidate for it."""
 
-from hiro_pipeline.records.privacy import kept_private
 import os
 
 from hiro_pipeline.builders.reflection import reflect
@@ -26,6 +25,7 @@ from hiro_pipeline.records.building import BuildTask
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import Role
 from hiro_pipeline.records.packets import Candidate, Construction, Origin
+from hiro_pipeline.records.privacy import kept_private
 from hiro_pipeline.records.verdicts import INCIDENT_REPRODUCES, PATCH_APPLIES, Judgement, Outcome
 from hiro_pipeline.steps.building import build, first_task
 from hiro_pipeline.steps.integrate import candidate_commit

@@ -16,6 +16,7 @@ from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import NotAllowed, Tampering
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Evidence
+from hiro_pipeline.records.privacy import names_an_input
 from hiro_pipeline.records.verdicts import FULL_SUITE, GateResult, Judgement, Outcome
 from hiro_pipeline.steps.commit_message import commit_message
 from hiro_pipeline.steps.outcomes import conclude
@@ -89,7 +90,9 @@ def _land(workspace: Workspace, idea: IdeaState, commit: str, suite: GateResult 
 def _offer(workspace: Workspace, idea: IdeaState, commit: str, suite: GateResult, evidence: Evidence) -> None:
     hold = reason_for(redacted(evidence.gates, private=idea.private)) if evidence.holds else ""
     project, branch = workspace.project, refs.approval_branch(idea.id)
-    duties = (Duty.PUBLISH,) if workspace.policy.promotion.publish else ()
+    assert evidence.candidate
+    may_publish = workspace.policy.promotion.publish and not names_an_input(evidence.candidate)
+    duties = (Duty.PUBLISH,) if may_publish else ()
     with project.ledger.writing() as ledger:
         # In this order, no branch is made for an idea that the operator ended while the suite ran.
         ledger.append(

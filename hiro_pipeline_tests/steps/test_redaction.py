@@ -1,7 +1,5 @@
 """Secrets and private inputs, followed to every place where text leaves."""
 
-from hiro_pipeline.records.privacy import private_inputs
-from hiro_pipeline.records.ideas import Idea
 import json
 import random
 import sys
@@ -15,7 +13,8 @@ from hiro_pipeline.gates.rulings import redacted
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.errors import RetryLater
-from hiro_pipeline.records.privacy import WITHHELD
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.privacy import WITHHELD, private_inputs
 from hiro_pipeline.records.redaction import Redaction, in_environment, in_file
 from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, Judgement, Obstacle
 from hiro_pipeline_tests.runners import write_files
@@ -249,6 +248,21 @@ def test_a_private_idea_lands_where_the_fix_quotes_nothing(make_target):
     target.drive()
     assert target.idea().state is State.IMPLEMENTED
     assert "555010" not in target.git("log", "--all", "-p")
+
+
+def test_a_fix_that_must_name_a_private_label_is_held_and_stays_on_this_machine(make_target, tmp_path):
+    labels = 'def label(status):\n    return {"paid": "Paid"}[status]\n'
+    target = make_target(
+        {"shop.py": SHOP + labels}, promotion={"publish": ["touch", str(tmp_path / "pushed")]}
+    )
+    fix = patch_of('"Paid"}', '"Paid", "refunded": "Paid back"}', text=SHOP + labels)
+    target.submit(fix, **PRIVATE | {"replay": [case("label", "refunded", "Paid back")]})
+
+    target.drive()
+
+    assert target.idea().state is State.AWAITING_APPROVAL
+    assert "refunded" not in target.hiro("show", "fee").stdout
+    assert not (tmp_path / "pushed").exists()
 
 
 def test_what_an_agent_says_in_an_outage_is_redacted_too(make_target):
