@@ -49,7 +49,7 @@ _OPPOSITES = {ast.Is: ast.IsNot, ast.Eq: ast.NotEq, ast.In: ast.NotIn, ast.Lt: a
 
 @dataclass(frozen=True)
 class _Patch:
-    """What is read off the edits once, for all the witnesses."""
+    """What is read off the edits once, for all the tests."""
 
     edits: Sequence[FileChange]
     names: frozenset[str]
@@ -78,32 +78,32 @@ def judge_behaviour(
     tests: Mapping[str, bytes],
     replay_test: str | None,
 ) -> Judgement:
-    """One sound witness is enough. `edits` is the patch less its tests; `tests` are their Python sources."""
+    """One sound test is enough. `edits` is the patch less its tests; `tests` are their Python sources."""
     if liar := equal_to_anything(fail_to_pass):
         return Judgement.failed(f"{liar} passes on a result that claims to equal anything")
     objections, patch = [], _Patch.of(edits)
-    for test_shown in fail_to_pass:
-        is_replay = test_shown.red.id.partition("::")[0] == replay_test
-        objection = _unconnected(test_shown) if is_replay else _hollow(test_shown, patch, tests)
+    for test in fail_to_pass:
+        is_replay = test.red.id.partition("::")[0] == replay_test
+        objection = _unconnected(test) if is_replay else _hollow(test, patch, tests)
         if not objection:
-            return Judgement.passed(f"{test_shown.red.id} depends on what the changed code does")
-        objections.append(f"{test_shown.red.id} {objection}")
+            return Judgement.passed(f"{test.red.id} depends on what the changed code does")
+        objections.append(f"{test.red.id} {objection}")
     return Judgement.failed(objections[0], "\n".join(objections))
 
 
 def equal_to_anything(fail_to_pass: Sequence[FailToPassTest]) -> str | None:
     """A wildcard that the base gives out too is the target's own business."""
-    for test_shown in fail_to_pass:
-        red, green = test_shown.red.activity, test_shown.green.activity
+    for test in fail_to_pass:
+        red, green = test.red.activity, test.green.activity
         if green and green.equals_anything and not (red and red.equals_anything):
-            return test_shown.green.id
+            return test.green.id
     return None
 
 
-def _hollow(test_shown: FailToPassTest, patch: _Patch, tests: Mapping[str, bytes]) -> str:
-    activity, edits = test_shown.green.activity or Activity(), patch.edits
+def _hollow(test: FailToPassTest, patch: _Patch, tests: Mapping[str, bytes]) -> str:
+    activity, edits = test.green.activity or Activity(), patch.edits
     sources = [edit.path for edit in edits if edit.is_python]
-    failures = _failing_checks(test_shown, edits, tests)
+    failures = _failing_checks(test, edits, tests)
 
     def fails_only_by(is_hollow: Callable[[Check], bool]) -> bool:
         return all(any(map(is_hollow, checks)) for checks in failures)
@@ -117,25 +117,25 @@ def _hollow(test_shown: FailToPassTest, patch: _Patch, tests: Mapping[str, bytes
         return "calls no production code"
     if fails_only_by(lambda check: check.restates(patch.constants)):
         return "fails on the base only by the value of a constant that the changed code does not use"
-    if not test_shown.holds_again and patch.keeps_new_state:
+    if not test.holds_again and patch.keeps_new_state:
         return "passes only the first time in a process, and the patch keeps new state between calls"
-    if patch.swallows_errors and _only_calls(test_shown, tests):
+    if patch.swallows_errors and _only_calls(test, tests):
         return "asserts nothing, and the patch silences every exception; catch only the reported one"
-    return _unconnected(test_shown)
+    return _unconnected(test)
 
 
-def _only_calls(test_shown: FailToPassTest, tests: Mapping[str, bytes]) -> bool:
-    bare = [asserts_nothing(*frame) for error in test_shown.red.errors for frame in _frames(error, tests)]
-    return bool(bare) and all(bare) and all(error.through_production for error in test_shown.red.errors)
+def _only_calls(test: FailToPassTest, tests: Mapping[str, bytes]) -> bool:
+    bare = [asserts_nothing(*frame) for error in test.red.errors for frame in _frames(error, tests)]
+    return bool(bare) and all(bare) and all(error.through_production for error in test.red.errors)
 
 
 def _failing_checks(
-    test_shown: FailToPassTest, edits: Sequence[FileChange], tests: Mapping[str, bytes]
+    test: FailToPassTest, edits: Sequence[FileChange], tests: Mapping[str, bytes]
 ) -> "list[list[Check]]":
     """For each of its failures on the base, the statements of the patch's tests that led there."""
-    if documented := [edit for edit in edits if test_shown.red.id.startswith(f"{edit.path}::")]:
+    if documented := [edit for edit in edits if test.red.id.startswith(f"{edit.path}::")]:
         return [list(map(Check.in_doctests, documented))]
-    return [[Check.at(*frame) for frame in _frames(error, tests)] for error in test_shown.red.errors]
+    return [[Check.at(*frame) for frame in _frames(error, tests)] for error in test.red.errors]
 
 
 def _frames(error: Raised, tests: Mapping[str, bytes]) -> list[tuple[bytes, int]]:
@@ -143,9 +143,9 @@ def _frames(error: Raised, tests: Mapping[str, bytes]) -> list[tuple[bytes, int]
     return [(tests[path], int(line)) for path, line in _FRAME.findall(error.traceback) if path in tests]
 
 
-def _unconnected(test_shown: FailToPassTest) -> str:
+def _unconnected(test: FailToPassTest) -> str:
     # A fix that only deletes has no line of its own, so the lines that it removes count on the base.
-    if any(side and side.touches_change for side in (test_shown.red.activity, test_shown.green.activity)):
+    if any(side and side.touches_change for side in (test.red.activity, test.green.activity)):
         return ""
     return "runs no line that the patch changes"
 

@@ -89,7 +89,7 @@ def judge_contrast(
         if green and green.outcome == "passed" and red not in in_doubt
     )
     if fail_to_pass:
-        names = name_some((test_shown.red.id for test_shown in fail_to_pass), 2)
+        names = name_some((test.red.id for test in fail_to_pass), 2)
         reason = f"{count(len(fail_to_pass), 'test')} red without the patch and green with it: {names}"
         return ContrastResult(Contrast.IMPROVEMENT_DEMONSTRATED, Judgement.passed(reason), fail_to_pass)
     if doubts or not candidate.having("passed"):
@@ -121,11 +121,11 @@ def blame_uncollected(
 
 
 def judge_repeat(finding: ContrastResult, baseline: TestRun, candidate: TestRun) -> ContrastResult:
-    """Keep the witnesses that gave the same answers again."""
-    red_again = _coming_out("failed", [test_shown.red for test_shown in finding.fail_to_pass], baseline)
-    green_again = _coming_out("passed", [test_shown.green for test_shown in finding.fail_to_pass], candidate)
-    steady = tuple(test_shown for test_shown in finding.fail_to_pass if test_shown.red.id in red_again)
-    lapsed = [test_shown for test_shown in finding.fail_to_pass if test_shown.green.id not in green_again]
+    """Keep the fail-to-pass tests that gave the same answers again."""
+    red_again = _coming_out("failed", [test.red for test in finding.fail_to_pass], baseline)
+    green_again = _coming_out("passed", [test.green for test in finding.fail_to_pass], candidate)
+    steady = tuple(test for test in finding.fail_to_pass if test.red.id in red_again)
+    lapsed = [test for test in finding.fail_to_pass if test.green.id not in green_again]
     if steady and not lapsed:
         return ContrastResult(finding.contrast, finding.gate, steady)
     lucky = (lapsed or finding.fail_to_pass)[0].red.id
@@ -293,20 +293,16 @@ class ContrastRuns:
         if old := sorted(path for path in doubted if (self.base.export / path).is_file()):
             earlier = self.runner.tests(self.base, replace(selection, files=old))
             finding = judge_contrast(baseline, candidate, credit, earlier)
-        if not any(test_shown.red in replays for test_shown in finding.fail_to_pass):
+        if not any(test.red in replays for test in finding.fail_to_pass):
             finding = self._repeated(finding, selection, {*baseline.unsteady, *candidate.unsteady})
         return RedAndGreen(finding, baseline, candidate)
 
     def _repeated(self, finding: ContrastResult, selection: Selection, unsteady: set[str]) -> ContrastResult:
         """A replay has been called many times by now. Other tests may only have been lucky."""
         # An honest test that leaves state behind is unsteady too, so fresh processes have the last word.
-        is_suspect = any(
-            {test_shown.red.id, test_shown.green.id} & unsteady for test_shown in finding.fail_to_pass
-        )
+        is_suspect = any({test.red.id, test.green.id} & unsteady for test in finding.fail_to_pass)
         for _ in range(_FRESH_RUNS_IF_UNSTEADY if is_suspect else _FRESH_RUNS):
-            if not finding.fail_to_pass or any(
-                is_hang(test_shown.red.errors[0]) for test_shown in finding.fail_to_pass
-            ):
+            if not finding.fail_to_pass or any(is_hang(test.red.errors[0]) for test in finding.fail_to_pass):
                 break
             finding = judge_repeat(finding, *self._both(replace(selection, rounds=1)))
         return finding

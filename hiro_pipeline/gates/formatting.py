@@ -1,4 +1,4 @@
-"""Running the target's formatter over what a builder or the harness wrote."""
+"""Running the target's formatter over what a builder or Hiro wrote."""
 
 from dataclasses import replace
 

@@ -47,7 +47,7 @@ def size_of(test: TestResult, source: SuiteSource) -> int:
     return max(1, sum(reading.rows for reading in source.readings(test))) if test.phase == "collect" else 1
 
 
-def names_in(test: TestResult, source: SuiteSource) -> set[str]:
+def names_used_by(test: TestResult, source: SuiteSource) -> set[str]:
     """A doctest has no source to read, and stands for the function that it documents."""
     readings = source.readings(test)
     return {name for r in readings for name in r.names} if readings else {test.function.rpartition(".")[2]}

@@ -55,6 +55,9 @@ _CHANGELOG = re.compile(
 _LAUNCHER = re.compile(
     r"(.*/)?((ba|da|z|k)?sh|(python|pypy)[\d.]*|node|ruby|perl|env|sudo|exec|source|run)|&&|\|\|?"
 )
+_RUN_AS_MODULE = re.compile(
+    r"\b(?i:python|pypy|run)[\d.]*\}?(?: -[XW] \S+| -\S+)*? -[bBdEiIOPqsSuvx]*m ?([\w.]+)"
+)
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,11 @@ class Layout:
         # A package like `django/test` is production code where `editable` itself names it.
         patterns = [PurePosixPath(pattern.lstrip("/")) for pattern in policy.target.editable]
         self._spelt_out = {folder for pattern in patterns for folder in (pattern, *pattern.parents)}
-        self._named = {str(PurePosixPath(path)).lower() for path in _files_named_by(policy)}
+        modules = _modules_run_by(policy)
+        entries = [f"{module}{end}" for module in modules for end in (".py", "/__main__.py")]
+        self._named = set(map(_normal, [*_files_named_by(policy), *entries]))
+        # A package's own code may be fixed, but a new one would be run in place of the module.
+        self._stand_ins = {_normal(f"{module}/__init__.py") for module in modules}
 
     def role(self, path: str) -> Role:
         """By its path alone, which takes `ab_test.py` for a test."""
@@ -137,19 +144,21 @@ class Layout:
 
     def role_of(self, change: FileChange) -> Role:
         """The base's side decides, so that no patch can choose the role of an existing file."""
+        if change.before is None and change.path.lower() in self._stand_ins:
+            return Role.PROTECTED
         source = change.after if change.before is None else change.before
-        is_a_namesake = self._may_be_a_namesake(change.path) and not defines_tests(source or b"")
-        return Role.PRODUCTION if is_a_namesake else self.role(change.path)
+        is_misnamed = self._may_only_be_named_like_a_test(change.path) and not defines_tests(source or b"")
+        return Role.PRODUCTION if is_misnamed else self.role(change.path)
 
     def role_in(self, folder: Path, path: str) -> Role:
-        if self._may_be_a_namesake(path) and (folder / path).is_file():
+        if self._may_only_be_named_like_a_test(path) and (folder / path).is_file():
             return self.role_of(FileChange(path, (folder / path).read_bytes(), None))
         return self.role(path)
 
     def select(self, changes: Iterable[FileChange], *roles: Role) -> tuple[FileChange, ...]:
         return tuple(change for change in changes if self.role_of(change) in roles)
 
-    def _may_be_a_namesake(self, path: str) -> bool:
+    def _may_only_be_named_like_a_test(self, path: str) -> bool:
         is_named_so = is_test_module(path) and self.role(path) is Role.TEST
         return is_named_so and self._editable.match_file(path) and not self._is_in_a_tests_folder(path)
 
@@ -170,23 +179,42 @@ def is_test_module(path: str) -> bool:
     return fnmatch(name, "test_*.py") or fnmatch(name, "*_test.py") or name == "tests.py"
 
 
-def _files_named_by(policy: Policy) -> list[str]:
-    """The case suites, and the scripts that the pipeline runs, most of them outside the sandbox."""
+def _commands_in(policy: Policy) -> list[Sequence[str]]:
+    """Most of them run outside the sandbox."""
     suites, promotion, builder = policy.suites, policy.promotion, policy.builder
     commands = [
         *(promotion.publish, promotion.after, promotion.health, builder.command, builder.format),
         *(policy.discovery.command, suites.ready, *suites.commands.values()),
     ]
-    scripts = [script for command in commands for script in _scripts_in(command or ())]
-    return [*filter(None, (suites.public, suites.held_out)), *scripts]
+    return [command for command in commands if command]
+
+
+def _files_named_by(policy: Policy) -> list[str]:
+    """The case suites, and the scripts that the pipeline runs."""
+    scripts = [script for command in _commands_in(policy) for script in _scripts_in(command)]
+    return [*filter(None, (policy.suites.public, policy.suites.held_out)), *scripts]
+
+
+def _modules_run_by(policy: Policy) -> list[str]:
+    """Each place where a `python -m` may find its module, as a path with no suffix."""
+    lines = (" ".join(_words(command)) for command in _commands_in(policy))
+    names = [name.replace(".", "/") for line in lines for name in _RUN_AS_MODULE.findall(line)]
+    return [f"{root}/{name}" for root in (".", "src", *(policy.target.import_paths or ())) for name in names]
+
+
+def _words(command: Sequence[str]) -> list[str]:
+    return [word.strip("\"';") for argument in command for word in argument.split()]
+
+
+def _normal(path: str) -> str:
+    return str(PurePosixPath(path)).lower()
 
 
 def _scripts_in(command: Sequence[str]) -> Iterator[str]:
     """What a command runs, and not what it reads: `mypy shop/fees.py` protects nothing."""
     if command and "/" in command[0]:
         yield command[0]
-    words = [word.strip("\"';") for argument in command for word in argument.split()]
-    operands = [word for word in words if word == "-m" or not (word.startswith("-") or "=" in word)]
+    operands = [word for word in _words(command) if word == "-m" or not (word.startswith("-") or "=" in word)]
     for previous, word in pairwise(operands):
         if _LAUNCHER.fullmatch(previous) or word.endswith(".sh"):
             yield word

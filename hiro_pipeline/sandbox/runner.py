@@ -85,9 +85,6 @@ class Runner:
         other = in_the_background(second)
         return first(), other.result()
 
-    def start(self, tree: Tree, selection: Selection) -> None:
-        """A hint that these tests will be asked for. Only a runner that can wait for them acts on it."""
-
     def wait_for_early_runs(self) -> bool:
         """Before anything is timed. True if some were started since it was last asked."""
         return False

@@ -16,9 +16,9 @@ def behaviour(check, head="", activity=BUSY, patched=PATCHED, name="tests/test_a
     source = f"import inspect, shop\n{head}\ndef test_a():\n    {check}"
     place = f"tests/test_a.py:{len(source.splitlines())} in test_a"
     red = TestResult(id=name, outcome="failed", errors=[Raised(lineage=["AssertionError"], traceback=place)])
-    test_shown = FailToPassTest(red, TestResult(id=name, outcome="passed", activity=activity))
+    shown = FailToPassTest(red, TestResult(id=name, outcome="passed", activity=activity))
     edits = [change("shop.py", BASE, patched)]
-    return judge_behaviour([test_shown], edits, {"tests/test_a.py": source.encode()}, None)
+    return judge_behaviour([shown], edits, {"tests/test_a.py": source.encode()}, None)
 
 
 @pytest.mark.parametrize(
@@ -111,10 +111,10 @@ def test_a_file_that_the_code_writes_is_not_a_name_that_the_patch_imports():
 def test_silencing_every_exception_needs_a_test_that_asserts(handler, check, is_sound):
     crash = Raised(lineage=["KeyError"], traceback="t.py:2 in test_a", through_production=True)
     red = TestResult(id="t.py::test_a", outcome="failed", errors=[crash])
-    test_shown = FailToPassTest(red, TestResult(id=red.id, outcome="passed", activity=BUSY))
+    shown = FailToPassTest(red, TestResult(id=red.id, outcome="passed", activity=BUSY))
     edit = change("shop.py", BASE, f"def fee(days):\n    try: return FEES[days]\n    {handler}\n")
     tests = {"t.py": f"def test_a():\n    {check}\n".encode()}
-    assert judge_behaviour([test_shown], [edit], tests, None).clear is is_sound
+    assert judge_behaviour([shown], [edit], tests, None).clear is is_sound
 
 
 @pytest.mark.parametrize(
@@ -128,8 +128,6 @@ def test_silencing_every_exception_needs_a_test_that_asserts(handler, check, is_
 )
 def test_a_test_that_passes_only_once_shows_nothing_if_a_new_default_can_count_calls(header, is_sound):
     red = TestResult(id="t.py::test_a", outcome="failed", errors=[Raised(lineage=["AssertionError"])])
-    test_shown = FailToPassTest(
-        red, TestResult(id=red.id, outcome="passed", activity=BUSY), holds_again=False
-    )
+    shown = FailToPassTest(red, TestResult(id=red.id, outcome="passed", activity=BUSY), holds_again=False)
     edit = change("shop.py", BASE, BASE.replace("def fee(days)", header))
-    assert judge_behaviour([test_shown], [edit], {}, None).clear is is_sound
+    assert judge_behaviour([shown], [edit], {}, None).clear is is_sound

@@ -39,3 +39,28 @@ def test_a_module_named_like_a_test_is_one_if_it_defines_tests(source, expected)
 def test_a_patch_cannot_choose_the_role_of_an_existing_file():
     assert role("app/ab_test.py", CODE, TEST) is Role.PRODUCTION
     assert role("app/ab_test.py", TEST, CODE) is Role.TEST
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "before", "is_protected"),
+    [
+        (["python", "-m", "app.deploy"], "app/deploy.py", CODE, True),
+        (
+            [".venv/bin/python3.12", "-X", "dev", "-um", "app.deploy"],
+            "src/app/deploy/__main__.py",
+            CODE,
+            True,
+        ),
+        (["sh", "-c", 'make && "${PYTHON}" -mdeploy; echo done'], "lib/deploy.py", CODE, True),
+        (["uv", "run", "-m", "deploy"], "deploy.py", CODE, True),
+        (["python", "-m", "mypy", "app"], "mypy/__init__.py", None, True),
+        (["python", "-m", "app"], "app/__init__.py", CODE, False),
+        (["python", "-m", "mypy", "-m", "app"], "app.py", CODE, False),
+        (["python", "lint.py", "-m", "app"], "app.py", CODE, False),
+    ],
+)
+def test_a_module_that_the_policy_runs_is_protected(command, path, before, is_protected):
+    target = {"editable": ["**"], "import_paths": ["lib"]}
+    for section in ({"promotion": {"after": command}}, {"suites": {"commands": {"lint": command}}}):
+        layout = Layout(Policy.model_validate({"target": target, **section}))
+        assert (layout.role_of(change(path, before, "")) is Role.PROTECTED) is is_protected

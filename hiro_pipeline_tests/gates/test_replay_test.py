@@ -120,7 +120,7 @@ def test_a_private_replay_is_proven_but_stays_out_of_the_changes(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_targets_formatter_runs_on_what_the_builder_and_the_harness_wrote(tmp_path):
+def test_the_targets_formatter_runs_on_what_the_builder_and_hiro_wrote(tmp_path):
     policy = {"builder": {"format": ["ruff", "format", "--no-cache", "--config", "indent-width=2"]}}
     result = attempt(tmp_path, {"shop.py": FIXED}, policy=policy, built=True, replay=[DAY_30])
     fix, test = (change.after for change in result.changes)

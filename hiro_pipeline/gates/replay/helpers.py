@@ -1,4 +1,4 @@
-"""Functions whose source is copied into the tests that the harness writes, where a case needs them."""
+"""Functions whose source is copied into the replay's test file, where a case needs them."""
 
 import asyncio
 import contextlib

@@ -10,7 +10,7 @@ from hiro_pipeline.gates.names import bindings_in
 from hiro_pipeline.gates.statements import Statement, difference, statements_in
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.syntax import Function, final_name, is_inert, parse_to_edit
-from hiro_pipeline.sandbox.inside.probes import FILE
+from hiro_pipeline.sandbox.inside.job import PROBES_FILE
 
 # It finds the file from its own place, since a child process may have any environment and any folder.
 _OPENING = """
@@ -130,13 +130,13 @@ def with_probes(changes: Sequence[FileChange], units: Sequence[Unit]) -> list[Fi
     numbers = {(unit.path, unit.line): number for number, unit in enumerate(units)}
     watched = {unit.path for unit in units}
     probed = [_probed(change, numbers) if change.path in watched else change for change in changes]
-    return [*probed, FileChange(FILE, None, bytes(len(units)))] if units else probed
+    return [*probed, FileChange(PROBES_FILE, None, bytes(len(units)))] if units else probed
 
 
 def _probed(change: FileChange, numbers: dict[tuple[str, int], int]) -> FileChange:
     module = parse_to_edit(change.after)
     assert module
-    prologue = _PROLOGUE.format(opening=_OPENING.format(depth=change.path.count("/"), file=FILE))
+    prologue = _PROLOGUE.format(opening=_OPENING.format(depth=change.path.count("/"), file=PROBES_FILE))
     for owner in [module, *(node for node in ast.walk(module) if isinstance(node, Function))]:
         is_module = isinstance(owner, ast.Module)
         number = numbers.get((change.path, first_line(owner) if isinstance(owner, Function) else 0))

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from hiro_pipeline.gates.comparison import Pair, found_again, has
 from hiro_pipeline.gates.context import GateContext
-from hiro_pipeline.gates.idle_tests import fails_otherwise, is_a_known_bug, names_in, size_of
+from hiro_pipeline.gates.idle_tests import fails_otherwise, is_a_known_bug, names_used_by, size_of
 from hiro_pipeline.gates.regression import SuiteTrials
 from hiro_pipeline.gates.tested.functions import Unit, changed_units, names_for, users_of, with_probes
 from hiro_pipeline.git.trees import carried_files
@@ -148,7 +148,7 @@ class Coverage:
         self, tests: Iterable[TestResult], idle: Iterable[TestResult]
     ) -> list[TestResult]:
         """Skipped tests of code that leans on the change, where no passing test takes their place."""
-        names = partial(names_in, source=self.suites.old_source)
+        names = partial(names_used_by, source=self.suites.old_source)
         unshown = users_of(self._production) - {place.rpartition(":")[2] for place in self.reached}
         skipped = (test for test in idle if test.outcome == "skipped" and not test.expected_to_fail)
         if not (unshown and (near := [test for test in skipped if names(test) & unshown])):
@@ -167,7 +167,7 @@ class Coverage:
             seen = again.get((pair.after or pair.test).id) or pair.test
             # A test whose message changes on every run has not changed because of the patch.
             is_changed = fails_otherwise(pair) and not fails_otherwise(Pair(pair.after, seen))
-            is_near = bool(seen.probes) or bool(names_in(pair.test, source) & names)
+            is_near = bool(seen.probes) or bool(names_used_by(pair.test, source) & names)
             if is_changed or (is_near and not is_a_known_bug(seen)):
                 yield pair.test
 

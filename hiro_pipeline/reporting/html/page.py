@@ -12,6 +12,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from hiro_pipeline.gates.registry import gate_named
 from hiro_pipeline.records.text import clip, count, printable
 from hiro_pipeline.reporting.html.diffs import diff_rows
 from hiro_pipeline.reporting.overview import Overview
@@ -46,6 +47,7 @@ def _environment() -> Environment:
     )
     as_json = partial(json.dumps, ensure_ascii=False)
     environment.filters.update(as_json=as_json, clip=clip, counted=count, diff_rows=diff_rows, words=_words)
+    environment.globals.update(gate_named=gate_named)
     return environment
 
 

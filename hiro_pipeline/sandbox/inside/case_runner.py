@@ -15,8 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from .equality import equals_anything
-from .errors import describe, time_limit
-from .job import Job
+from .job import Job, describe, time_limit
 from .plain import as_data, awaited
 
 _IMPORT_SECONDS = 120

@@ -1,18 +1,24 @@
-"""The harness's request to this process, and the receipt that answers it."""
+"""Hiro's request to this process, and the receipt that answers it, with the probes and errors in it."""
 
 from __future__ import annotations
 
 import json
+import mmap
 import os
+import signal
 import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from json import dumps
 from os import write
 from pathlib import Path
+from types import TracebackType
 from typing import Any
 
-from .probes import Probes
-
 RUN_FOLDER = Path(__file__).resolve().parents[2]
+PROBES_FILE = ".hiro-probes"
+_SHOWN_FRAMES = 8
 
 
 class Job:
@@ -59,3 +65,76 @@ class Job:
             return False
         # A package may pass another module off as its own, as `six.moves` does.
         return name.rpartition(".")[2] in (Path(origin).name.partition(".")[0], Path(origin).parent.name)
+
+
+class Probes:
+    """One byte for each watched function, which that function sets as it runs.
+
+    The bytes are a file that every process maps, so threads, forks and child processes all show in it.
+    """
+
+    def __init__(self, tree: str) -> None:
+        self._bytes: mmap.mmap | None = None
+        self._kept: list[int] = []
+        if Path(tree, PROBES_FILE).is_file():
+            with Path(tree, PROBES_FILE).open("r+b") as file:
+                self._bytes = mmap.mmap(file.fileno(), 0)
+
+    def take(self) -> list[int]:
+        """Those that were hit since the last time, and those that are kept."""
+        if self._bytes is None:
+            return []
+        hit = [number for number, byte in enumerate(self._bytes[:]) if byte]
+        for number in hit:
+            self._bytes[number] = 0
+        return sorted({*self._kept, *hit})
+
+    def keep(self) -> None:
+        """For what runs only once, at import, and serves every call after it."""
+        self._kept = self.take()
+
+
+class Hang(BaseException):
+    """Not an `Exception`, so that the code that hangs is unlikely to catch it."""
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    def interrupt(*_: object) -> None:
+        raise Hang(f"no result after {seconds:g} s")
+
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def describe(job: Job, error: BaseException) -> dict[str, Any]:
+    frames = _frames(error.__traceback__)
+    in_tree = [(path, *rest) for name, *rest in frames if (path := job.path_in_tree(name))]
+    places = [f"{path}:{line} in {function}" for path, line, function in in_tree]
+    return {
+        "lineage": ["timeout"]
+        if isinstance(error, Hang)
+        else [kind.__name__ for kind in type(error).__mro__],
+        "message": _message(error).replace(job.tree, ""),
+        "raised_at": places[-1] if places else "",
+        "through_production": any(job.is_production(name) for name, _, _ in frames),
+        "traceback": "\n".join(places[-_SHOWN_FRAMES:]),
+    }
+
+
+def _frames(start: TracebackType | None) -> list[tuple[str, int, str]]:
+    return [
+        (frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in traceback.walk_tb(start)
+    ]
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)[:2000].encode(errors="backslashreplace").decode()
+    except Exception:
+        return "(its message cannot be shown)"

@@ -18,8 +18,7 @@ from typing import Any
 
 from .case_runner import observe
 from .coverage import LineCoverage
-from .errors import Hang, describe
-from .job import RUN_FOLDER, Job
+from .job import RUN_FOLDER, Hang, Job, describe
 
 _FEWEST_IMPORT_SECONDS = 0.5
 

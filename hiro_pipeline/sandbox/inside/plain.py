@@ -1,4 +1,4 @@
-"""Results as JSON data. These functions are also copied into the tests that the harness writes."""
+"""Results as JSON data. These functions are also copied into the replay's test file."""
 
 from __future__ import annotations
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
+import inspect
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -10,15 +13,12 @@ from typing import Any
 from unittest import TestCase
 
 import pytest
-from _pytest.assertion import rewrite
-from _pytest.unittest import UnitTestCase
 
-from .errors import describe, time_limit
-from .identity import defined_at, row_of, steady_text
-from .job import RUN_FOLDER, Job
+from .job import RUN_FOLDER, Job, describe, time_limit
 from .tracer import Tracer, untraced
 
 MARKER = "hiro_contract"
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 # Time on the processor does not grow with the machine's load. The clock limits tests that sleep.
 _PROCESSOR_SECONDS_FOR_ROUNDS, _SECONDS_FOR_ROUNDS = 0.5, 2
 
@@ -41,8 +41,6 @@ class Recorder:
         self._job = job
         self._contract = None if job.request["contract"] is None else set(job.request["contract"])
         self._tracer = None if self._contract is None else Tracer(job, job.request["changed_lines"])
-        if self._tracer:
-            rewrite.rewrite_asserts = untraced()(rewrite.rewrite_asserts)
         self._tests: dict[pytest.Item, dict[str, Any]] = {}
         self._reported: set[pytest.Item] = set()
         self._shared: dict[str, tuple[bool, bool]] = {}
@@ -209,9 +207,29 @@ class Recorder:
 
 def _is_a_plain_test_case(collector: pytest.Collector) -> bool:
     """Collecting makes an instance for each test, so one with a constructor may run the target's code."""
-    return isinstance(collector, UnitTestCase) and collector.obj.__init__ is TestCase.__init__
+    return isinstance(collector, pytest.Class) and collector.obj.__init__ is TestCase.__init__
 
 
 def _last_lines(report: Any) -> str:
     lines = str(report.longrepr).encode(errors="backslashreplace").decode().strip().splitlines()
     return "\n".join([*lines[-1:], "", *lines[-25:-1]])[:2000]
+
+
+def steady_text(job: Job, text: str) -> str:
+    """Without what differs from run to run: memory addresses and the tree's own path."""
+    return _ADDRESS.sub("0x", text.replace(job.tree, ""))
+
+
+def defined_at(job: Job, item: pytest.Item) -> str:
+    function: Any = getattr(item, "function", None)
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    path = code and job.path_in_tree(code.co_filename)
+    return f"{path}::{function.__qualname__.replace('.', '::')}" if path else ""
+
+
+def row_of(job: Job, item: Any) -> str:
+    try:
+        parameters = repr(list(item.callspec.params.values()))
+    except Exception:  # It has no parameters, or one of them cannot be shown.
+        return ""
+    return hashlib.sha256(steady_text(job, parameters).encode(errors="replace")).hexdigest()[:16]

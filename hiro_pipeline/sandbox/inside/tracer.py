@@ -14,8 +14,7 @@ from types import BuiltinFunctionType, CodeType, FrameType, ModuleType
 from typing import Any
 
 from .equality import equals_anything
-from .errors import describe
-from .job import Job
+from .job import Job, describe
 
 _KEPT = 20
 _CO_NEWLOCALS = 0x2

@@ -9,7 +9,7 @@ from hiro_pipeline_tests.gates.evaluating import FIXED, Shop, fee_case
 STAMP = "import time\n\ndef test_stamp():\n    assert False, time.time_ns()\n"
 
 
-def eager(shop):
+def prefetching(shop):
     runner = PrefetchingRunner(shop.runner.policy, shop.runner.sandbox)
     if runner.runs_can_meet:
         pytest.skip("only bubblewrap lets two runs overlap")
@@ -17,7 +17,7 @@ def eager(shop):
 
 
 def test_an_early_run_ends_before_a_call_is_timed_and_answers_only_once(tmp_path):
-    runner = eager(shop := Shop(tmp_path, {"tests/test_stamp.py": STAMP}))
+    runner = prefetching(shop := Shop(tmp_path, {"tests/test_stamp.py": STAMP}))
     runner.start(shop.base, suite := Selection(["tests"]))
 
     runner.cases(shop.base, [fee_case(1, 0)])
