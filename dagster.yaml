@@ -1,1 +1,1 @@
-hiro_pipeline/orchestration/dagster.yaml
+hiro_pipeline/defs/dagster.yaml

@@ -22,8 +22,9 @@ _TICK = """
 import time, dagster as dg
 from hiro_pipeline.definitions import defs
 from hiro_pipeline.defs.instance import open_instance
-from hiro_pipeline.defs.resources import open_named_target
-instance, seconds = open_instance(open_named_target(print)), []
+from hiro_pipeline.defs.resources import named_target
+from hiro_pipeline.project import Project
+instance, seconds = open_instance(Project.at(named_target())), []
 for _ in range(5):
     started = time.perf_counter()
     given = {"instance_ref": instance.get_ref(), "definitions": defs, "resources": defs.resources}

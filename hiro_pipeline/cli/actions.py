@@ -95,7 +95,7 @@ COMMANDS = (approve, reject, retry, prioritize, quarantine, reclassify, rollback
 
 
 def _carry_out(project: "Project", ids: Collection[str]) -> None:
-    from hiro_pipeline.defs.runner import ForegroundDriver
+    from hiro_pipeline.defs.run import ForegroundDriver
     from hiro_pipeline.lifecycle.scheduler import serves
 
     why = ForegroundDriver(project).run(wanted=lambda facts, step: serves(step, ids, facts))

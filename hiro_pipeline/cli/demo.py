@@ -22,7 +22,7 @@ def demo(
 ) -> None:
     """Run the whole loop on the bundled example."""
     from hiro_pipeline.cli.views import show_lines
-    from hiro_pipeline.defs.runner import ForegroundDriver
+    from hiro_pipeline.defs.run import ForegroundDriver
     from hiro_pipeline.example.install import install_example
     from hiro_pipeline.inputs.idea_files import read_ideas
     from hiro_pipeline.intake.submit import submit

@@ -24,7 +24,7 @@ def run(
     """Work in the foreground, waiting out timers, until nothing is left that can advance."""
     seconds, workspace = math.inf if span is None else _seconds(span), open_site(context)
     ensure_interpreter(workspace)
-    from hiro_pipeline.defs.runner import ForegroundDriver
+    from hiro_pipeline.defs.run import ForegroundDriver
     from hiro_pipeline.steps.situation import survey
 
     why = ForegroundDriver(workspace.project).run(seconds)
@@ -41,7 +41,7 @@ def up(
     """Start the Dagster UI and daemon on loopback, with automation on."""
     ensure_interpreter(workspace := open_site(context))
     say("Starting Dagster")
-    from hiro_pipeline.defs.launcher import serve
+    from hiro_pipeline.defs.up import serve
 
     serve(workspace.project, port, lambda url: tell(f"Hiro is ready at {url} (Ctrl-C stops it)"))
     say("Stopped")

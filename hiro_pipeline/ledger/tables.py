@@ -105,6 +105,11 @@ class LedgerReader:
         """The number and the hash of the last event."""
         return next(iter(self.query("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")), (0, ""))
 
+    def changed_since(self, seq: int) -> list[str]:
+        """The ids of the ideas with a later event, the latest first."""
+        later = "SELECT idea_id FROM events WHERE seq > ? AND idea_id NOTNULL"
+        return [idea_id for (idea_id,) in self.query(f"{later} GROUP BY 1 ORDER BY max(seq) DESC", seq)]
+
     def counts(self, column: str) -> dict[str, int]:
         return dict(
             self.query(f"SELECT {column}, count(*) FROM ideas WHERE {column} NOTNULL GROUP BY 1 ORDER BY 1")

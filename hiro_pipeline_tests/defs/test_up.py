@@ -104,6 +104,12 @@ def test_the_daemon_works_a_dropped_file_and_the_ui_shows_it_and_obeys_only_the_
         page.goto(f"http://127.0.0.1:{port}/assets/frozen_candidate?view=checks&checkDetail=safety")
         reason = target.idea("hazard").round.failed[0].failure.reason
         expect(page.get_by_text(reason).first).to_be_visible(**SOON)
+        page.goto(f"http://127.0.0.1:{port}/assets/idea?view=partitions&partition=hazard")
+        expect(page.get_by_text("rejected", exact=True).first).to_be_visible(**SOON)
+        with open_instance(target.project) as instance:
+            # The later idea never reached this gate.
+            full_suite = dg.AssetCheckKey(dg.AssetKey("promotion"), "full_suite")
+            assert instance.get_latest_asset_check_evaluation_record(full_suite).status.value == "SUCCEEDED"
 
         with elsewhere(port) as other_page:
             page.goto(other_page)
@@ -123,6 +129,8 @@ def test_the_daemon_works_a_dropped_file_and_the_ui_shows_it_and_obeys_only_the_
         # A run's page gets its events over a WebSocket.
         expect(page.get_by_text("RUN_SUCCESS").first).to_be_visible(**SOON)
         assert target.pipeline().paused
+        page.goto(f"http://127.0.0.1:{port}/assets/supervisor?view=checks")
+        expect(page.get_by_text("paused by the operator").first).to_be_visible(**SOON)
 
         up.terminate()
         assert up.wait(60) == 0

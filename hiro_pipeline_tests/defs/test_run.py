@@ -5,7 +5,7 @@ import dagster as dg
 import pytest
 
 from hiro_pipeline.defs.instance import open_instance
-from hiro_pipeline.defs.runner import ForegroundDriver
+from hiro_pipeline.defs.run import ForegroundDriver
 from hiro_pipeline.git import refs
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.lifecycle.events import State

@@ -2,20 +2,21 @@
 
 import math
 import time
+import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import dagster as dg
 
 from hiro_pipeline.defs.assets import ASSETS
-from hiro_pipeline.defs.dispatch import STEP_JOBS, request_for
-from hiro_pipeline.defs.instance import dagster_home, open_instance, prune_runs
-from hiro_pipeline.defs.leases import reap
-from hiro_pipeline.defs.partitions import register
-from hiro_pipeline.defs.resources import project_resource
+from hiro_pipeline.defs.instance import dagster_home, lease_file, open_instance, prune_runs, reap
+from hiro_pipeline.defs.jobs import STEP_JOBS, request_for
+from hiro_pipeline.defs.observations import observe_ledger
+from hiro_pipeline.defs.steps import register
 from hiro_pipeline.intake.inbox import take_inbox
-from hiro_pipeline.ledger.files import attended
+from hiro_pipeline.ledger.files import attended, locked
 from hiro_pipeline.lifecycle.scheduler import Facts, Plan, plan
 from hiro_pipeline.lifecycle.steps import Stage, Step
 from hiro_pipeline.project import Project, with_any_cluster
@@ -47,6 +48,15 @@ class ForegroundDriver:
 
     def run(self, seconds: float = math.inf, wanted: Wanted = lambda facts, step: True) -> str:
         """Work until nothing that is wanted can advance, and say why it stopped."""
+        try:
+            return self._work(seconds, wanted)
+        finally:
+            # What is missed here, the `observe` sensor shows as soon as there is a UI to show it in.
+            if dagster_home(self.project).exists() and not why_no_room(self.project.home):
+                with suppress(HiroError, OSError):
+                    observe_ledger(self.project, self._instance)
+
+    def _work(self, seconds: float, wanted: Wanted) -> str:
         clock, awaited = self.project.clock, None
         deadline = clock() + seconds
         with attended(self.project.run_lock):
@@ -93,17 +103,18 @@ class ForegroundDriver:
     def _materialise(self, step: Step) -> None:
         if cause := self.project.why_unwritable():
             raise RetryLater(cause)
-        request = request_for(step)
+        request, run_id = request_for(step), str(uuid.uuid4())
         try:
             reap(self.project, self._instance)
             register(self._instance, step)
-            self._jobs[request.job_name].execute_in_process(
-                run_config=request.run_config,
-                instance=self._instance,
-                partition_key=request.partition_key,
-                asset_selection=request.asset_selection,
-                tags=request.tags,
-            )
+            with locked(lease_file(self.project, run_id)):
+                self._job_for(request).execute_in_process(
+                    run_config=request.run_config,
+                    instance=self._instance,
+                    partition_key=request.partition_key,
+                    tags=request.tags,
+                    run_id=run_id,
+                )
         except TakeNextIdea as ending:
             self.project.say(str(ending))
         except (HiroError, OSError):
@@ -132,8 +143,13 @@ class ForegroundDriver:
     def _instance(self) -> dg.DagsterInstance:
         return open_instance(self.project)
 
+    def _job_for(self, request: dg.RunRequest) -> dg.JobDefinition:
+        checks = request.asset_check_keys
+        return self._definitions.resolve_job_def(str(request.job_name)).get_subset(
+            asset_selection=set(request.asset_selection or ()),
+            asset_check_selection=None if checks is None else set(checks),
+        )
+
     @cached_property
-    def _jobs(self) -> dict[str | None, dg.JobDefinition]:
-        resources = {"project": project_resource(lambda say: self.project)}
-        definitions = dg.Definitions(assets=ASSETS, jobs=STEP_JOBS, resources=resources)
-        return {job.name: definitions.resolve_job_def(job.name) for job in STEP_JOBS}
+    def _definitions(self) -> dg.Definitions:
+        return dg.Definitions(assets=ASSETS, jobs=STEP_JOBS, resources={"project": self.project})

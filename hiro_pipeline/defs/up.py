@@ -18,8 +18,7 @@ import dagster as dg
 import httpx
 import psutil
 
-from hiro_pipeline.defs.instance import dagster_home, open_instance
-from hiro_pipeline.defs.leases import reap
+from hiro_pipeline.defs.instance import dagster_home, open_instance, reap
 from hiro_pipeline.ledger.files import locked, write_whole
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.errors import InputError, RetryLater
