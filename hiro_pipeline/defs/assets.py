@@ -7,7 +7,7 @@ import dagster as dg
 
 from hiro_pipeline.defs.checks import QUALIFICATION_SPECS, check_specs, qualification_checks
 from hiro_pipeline.defs.observations import observation_of
-from hiro_pipeline.defs.steps import ATTEMPTS, IDEAS, Result, StepRun, register_next
+from hiro_pipeline.defs.steps import ATTEMPTS, GROUP, IDEAS, Result, StepRun, register_next
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.scheduler import Action
 from hiro_pipeline.lifecycle.steps import Stage, Step
@@ -28,11 +28,11 @@ from hiro_pipeline.steps.integrate import integrate
 from hiro_pipeline.steps.promote import govern
 
 
-@dg.asset(partitions_def=IDEAS, group_name="intake", kinds={"duckdb"}, output_required=False)
+@dg.asset(partitions_def=IDEAS, group_name=GROUP, kinds={"duckdb"}, output_required=False)
 def idea(context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]) -> Iterator[Result]:
     """A bug report, a captured incident or a builder repair. Materialising it takes it up, if it is next.
 
-    Its observations follow its state, from the moment that it joins the queue.
+    It is here from the moment that it joins the queue, and its observations follow its state.
     """
     refusal = {}
     try:
@@ -54,7 +54,7 @@ def idea(context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]) 
     yield observation_of(story, **refusal)
 
 
-@dg.asset(group_name="intake", kinds={"pytest"}, check_specs=QUALIFICATION_SPECS)
+@dg.asset(group_name=GROUP, kinds={"pytest"}, check_specs=QUALIFICATION_SPECS)
 def qualification(project: dg.ResourceParam[Project]) -> Iterator[Result]:
     """Shows that the harness works, for this revision, policy and code. Nothing advances without it."""
     packet = qualify(project)
@@ -72,7 +72,7 @@ def qualification(project: dg.ResourceParam[Project]) -> Iterator[Result]:
 
 
 def _candidate_asset(
-    stage: Stage, group: str, deps: list[dg.AssetDep | dg.AssetsDefinition]
+    stage: Stage, deps: list[dg.AssetDep | dg.AssetsDefinition]
 ) -> Callable[[Callable[..., Iterator[Result]]], dg.AssetsDefinition]:
     """Not `dg.asset`: only an asset that can be subset may leave a check unanswered."""
 
@@ -81,7 +81,7 @@ def _candidate_asset(
             stage.value,
             deps=deps,
             description=inspect.getdoc(body),
-            group_name=group,
+            group_name=GROUP,
             kinds={"git"},
             partitions_def=ATTEMPTS,
             skippable=True,
@@ -93,7 +93,6 @@ def _candidate_asset(
 
 @_candidate_asset(
     Stage.FROZEN_CANDIDATE,
-    "evidence",
     [dg.AssetDep(idea, partition_mapping=dg.AllPartitionMapping()), qualification],
 )
 def frozen_candidate(
@@ -121,7 +120,7 @@ def frozen_candidate(
     yield from run.checks()
 
 
-@_candidate_asset(Stage.PAIRED_REPORT, "evidence", [frozen_candidate])
+@_candidate_asset(Stage.PAIRED_REPORT, [frozen_candidate])
 def paired_report(context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]) -> Iterator[Result]:
     """The base and the candidate measured side by side: does the patch break anything?"""
     run = StepRun.take(context, project, Stage.PAIRED_REPORT, Action.EVALUATE, evaluate_candidate)
@@ -139,7 +138,7 @@ def paired_report(context: dg.AssetExecutionContext, project: dg.ResourceParam[P
     yield from run.checks()
 
 
-@_candidate_asset(Stage.INTEGRATION, "release", [paired_report])
+@_candidate_asset(Stage.INTEGRATION, [paired_report])
 def integration(context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]) -> Iterator[Result]:
     """The candidate's commit, on a ref of its own for the length of its canary."""
     run = StepRun.take(context, project, Stage.INTEGRATION, Action.INTEGRATE, integrate)
@@ -150,7 +149,7 @@ def integration(context: dg.AssetExecutionContext, project: dg.ResourceParam[Pro
     yield from run.checks()
 
 
-@_candidate_asset(Stage.CANARY_RECEIPT, "release", [integration])
+@_candidate_asset(Stage.CANARY_RECEIPT, [integration])
 def canary_receipt(context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]) -> Iterator[Result]:
     """One timed checkpoint: tests from the base, the incident's replay and its hidden peers."""
     run = StepRun.take(context, project, Stage.CANARY_RECEIPT, Action.CHECKPOINT, run_checkpoint)
@@ -170,7 +169,7 @@ def canary_receipt(context: dg.AssetExecutionContext, project: dg.ResourceParam[
     yield from run.checks()
 
 
-@_candidate_asset(Stage.PROMOTION, "release", [canary_receipt])
+@_candidate_asset(Stage.PROMOTION, [canary_receipt])
 def promotion(context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]) -> Iterator[Result]:
     """The governor's commit on the branch, materialised once, when it lands.
 
@@ -188,7 +187,7 @@ def promotion(context: dg.AssetExecutionContext, project: dg.ResourceParam[Proje
     yield from run.checks()
 
 
-@dg.asset(deps=[promotion], group_name="reporting", kinds={"duckdb"})
+@dg.asset(deps=[promotion], group_name=GROUP, kinds={"duckdb"})
 def funnel_report(project: dg.ResourceParam[Project]) -> dg.MaterializeResult[None]:
     """Where ideas are lost on their way. It also writes `report.html` in the state folder."""
     page = project.home / "report.html"

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from hiro_pipeline.defs.steps import IDEAS
+from hiro_pipeline.defs.steps import GROUP, IDEAS
 from hiro_pipeline.ledger.files import locked
 from hiro_pipeline.lifecycle.totals import Pipeline
 from hiro_pipeline.project import Project
@@ -15,7 +15,7 @@ _NEW_IDEAS = 100
 supervisor = dg.AssetSpec(
     "supervisor",
     description="The loop that takes the steps. Its check warns while it is paused or held up.",
-    group_name="intake",
+    group_name=GROUP,
     kinds={"duckdb"},
 )
 
@@ -45,6 +45,10 @@ def observe_ledger(project: Project, instance: dg.DagsterInstance) -> int:
             ideas = ledger.named({*changed[:_NEW_IDEAS], *known.intersection(changed), *(front - known)})
         instance.add_dynamic_partitions(IDEAS.name, [idea.id for idea in ideas])
         for idea in sorted(ideas, key=lambda idea: idea.updated_at):
+            if idea.id not in known:
+                # A partition's page shows observations only on top of a materialisation.
+                arrival = dg.AssetMaterialization("idea", "It joined the queue.", partition=idea.id)
+                instance.report_runless_asset_event(arrival)
             instance.report_runless_asset_event(observation_of(line_of(idea, pipeline)))
         state = (halt := _why_halted(pipeline)) or "running"
         if state != earlier_state:

@@ -26,6 +26,9 @@ from hiro_pipeline.steps.situation import survey
 STEP_TAG = "hiro/step"
 """On a run that the sensor or `hiro run` dispatched."""
 
+GROUP = "hiro"
+"""One for all: with several, the lineage page opens with every asset folded away."""
+
 IDEAS = dg.DynamicPartitionsDefinition(name="ideas")
 ATTEMPTS = dg.DynamicPartitionsDefinition(name="attempts")
 

@@ -187,6 +187,7 @@ def test_a_queued_idea_its_state_and_a_pause_are_observed(target, location, inst
     target.submit(FIX, **FEE)
     assert look() == look() == (["waiting"], True)
     assert instance.get_dynamic_partitions("ideas") == ["fee"]
+    assert instance.get_materialized_partitions(dg.AssetKey("idea")) == {"fee"}
 
     actions.reject(target.project, "fee")
     actions.pause(target.project)
@@ -305,10 +306,10 @@ def test_the_inbox_queues_good_files_and_keeps_bad_ones_with_the_reason(target, 
     assert not tick(inbox, location, instance).run_requests
 
 
-def test_the_operator_can_work_from_jobs_alone(target, location, instance):
+def test_the_operator_can_work_from_jobs_alone(target, location):
     def launch(job, **config):
         run_config = {"ops": {f"{job}_idea": {"config": config}}} if config else None
-        location.resolve_job_def(job).execute_in_process(run_config, instance)
+        location.resolve_job_def(job).execute_in_process(run_config)
 
     launch("submit", id="fee", title="Fee")
     launch("prioritize", id="fee", priority=4)
