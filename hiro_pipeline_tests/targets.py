@@ -18,7 +18,7 @@ from hiro_pipeline.lifecycle.steps import Stage
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.ideas import Idea, Submission
 from hiro_pipeline.selftest.qualify import exercised_by, qualify
-from hiro_pipeline.selftest.rig import ScriptedClock, vouch_for
+from hiro_pipeline.selftest.scripted_target import ScriptedClock, vouch_for
 from hiro_pipeline.steps.advance import advance
 from hiro_pipeline.steps.situation import survey
 from hiro_pipeline_tests.runners import BARE, write_files

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_site, say, tell, tell_json
+from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_workspace, say, tell, tell_json
 from hiro_pipeline.records.text import clip, count, name_some
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def submit(
     from hiro_pipeline.intake import submit as queue
     from hiro_pipeline.records.ideas import Submission
 
-    workspace = open_site(context)
+    workspace = open_workspace(context)
     cases = {name: read_cases(file) for name, file in (("replay", replay), ("peers", peers)) if file}
     words = {"severity": severity, "mechanism": mechanism, "raises": raises, "evidence": evidence}
     submission = Submission(
@@ -69,7 +69,7 @@ def import_(
     from hiro_pipeline.inputs.idea_files import read_ideas
     from hiro_pipeline.intake import submit as queue
 
-    workspace = open_site(context)
+    workspace = open_workspace(context)
     submissions = [submission for file in files for submission in read_ideas(file, say)]
     _report(arrivals := queue.submit(workspace, submissions), as_json)
     queued = [submission for submission in submissions if not submission.settled]
@@ -81,7 +81,7 @@ def discover(context: typer.Context, as_json: AsJson = False) -> None:
     """Look for ideas once, as the `discover` schedule does."""
     from hiro_pipeline.intake.discovery import discover_ideas
 
-    ensure_interpreter(workspace := open_site(context))
+    ensure_interpreter(workspace := open_workspace(context))
     _report(discover_ideas(workspace.project), as_json)
 
 

@@ -10,7 +10,7 @@ from hiro_pipeline.cli.terminal import (
     Exit,
     ensure_interpreter,
     open_project,
-    open_site,
+    open_workspace,
     tell,
     tell_json,
 )
@@ -98,7 +98,7 @@ def shadow(
     from hiro_pipeline.records.errors import as_outages
     from hiro_pipeline.steps import shadow as replay
 
-    ensure_interpreter(workspace := open_site(context))
+    ensure_interpreter(workspace := open_workspace(context))
     with as_outages():
         found = list(replay.shadow(workspace, ids or (), contrast=contrast, paired=paired))
     if as_json:

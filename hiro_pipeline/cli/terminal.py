@@ -31,7 +31,7 @@ def open_project(context: typer.Context) -> "Project":
     return Project.at(context.obj, say)
 
 
-def open_site(context: typer.Context) -> "Workspace":
+def open_workspace(context: typer.Context) -> "Workspace":
     from hiro_pipeline.project import Workspace
 
     return Workspace.of(open_project(context))

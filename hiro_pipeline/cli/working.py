@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_site, say, tell, tell_json
+from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_workspace, say, tell, tell_json
 from hiro_pipeline.records.errors import InputError
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
@@ -22,7 +22,7 @@ def run(
     ] = None,
 ) -> None:
     """Work in the foreground, waiting out timers, until nothing is left that can advance."""
-    seconds, workspace = math.inf if span is None else _seconds(span), open_site(context)
+    seconds, workspace = math.inf if span is None else _seconds(span), open_workspace(context)
     ensure_interpreter(workspace)
     from hiro_pipeline.defs.run import ForegroundDriver
     from hiro_pipeline.steps.situation import survey
@@ -39,7 +39,7 @@ def up(
     context: typer.Context, port: Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")] = 3000
 ) -> None:
     """Start the Dagster UI and daemon on loopback, with automation on."""
-    ensure_interpreter(workspace := open_site(context))
+    ensure_interpreter(workspace := open_workspace(context))
     say("Starting Dagster")
     from hiro_pipeline.defs.up import serve
 
@@ -54,11 +54,11 @@ def qualify(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check the target, drill the harness, and write the qualification packet."""
+    """Check the target, drill the pipeline, and write the qualification packet."""
     from hiro_pipeline.cli.views import show_rows
     from hiro_pipeline.selftest import qualify as qualification
 
-    ensure_interpreter(workspace := open_site(context))
+    ensure_interpreter(workspace := open_workspace(context))
     packet = qualification.qualify(workspace.project, fresh=fresh)
     if as_json:
         tell_json({"qualified": packet.qualified, "reason": packet.verdict, **dict(packet)})

@@ -21,7 +21,7 @@ _NEVER_CARRIED = GitIgnoreSpec.from_lines(
 
 
 @dataclass(frozen=True)
-class CollectionTrial:
+class CollectionRun:
     workspace: Workspace
     trouble: CollectionFault | None
 
@@ -30,20 +30,20 @@ class CollectionTrial:
         return self.trouble.extent if self.trouble else 0
 
 
-def best_environment(workspace: Workspace, folders: Sequence[str]) -> CollectionTrial:
+def best_environment(workspace: Workspace, folders: Sequence[str]) -> CollectionRun:
     """The first interpreter under which all tests collect, or else the one that comes closest."""
-    ignored, trials = _ignored_files(workspace, folders), []
+    ignored, collections = _ignored_files(workspace, folders), []
     for python in dict.fromkeys(_interpreters(workspace.root)):
         workspace.project.say(f"Collecting the tests with {python}")
         try:
-            trials.append(_with_fewest_files(_trial(workspace, python=python), ignored))
+            collections.append(_with_fewest_files(_collect(workspace, python=python), ignored))
         except BadInterpreter as fault:
             workspace.project.say(f"Passed over: {fault}")
-        if trials and not trials[-1].trouble:
+        if collections and not collections[-1].trouble:
             break
-    if not trials:
+    if not collections:
         raise InputError("no Python with pytest was found; make a .venv that has it, and try again")
-    return min(trials, key=lambda trial: trial.extent)
+    return min(collections, key=lambda collection: collection.extent)
 
 
 def _interpreters(root: Path) -> Iterator[str]:
@@ -68,16 +68,16 @@ def _ignored_files(workspace: Workspace, folders: Sequence[str]) -> tuple[str, .
     return tuple(path for path in listing.split("\0")[:-1] if not _NEVER_CARRIED.match_file(path))
 
 
-def _with_fewest_files(bare: CollectionTrial, ignored: tuple[str, ...]) -> CollectionTrial:
+def _with_fewest_files(bare: CollectionRun, ignored: tuple[str, ...]) -> CollectionRun:
     """Ignored files may be private, so only those that make a difference are carried."""
     if (
         not (bare.trouble and ignored)
-        or (best := _trial(bare.workspace, carry=ignored)).extent >= bare.extent
+        or (best := _collect(bare.workspace, carry=ignored)).extent >= bare.extent
     ):
         return bare
     for group in _groups(ignored):
         rest = tuple(path for path in best.workspace.policy.target.carry if path not in group)
-        if rest and (without := _trial(bare.workspace, carry=rest)).extent <= best.extent:
+        if rest and (without := _collect(bare.workspace, carry=rest)).extent <= best.extent:
             best = without
     return best
 
@@ -90,10 +90,10 @@ def _groups(paths: Sequence[str]) -> list[set[str]]:
     return [{path for path in paths if Path(path).suffix == suffix} for suffix in suffixes]
 
 
-def _trial(workspace: Workspace, **changes: object) -> CollectionTrial:
+def _collect(workspace: Workspace, **changes: object) -> CollectionRun:
     target = workspace.policy.target.model_copy(update=changes)
     workspace = replace(workspace, policy=workspace.policy.model_copy(update={"target": target}))
     with workspace:
-        return CollectionTrial(
+        return CollectionRun(
             workspace, trouble_collecting(workspace, workspace.policy.suites.regression or ())
         )

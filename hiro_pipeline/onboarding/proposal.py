@@ -30,10 +30,10 @@ def propose_policy(project: Project) -> ProposedPolicy:
         return ProposedPolicy(
             sketch.policy, (f"No test was run, so this is read from the files alone: {fault}.",)
         )
-    trial = best_environment(sketch, [*sources, sketch.policy.target.tests])
-    target, regression = trial.workspace.policy.target, sketch.policy.suites.regression
+    collection = best_environment(sketch, [*sources, sketch.policy.target.tests])
+    target, regression = collection.workspace.policy.target, sketch.policy.suites.regression
     project.say("Trying the project's linters")
-    with trial.workspace as workspace:
+    with collection.workspace as workspace:
         tools = find_tools(workspace.runner, workspace.base, sources)
         packages = workspace.runner.sandbox.interpreter.packages
     # Timing loops would make every run of the suite many times longer.
@@ -47,7 +47,7 @@ def propose_policy(project: Project) -> ProposedPolicy:
         suites=SuitesPolicy(regression=regression, commands=tools.commands),
         builder=BuilderPolicy(format=tools.format),
     )
-    trouble = [f"{trial.trouble.cause}\n{trial.trouble.remedy}"] if trial.trouble else []
+    trouble = [f"{collection.trouble.cause}\n{collection.trouble.remedy}"] if collection.trouble else []
     if trouble and target.python is None:
         trouble.append("The tests ran under Hiro's own Python. `hiro init --force` prefers a .venv.")
     untested = (

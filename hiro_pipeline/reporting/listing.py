@@ -1,5 +1,8 @@
 """The ideas, one line each, best ranked first."""
 
+from hiro_pipeline.git.refs import approval_branch
+from hiro_pipeline.ledger.tables import LedgerReader
+from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.totals import Pipeline
@@ -7,7 +10,6 @@ from hiro_pipeline.project import Project
 from hiro_pipeline.records.ideas import Lane, Severity
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import Category, Obstacle
-from hiro_pipeline.reporting.unpublished import unpublished
 
 _JUDGED = (State.IMPLEMENTED, State.AWAITING_APPROVAL, State.REJECTED, State.ROLLED_BACK)
 _UNDER_WAY = {
@@ -80,3 +82,23 @@ def _progress(idea: IdeaState) -> str:
         failure = idea.round.failed[-1].failure.describe(private=idea.private)
         return f"Attempt {len(idea.round.failed)} failed: {failure}."
     return _UNDER_WAY.get(idea.state, "")
+
+
+def unpublished(ledger: LedgerReader) -> dict[str, str]:
+    """By idea, a sentence on what went wrong with its latest candidate."""
+    faults: dict[str, str | None] = {}
+    kinds = (ev.ApprovalRequested.kind, ev.DutyDone.kind, ev.CommandRan.kind)
+    waiting = "kind IN (?, ?, ?) AND idea_id IN (SELECT id FROM ideas WHERE state = ?)"
+    for entry in ledger.entries(waiting, *kinds, State.AWAITING_APPROVAL.value):
+        match event := entry.event:
+            case ev.ApprovalRequested():
+                faults[event.idea_id] = None
+            case ev.DutyDone(duty=ev.Duty.PUBLISH):
+                faults[event.idea_id] = "is still running or was cut short"
+            case ev.CommandRan(duty=ev.Duty.PUBLISH):
+                faults[event.idea_id] = None if event.succeeded else f"failed ({event.output})"
+    return {
+        idea_id: f"promotion.publish {fault}; push {approval_branch(idea_id)} yourself."
+        for idea_id, fault in faults.items()
+        if fault
+    }

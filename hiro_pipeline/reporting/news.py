@@ -14,24 +14,24 @@ _UNTOLD = (ev.Submitted.kind, ev.SeenAgain.kind)
 
 class News:
     def __init__(self, project: Project) -> None:
-        self._harness, self._written_at = project, 0
+        self._project, self._written_at = project, 0
         self._told_up_to: int | None = None
         self._hold_up: str | None = None
 
     def tell(self) -> None:
         """Say what has happened since the last time. The first time only finds its place."""
         with suppress(RetryLater, Tampering, OSError):
-            earlier, self._hold_up = self._hold_up, self._harness.why_unwritable()
+            earlier, self._hold_up = self._hold_up, self._project.why_unwritable()
             if self._hold_up != earlier:
-                self._harness.say(f"Held up: {self._hold_up}" if self._hold_up else "No longer held up")
-            written_at = self._harness.ledger.path.stat().st_mtime_ns
+                self._project.say(f"Held up: {self._hold_up}" if self._hold_up else "No longer held up")
+            written_at = self._project.ledger.path.stat().st_mtime_ns
             if written_at != self._written_at and not self._hold_up:
                 for line in self._lines():
-                    self._harness.say(one_line(line))
+                    self._project.say(one_line(line))
                 self._written_at = written_at
 
     def _lines(self) -> list[str]:
-        with self._harness.ledger.reading() as ledger:
+        with self._project.ledger.reading() as ledger:
             last, _ = ledger.last_link()
             since = last if self._told_up_to is None else self._told_up_to
             entries = list(ledger.entries("seq > ? AND kind NOT IN (?, ?)", since, *_UNTOLD))

@@ -13,8 +13,7 @@ from hiro_pipeline.records.building import Strategy
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import Category
 from hiro_pipeline.reporting.funnel import Funnel, funnel_of
-from hiro_pipeline.reporting.listing import stalled_idea
-from hiro_pipeline.reporting.unpublished import unpublished
+from hiro_pipeline.reporting.listing import stalled_idea, unpublished
 from hiro_pipeline.steps.situation import survey
 
 

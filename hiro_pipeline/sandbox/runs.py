@@ -1,4 +1,4 @@
-"""Handing tests or calls to a child, and believing only a whole, consistent receipt."""
+"""Handing tests or calls to a child, and believing only whole, consistent results."""
 
 import json
 import re
@@ -24,8 +24,8 @@ _PASSED, _FAILED, _INTERNAL_ERROR, _BAD_USAGE, _NOTHING_COLLECTED = 0, 1, 3, 4, 
 _USAGE_ERROR = re.compile(r"ERROR: (?!usage:)|.*: error: ")
 
 
-class ReceiptLine(Record):
-    """One line of a receipt. Each says one of these things."""
+class ResultLine(Record):
+    """One line of a job's results. Each says one of these things."""
 
     collected: tuple[str, ...] | None = None
     touched_at_import: bool = False
@@ -40,9 +40,9 @@ class ReceiptLine(Record):
 
 
 @dataclass(frozen=True)
-class RunReceipt:
+class JobResults:
     child: Child
-    lines: list[ReceiptLine]
+    lines: list[ResultLine]
 
     @property
     def is_whole(self) -> bool:
@@ -75,15 +75,15 @@ def run_job(
     arguments: Sequence[str],
     request: Mapping[str, object],
     seconds: float,
-) -> RunReceipt:
+) -> JobResults:
     write_job(run_folder, layout, request)
     child = run_folder.run_python(arguments, seconds)
-    lines: list[ReceiptLine] = []
-    # A torn or forged line ends the receipt there, which leaves it partial.
+    lines: list[ResultLine] = []
+    # A torn or forged line ends the results there, which leaves them partial.
     with suppress(ValidationError):
         for text in run_folder.read("receipt.jsonl").splitlines():
-            lines.append(ReceiptLine.model_validate_json(text))
-    return RunReceipt(child, lines)
+            lines.append(ResultLine.model_validate_json(text))
+    return JobResults(child, lines)
 
 
 def _modules(production: Sequence[str], import_paths: Sequence[str]) -> dict[str, list[str]]:
@@ -133,20 +133,20 @@ def run_tests(run_folder: RunFolder, layout: Layout, selection: Selection, secon
     tree = run_folder.seen_as / "tree"
     pytest = ["-m", "pytest", "-p", "hiro_inside.plugin", f"--rootdir={tree}", f"--confcutdir={tree}"]
     arguments = [*pytest, "--color=no", "--tb=short", *selection.arguments]
-    receipt = run_job(run_folder, layout, arguments, asdict(selection), seconds)
-    at_import = any(line.touched_at_import for line in receipt.lines)
-    tests = tuple(_finish(line.test, at_import, run_folder.sandbox) for line in receipt.lines if line.test)
-    again = [(line.again.id, line.again.outcome) for line in receipt.lines if line.again]
+    results = run_job(run_folder, layout, arguments, asdict(selection), seconds)
+    at_import = any(line.touched_at_import for line in results.lines)
+    tests = tuple(_finish(line.test, at_import, run_folder.sandbox) for line in results.lines if line.test)
+    again = [(line.again.id, line.again.outcome) for line in results.lines if line.again]
     first = {(test.id, test.outcome) for test in tests}
     return TestRun(
         rounds=1 + len(again) // max(len(tests), 1),
         unsteady=tuple(sorted({name for name, _ in set(again) - first})),
         tests=tests,
-        probes_at_import=tuple(probe for line in receipt.lines for probe in line.probes_at_import),
-        fault=_fault(receipt, tests),
-        broke_off=not receipt.is_whole and receipt.child.exit_code != _BAD_USAGE,
-        output=clip(receipt.child.output, 8000),
-        seconds=receipt.child.seconds,
+        probes_at_import=tuple(probe for line in results.lines for probe in line.probes_at_import),
+        fault=_fault(results, tests),
+        broke_off=not results.is_whole and results.child.exit_code != _BAD_USAGE,
+        output=clip(results.child.output, 8000),
+        seconds=results.child.seconds,
     )
 
 
@@ -165,16 +165,16 @@ def _redacted(errors: Sequence[Raised], sandbox: Sandbox) -> tuple[Raised, ...]:
     return tuple(error.model_copy(update={"message": sandbox.redact(error.message)}) for error in errors)
 
 
-def _fault(receipt: RunReceipt, tests: Sequence[TestResult]) -> str | None:
-    child = receipt.child
-    collected = next((line.collected for line in receipt.lines if line.collected is not None), None)
+def _fault(results: JobResults, tests: Sequence[TestResult]) -> str | None:
+    child = results.child
+    collected = next((line.collected for line in results.lines if line.collected is not None), None)
     if collected is None or child.exit_code in (_INTERNAL_ERROR, _BAD_USAGE):
         lines = child.output.strip().splitlines()
         errors = [line for line in lines if _USAGE_ERROR.match(line)]
         said = clip(one_line("\n".join(errors or lines[-4:])), 300)
         return f"pytest {child.ending} before it could run the tests: {said}"
-    if not receipt.is_whole:
-        last = next((line.started for line in reversed(receipt.lines) if line.started), "collection")
+    if not results.is_whole:
+        last = next((line.started for line in reversed(results.lines) if line.started), "collection")
         return f"pytest {child.ending} during {last}"
     reported = [test.id for test in tests if test.phase != "collect"]
     if len(reported) != len(collected):
@@ -184,7 +184,7 @@ def _fault(receipt: RunReceipt, tests: Sequence[TestResult]) -> str | None:
         return "pytest exited with 0 although tests failed"
     if child.exit_code not in (_PASSED, _FAILED, _NOTHING_COLLECTED) and not child.timed_out:
         return f"pytest {child.ending}"
-    return receipt.foreign_fault
+    return results.foreign_fault
 
 
 @dataclass(frozen=True)
@@ -218,21 +218,21 @@ def observe(
         calls = [(index, requests[index].as_json()) for index in range(done, len(requests))]
         with sandbox.run_folder(tree) as run_folder:
             job = {"calls": calls, "hang_seconds": each}
-            receipt = run_job(
+            results = run_job(
                 run_folder, layout, ["-m", "hiro_inside.case_runner"], job, deadline - time.monotonic()
             )
-        for line in receipt.lines:
+        for line in results.lines:
             if line.index == done < len(requests) and line.observation:
                 seen[done].append(line.observation)
             elif line.index == done < len(requests) and seen[done]:
                 done += 1
         if done == len(requests):
-            return Observations(seen, receipt.foreign_fault if receipt.is_whole else "the receipt is partial")
-        name = HANG if receipt.child.timed_out else "ProcessDied"
-        died = Raised(lineage=(name,), message=f"the process {receipt.child.ending}", through_production=True)
+            return Observations(seen, results.foreign_fault if results.is_whole else "the receipt is partial")
+        name = HANG if results.child.timed_out else "ProcessDied"
+        died = Raised(lineage=(name,), message=f"the process {results.child.ending}", through_production=True)
         seen[done].append(Observation(raised=died))
         done += 1
-        if receipt.child.timed_out and done < len(requests):
+        if results.child.timed_out and done < len(requests):
             unreached = [[Observation(raised=died, ran=False)] for _ in requests[done:]]
             return Observations(seen[:done] + unreached, f"the cases did not finish in {total:g} s")
     return Observations(seen, None)

@@ -17,15 +17,17 @@ DAY_30 = "import shop, time\n\ndef test_day_30():\n    time.sleep(0.1)\n    asse
 def test_a_contrast_that_runs_out_of_time_beside_the_suite_is_repeated_alone(hiro, tmp_path, monkeypatch):
     run_tests, suite_may_end, starved = runner.run_tests, Event(), []
 
-    def on_a_crowded_machine(room, layout, selection, seconds):
+    def on_a_crowded_machine(run_folder, layout, selection, seconds):
         if not selection.contract_only:
             suite_may_end.wait(60)
         elif not suite_may_end.is_set():
-            starved.append(run := run_tests(room, layout, replace(selection, hang_seconds=0.02), seconds))
+            starved.append(
+                run := run_tests(run_folder, layout, replace(selection, hang_seconds=0.02), seconds)
+            )
             if len(starved) == 2:
                 suite_may_end.set()
             return run
-        return run_tests(room, layout, selection, seconds)
+        return run_tests(run_folder, layout, selection, seconds)
 
     monkeypatch.setattr(runner, "run_tests", on_a_crowded_machine)
     monkeypatch.setattr(runner.Runner, "runs_can_meet", False)
@@ -43,9 +45,9 @@ def test_a_contrast_that_runs_out_of_time_beside_the_suite_is_repeated_alone(hir
 def test_the_suite_that_was_started_early_is_not_run_again(hiro, tmp_path, monkeypatch):
     run_tests, suites = runner.run_tests, []
 
-    def counted(room, layout, selection, seconds):
+    def counted(run_folder, layout, selection, seconds):
         suites.append(selection == Selection(("tests",)))
-        return run_tests(room, layout, selection, seconds)
+        return run_tests(run_folder, layout, selection, seconds)
 
     monkeypatch.setattr(runner, "run_tests", counted)
     monkeypatch.setattr(runner.Runner, "runs_can_meet", False)

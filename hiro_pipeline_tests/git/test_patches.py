@@ -25,7 +25,7 @@ CHANGES = {
 }
 
 
-class Bench:
+class PatchedRepository:
     """A repository whose `HEAD` makes the changes, and an index that still holds its parent."""
 
     def __init__(self, folder):
@@ -55,8 +55,8 @@ class Bench:
 
 
 @pytest.fixture
-def bench(tmp_path):
-    return Bench(tmp_path)
+def repo(tmp_path):
+    return PatchedRepository(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -73,9 +73,9 @@ def bench(tmp_path):
         "diff -ruN -x .git ../repo.orig .",
     ],
 )
-def test_every_usual_kind_of_diff_gives_the_same_tree(bench, command):
-    assert bench.apply(bench.output(command)) is None
-    assert bench.differs_from("HEAD") == []
+def test_every_usual_kind_of_diff_gives_the_same_tree(repo, command):
+    assert repo.apply(repo.output(command)) is None
+    assert repo.differs_from("HEAD") == []
 
 
 @pytest.mark.parametrize(
@@ -90,31 +90,31 @@ def test_every_usual_kind_of_diff_gives_the_same_tree(bench, command):
         pytest.param(lambda patch: b"Try this:\n```diff\n" + patch + b"```\n", id="from a chat"),
     ],
 )
-def test_a_patch_that_travelled_keeps_each_files_line_ends(bench, mangle):
-    assert bench.apply(mangle(bench.output("git diff base"))) is None
-    assert bench.differs_from("HEAD") == []
+def test_a_patch_that_travelled_keeps_each_files_line_ends(repo, mangle):
+    assert repo.apply(mangle(repo.output("git diff base"))) is None
+    assert repo.differs_from("HEAD") == []
 
 
-def test_a_diff_against_a_backup_changes_the_original(bench):
-    write_files(bench.root, {"src/shop/fees.py.bak": BEFORE["src/shop/fees.py"]})
+def test_a_diff_against_a_backup_changes_the_original(repo):
+    write_files(repo.root, {"src/shop/fees.py.bak": BEFORE["src/shop/fees.py"]})
 
-    assert bench.apply(bench.output("diff -u src/shop/fees.py.bak src/shop/fees.py")) is None
-    assert bench.differs_from("base") == ["src/shop/fees.py"]
-
-
-def test_a_series_may_rename_what_it_changed_and_add_binary_files(bench):
-    bench.commit({"src/shop/fees.py": None, "fees.py": CHANGES["src/shop/fees.py"], "a.bin": b"\0\r\n\xff"})
-
-    assert bench.apply(bench.output("git format-patch --stdout base")) is None
-    assert bench.differs_from("HEAD") == []
+    assert repo.apply(repo.output("diff -u src/shop/fees.py.bak src/shop/fees.py")) is None
+    assert repo.differs_from("base") == ["src/shop/fees.py"]
 
 
-def test_a_series_applies_whole_or_not_at_all(bench):
-    bench.commit({"src/shop/fees.py": b"later = 1\n"})
-    patch = bench.output("git format-patch --stdout base").replace(b"-def fee", b"-def other")
+def test_a_series_may_rename_what_it_changed_and_add_binary_files(repo):
+    repo.commit({"src/shop/fees.py": None, "fees.py": CHANGES["src/shop/fees.py"], "a.bin": b"\0\r\n\xff"})
 
-    assert bench.apply(patch).startswith("in commit 2 of 2, src/shop/fees.py does not have the lines")
-    assert bench.differs_from("base") == []
+    assert repo.apply(repo.output("git format-patch --stdout base")) is None
+    assert repo.differs_from("HEAD") == []
+
+
+def test_a_series_applies_whole_or_not_at_all(repo):
+    repo.commit({"src/shop/fees.py": b"later = 1\n"})
+    patch = repo.output("git format-patch --stdout base").replace(b"-def fee", b"-def other")
+
+    assert repo.apply(patch).startswith("in commit 2 of 2, src/shop/fees.py does not have the lines")
+    assert repo.differs_from("base") == []
 
 
 @pytest.mark.parametrize(
@@ -126,9 +126,9 @@ def test_a_series_applies_whole_or_not_at_all(bench):
         (b"--- /dev/null\n+++ b/../out.py\n@@ -0,0 +1 @@\n+a\n", "invalid path"),
     ],
 )
-def test_a_patch_that_cannot_apply_says_why(bench, patch, cause):
-    assert cause in bench.apply(patch)
-    assert bench.differs_from("base") == []
+def test_a_patch_that_cannot_apply_says_why(repo, patch, cause):
+    assert cause in repo.apply(patch)
+    assert repo.differs_from("base") == []
 
 
 LINES = "".join(f"line {number}\n" for number in range(20)).encode()
@@ -141,12 +141,12 @@ HUNK = re.compile(rb"@@ -(\d+),(\d+) \+(\d+),(\d+) @@")
 
 
 @pytest.fixture
-def several_hunks(bench):
-    bench.commit({"a.txt": LINES, "z.txt": LINES})
-    bench.git.read_tree("HEAD", env=bench.index)
+def several_hunks(repo):
+    repo.commit({"a.txt": LINES, "z.txt": LINES})
+    repo.git.read_tree("HEAD", env=repo.index)
     ends = LINES.replace(b"line 0\n", b"first\n").replace(b"line 19\n", b"last\n- \n")
-    bench.commit({"a.txt": ends, "new.txt": b"1\n\n2\n3\n", "z.txt": ends})
-    return bench
+    repo.commit({"a.txt": ends, "new.txt": b"1\n\n2\n3\n", "z.txt": ends})
+    return repo
 
 
 @pytest.mark.parametrize("command", KINDS)
@@ -184,12 +184,12 @@ def test_a_patch_that_is_cut_off_is_refused(several_hunks, command):
         (b"Binary files a/x.png and b/x.png differ\n", "lacks the file's content"),
     ],
 )
-def test_prose_may_follow_a_diff_but_a_change_may_not(bench, tail, cause):
-    said = bench.apply(b"--- a/old.txt\n+++ b/old.txt\n@@ -1 +1 @@\n--- gone\n+++ back\n" + tail)
-    assert cause in said if cause else (said, bench.differs_from("base")) == (None, ["old.txt"])
+def test_prose_may_follow_a_diff_but_a_change_may_not(repo, tail, cause):
+    said = repo.apply(b"--- a/old.txt\n+++ b/old.txt\n@@ -1 +1 @@\n--- gone\n+++ back\n" + tail)
+    assert cause in said if cause else (said, repo.differs_from("base")) == (None, ["old.txt"])
 
 
-def test_a_header_that_makes_git_abort_is_not_blamed_on_a_lock(bench):
-    patch = bench.output("git diff base").replace(b"new file mode ", "new file mode\u00a0".encode())
+def test_a_header_that_makes_git_abort_is_not_blamed_on_a_lock(repo):
+    patch = repo.output("git diff base").replace(b"new file mode ", "new file mode\u00a0".encode())
 
-    assert "index.lock" not in bench.apply(patch)
+    assert "index.lock" not in repo.apply(patch)

@@ -3,8 +3,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from hiro_pipeline.reporting.html.diffs import diff_rows
-from hiro_pipeline.reporting.html.page import render_page
+from hiro_pipeline.reporting.html.page import diff_rows, render_page
 from hiro_pipeline.reporting.overview import overview_of
 from hiro_pipeline.reporting.page import write_report
 from hiro_pipeline_tests.browser import page  # noqa: F401

@@ -32,7 +32,7 @@ def attempt_on(folder, source, tests=None, **builder):
 
 
 def after(task, proposal):
-    """The brief of the attempt that follows this proposal."""
+    """The task of the attempt that follows this proposal."""
     reflection = Reflection(
         attempt=1,
         stage="construction",

@@ -8,8 +8,8 @@ import pytest
 
 from hiro_pipeline.builders.templates import additions, replacements, statements
 from hiro_pipeline.builders.templates.catalogue import edits_for
+from hiro_pipeline.builders.templates.edit_runner import CoveredLine
 from hiro_pipeline.builders.templates.suspects import rank
-from hiro_pipeline.builders.templates.trials import CoveredLine
 
 NAMES = (("n", "number"), ("m", "number"), ("word", "text"), ("items", "list"), ("found", "none"))
 

@@ -7,9 +7,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from hiro_pipeline.builders.command.private_repository import private_repository
-from hiro_pipeline.builders.command.secrets import scrub
-from hiro_pipeline.builders.command.stray_files import snapshot, sweep
+from hiro_pipeline.builders.command.folder import private_repository, scrub, snapshot, sweep
 from hiro_pipeline.builders.interface import Builder, BuildFolder
 from hiro_pipeline.builders.model.client import Client
 from hiro_pipeline.builders.model.server import api_key

@@ -28,7 +28,7 @@ class Clues:
     text: str
     """The report, and the replay's calls and tracebacks."""
     feedback: str = ""
-    """On an earlier edit. Only the places in it count, for its words are the harness's."""
+    """On an earlier edit. Only the places in it count, for its words are Hiro's."""
     executed: Executed = field(default_factory=dict)
 
     @cached_property

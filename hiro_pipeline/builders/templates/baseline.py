@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hiro_pipeline.builders.templates.trials import Result, Trials
+from hiro_pipeline.builders.templates.edit_runner import EditRunner, Result
 from hiro_pipeline.records.building import BuildTask
 from hiro_pipeline.records.cases import Call, Case
 
@@ -30,11 +30,11 @@ class Baseline:
     """Public cases that fail too. They may be other bugs, so no edit has to mend them."""
 
     @classmethod
-    def measure(cls, trials: Trials, task: BuildTask) -> "Baseline":
+    def measure(cls, edit_runner: EditRunner, task: BuildTask) -> "Baseline":
         # A sampled case may miss by chance, which would throw out a good edit.
         cases = [*task.replay, *(case for case in task.public if not case.samples)]
-        rows = trials.run([None], [(case.inputs(), _TRACED_SECONDS) for case in cases], trace=True)
-        known = list(map(BaseResult, cases, rows[0], trials.judge(cases, rows)[0]))
+        rows = edit_runner.run([None], [(case.inputs(), _TRACED_SECONDS) for case in cases], trace=True)
+        known = list(map(BaseResult, cases, rows[0], edit_runner.judge(cases, rows)[0]))
         replay, public = known[: len(task.replay)], known[len(task.replay) :]
         return cls(
             failing=_quickest_first([one for one in replay if not one.held]),

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from hiro_pipeline.builders.interface import Builder, BuildFolder
 from hiro_pipeline.builders.templates.baseline import Baseline
+from hiro_pipeline.builders.templates.edit_runner import EditRunner
 from hiro_pipeline.builders.templates.search import Search
-from hiro_pipeline.builders.templates.trials import Trials
 from hiro_pipeline.gates.statements import edit_digest
 from hiro_pipeline.records.building import BuildTask, Proposal
 from hiro_pipeline.records.policy import BuilderPolicy
@@ -36,22 +36,26 @@ class TemplatesBuilder(Builder):
 
 
 def _search(inputs: str, task: BuildTask, build_folder: BuildFolder) -> Proposal:
-    trials = Trials(build_folder, time.monotonic() + build_folder.runner.policy.builder.timeout_seconds)
-    baseline = Baseline.measure(trials, task)
+    edit_runner = EditRunner(
+        build_folder, time.monotonic() + build_folder.runner.policy.builder.timeout_seconds
+    )
+    baseline = Baseline.measure(edit_runner, task)
     if not any(known.result.coverage for known in baseline.failing):
-        return _fruitless(inputs, trials, "saw no failing case of the replay run a line that may be edited")
-    search = Search(trials, baseline)
+        return _fruitless(
+            inputs, edit_runner, "saw no failing case of the replay run a line that may be edited"
+        )
+    search = Search(edit_runner, baseline)
     spent = task.spent_meanings | {earlier.meaning for earlier in task.tries if earlier.meaning}
     for edit in search.fitting_edits():
         if edit_digest([edit.change()]) not in spent and search.regression.survives(edit):
             (build_folder.folder / edit.source.path).write_bytes(edit.change().after or b"")
             return Proposal(summary=str(edit))
-    return _fruitless(inputs, trials, f"found no fix among {count(search.tried, 'small edit')}")
+    return _fruitless(inputs, edit_runner, f"found no fix among {count(search.tried, 'small edit')}")
 
 
-def _fruitless(inputs: str, trials: Trials, finding: str) -> Proposal:
+def _fruitless(inputs: str, edit_runner: EditRunner, finding: str) -> Proposal:
     obstacle = Obstacle.GAVE_UP
-    if not trials.seconds_left:
+    if not edit_runner.seconds_left:
         obstacle, finding = Obstacle.BUILDER_TIMEOUT, "found no fix within builder.timeout_seconds"
     return Proposal(summary=f"the built-in search {finding}", obstacle=obstacle, searched=inputs)
 

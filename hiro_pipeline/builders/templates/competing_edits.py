@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hiro_pipeline.builders.templates.baseline import Baseline
+from hiro_pipeline.builders.templates.edit_runner import EditRunner, Result
 from hiro_pipeline.builders.templates.probes import probes_near
 from hiro_pipeline.builders.templates.source import Mutation
-from hiro_pipeline.builders.templates.trials import Result, Trials
 
 _PROBES = 48
 _PROBE_SECONDS = 0.02
@@ -27,20 +27,22 @@ class Behaviour:
         return sum(2**-edit.cost for edit in self.edits)
 
 
-def behaviours_of(fitting: Sequence[Mutation], baseline: Baseline, trials: Trials) -> list[Behaviour]:
+def behaviours_of(
+    fitting: Sequence[Mutation], baseline: Baseline, edit_runner: EditRunner
+) -> list[Behaviour]:
     """The likeliest first."""
     concerned = {known.case.call for known in baseline.failing}
     seeds = [known for known in baseline.failing + baseline.passing if known.case.call in concerned]
     seconds = _PROBE_SECONDS + baseline.failing[0].within(0)[1]
     probes = probes_near([known.case.inputs() for known in seeds], _PROBES)
-    on_base, *rows = trials.run([None, *fitting], [(probe, seconds) for probe in probes])
+    on_base, *rows = edit_runner.run([None, *fitting], [(probe, seconds) for probe in probes])
     meant = {known.case.expect.raises.rpartition(".")[2] for known in seeds if known.case.expect.raises}
     answerable = [
         not all(_crashed(result, meant) for result in column) for column in zip(on_base, *rows, strict=True)
     ]
 
     alike: dict[tuple[str, ...], list[Mutation]] = defaultdict(list)
-    for edit, row, mended in zip(fitting, rows, _cases_mended(fitting, baseline, trials), strict=True):
+    for edit, row, mended in zip(fitting, rows, _cases_mended(fitting, baseline, edit_runner), strict=True):
         crashes = sum(
             could and _crashed(result, meant) for could, result in zip(answerable, row, strict=True)
         )
@@ -56,9 +58,9 @@ def behaviours_of(fitting: Sequence[Mutation], baseline: Baseline, trials: Trial
     return sorted(found, key=lambda behaviour: -behaviour.weight)
 
 
-def _cases_mended(edits: Sequence[Mutation], baseline: Baseline, trials: Trials) -> list[int]:
-    rows = trials.run(edits, [known.within(_PROBE_SECONDS) for known in baseline.also_failing])
-    return list(map(sum, trials.judge([known.case for known in baseline.also_failing], rows)))
+def _cases_mended(edits: Sequence[Mutation], baseline: Baseline, edit_runner: EditRunner) -> list[int]:
+    rows = edit_runner.run(edits, [known.within(_PROBE_SECONDS) for known in baseline.also_failing])
+    return list(map(sum, edit_runner.judge([known.case for known in baseline.also_failing], rows)))
 
 
 def _crashed(result: Result, meant: set[str]) -> bool:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 from functools import partial
 from importlib.resources import files
@@ -14,10 +14,13 @@ from markupsafe import Markup
 
 from hiro_pipeline.gates.registry import gate_named
 from hiro_pipeline.records.text import clip, count, printable
-from hiro_pipeline.reporting.html.diffs import diff_rows
 from hiro_pipeline.reporting.overview import Overview
 
 _DAYS_PLOTTED = 14
+
+
+_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
+_SAID_BY_THE_FILE_ROW = ("index ", "--- ", "+++ ")
 
 
 def render_page(overview: Overview) -> str:
@@ -63,3 +66,23 @@ def _words(name: str) -> str:
 def _last_days(per_day: Mapping[str, int], today: date) -> dict[date, int]:
     days = (today - timedelta(days=back) for back in reversed(range(_DAYS_PLOTTED)))
     return {day: per_day.get(day.isoformat(), 0) for day in days}
+
+
+def diff_rows(diff: str) -> Iterator[tuple[str, str]]:
+    """Each row's kind and text. Inside a hunk, a line that starts with `---` is a removal like any other."""
+    in_header = False
+    for line in diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
+        if line.startswith("diff --git "):
+            in_header = True
+            yield "file", _path_in(line)
+        elif line.startswith("@@") or not in_header:
+            in_header = False
+            yield _KINDS.get(line[:1], "kept"), line
+        elif not line.startswith(_SAID_BY_THE_FILE_ROW):
+            yield "hunk", line
+
+
+def _path_in(heading: str) -> str:
+    """Frozen diffs hold no renames, so the heading names one path twice."""
+    twice = heading.removeprefix("diff --git ")
+    return twice[: len(twice) // 2].replace("a/", "", 1)

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from hiro_pipeline.builders.interface import BuildFolder
+from hiro_pipeline.builders.templates.edit_runner import EditRunner
 from hiro_pipeline.builders.templates.source import Mutation, ParsedModule, Splice
-from hiro_pipeline.builders.templates.trials import Trials
 from hiro_pipeline.records.cases import Call
 from hiro_pipeline_tests.runners import make_runner, make_tree
 
@@ -30,7 +30,7 @@ def edit(old, new):
 @pytest.mark.parametrize("edits_per_fork", [1, 25])
 def test_each_edit_starts_clean_whatever_the_one_before_did(tmp_path, edits_per_fork):
     base = make_tree(tmp_path, {"shop/__init__.py": CALLS, "shop/rates.py": RATES})
-    trials = Trials(BuildFolder(tmp_path, base, make_runner(tmp_path)), time.monotonic() + 300)
+    edit_runner = EditRunner(BuildFolder(tmp_path, base, make_runner(tmp_path)), time.monotonic() + 300)
     expected = [
         (None, 11),
         (edit("10", "20"), 21),
@@ -43,7 +43,7 @@ def test_each_edit_starts_clean_whatever_the_one_before_did(tmp_path, edits_per_
         (edit("10", "rate()"), "RecursionError"),
         (None, 11),
     ]
-    rows = trials.run(
+    rows = edit_runner.run(
         [one for one, _ in expected], [(Call(call="shop:f"), 0.3)], edits_per_fork=edits_per_fork
     )
     seen = [result.observation for (result,) in rows]

@@ -44,7 +44,7 @@ _NO_RESULT = Result(
 
 
 @dataclass(frozen=True)
-class Trials:
+class EditRunner:
     build_folder: BuildFolder
     deadline: float
 

@@ -32,7 +32,7 @@ class ScriptedClock:
 
 
 @dataclass
-class Rig:
+class ScriptedTarget:
     project: Project
     clock: ScriptedClock
     answers: deque[str | Reply] = field(default_factory=deque)
@@ -82,7 +82,7 @@ def vouch_for(workspace: Workspace, exercised: str = "") -> None:
 
 
 @contextmanager
-def rig_like(sandbox: Sandbox) -> Iterator[Rig]:
+def target_like(sandbox: Sandbox) -> Iterator[ScriptedTarget]:
     """It runs code under the same interpreter and isolation as the real target."""
     answers: deque[str | Reply] = deque()
     with (
@@ -92,6 +92,8 @@ def rig_like(sandbox: Sandbox) -> Iterator[Rig]:
         drill_target.lay_out(folder / "repo", sandbox, server.base_url)
         commit_as_new_repository(folder / "repo", "Open the shop")
         clock = ScriptedClock()
-        rig = Rig(Project(Repository(folder / "repo"), folder / "state", clock=clock), clock, answers)
-        vouch_for(Workspace.of(rig.project))
-        yield rig
+        target = ScriptedTarget(
+            Project(Repository(folder / "repo"), folder / "state", clock=clock), clock, answers
+        )
+        vouch_for(Workspace.of(target.project))
+        yield target
