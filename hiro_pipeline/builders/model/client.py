@@ -59,6 +59,7 @@ class Client:
 
     def ask(self, prompt: str) -> str:
         """The answer, without the thinking. The exchange is kept whatever comes of it."""
+        prompt = self._server.redact(prompt)
         cap = min(self.window.room_after(prompt), self._policy.answer_tokens)
         started = time.monotonic()
         reply = self._send(prompt, cap)
