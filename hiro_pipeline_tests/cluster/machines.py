@@ -79,10 +79,10 @@ def remote(runner):
 class Worker:
     process: subprocess.Popen
 
-    def is_running_tests(self):
+    def is_running(self, word):
         with suppress(psutil.Error):
             descendants = psutil.Process(self.process.pid).children(recursive=True)
-            return any("hiro_inside.plugin" in child.cmdline() for child in descendants)
+            return any(word in child.cmdline() for child in descendants)
 
     def kill(self):
         if self.process.poll() is None:

@@ -43,6 +43,7 @@ def test_two_workers(workers, target, tmp_path, monkeypatch):
     each_case_is_timed_on_one_worker_and_both_get_a_share(shop)
     a_worker_unlike_the_coordinator_is_an_outage(shop, monkeypatch)
     an_order_that_crashes_counts_against_its_idea(shop)
+    a_run_that_is_called_off_ends_on_its_worker(shop, workers)
     a_worker_killed_midway_costs_no_attempt(target, workers)
     with_no_worker_left_there_is_an_outage(shop, workers)
 
@@ -84,6 +85,19 @@ def an_order_that_crashes_counts_against_its_idea(shop):
         remote(shop.runner).tool(shop.base, ["true", "\0"])
 
 
+def a_run_that_is_called_off_ends_on_its_worker(shop, workers):
+    runner = remote(make_runner(shop.base.export))
+
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(runner.tool, shop.base, ["sleep", "800"])
+        wait_until(lambda: run.done() or any(one.is_running("800") for one in workers))
+        runner.sandbox.closed.set()
+
+    with pytest.raises(RetryLater, match="called off"):
+        run.result()
+    wait_until(lambda: not any(one.is_running("800") for one in workers))
+
+
 def a_worker_killed_midway_costs_no_attempt(target, workers):
     target.submit(FIX, **FEE)
     target.drive(until=Stage.PROMOTION)
@@ -91,7 +105,9 @@ def a_worker_killed_midway_costs_no_attempt(target, workers):
 
     with ThreadPoolExecutor() as pool:
         promotion = pool.submit(target.step)
-        busy = wait_until(lambda: promotion.done() or [one for one in workers if one.is_running_tests()])
+        busy = wait_until(
+            lambda: promotion.done() or [one for one in workers if one.is_running("hiro_inside.plugin")]
+        )
         assert not promotion.done(), promotion.result()
         busy[0].kill()
         promotion.result()
