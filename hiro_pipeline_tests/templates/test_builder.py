@@ -40,6 +40,7 @@ def after(task, proposal):
         baseline_excerpt="",
         candidate_excerpt="",
         progress="",
+        searched=proposal.searched,
         next_strategy=Strategy.CORRECT_EDIT,
         changed_files=(),
         patch_excerpt="",
