@@ -15,7 +15,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from hiro_pipeline.builders.context.index import Index
+from hiro_pipeline.builders.context.passages import Index
 from hiro_pipeline.builders.kit import Kit
 from hiro_pipeline.builders.model.prompter import Prompter, Question
 from hiro_pipeline.builders.model.window import Window

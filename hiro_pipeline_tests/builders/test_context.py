@@ -1,6 +1,6 @@
 import pytest
 
-from hiro_pipeline.builders.context.index import Index
+from hiro_pipeline.builders.context.passages import Index
 from hiro_pipeline.builders.context.ranking import Clues
 from hiro_pipeline.builders.context.selection import select
 from hiro_pipeline.builders.kit import Kit

@@ -14,7 +14,7 @@ from hiro_pipeline.gates.promises.gate import weakened
 from hiro_pipeline.gates.promises.suite_source import SuiteSource
 from hiro_pipeline.gates.safety import judge_safety
 from hiro_pipeline.gates.statements import matches
-from hiro_pipeline.gates.tested.functions import names_for
+from hiro_pipeline.gates.tested.gate import names_for
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.policy import Policy
 from hiro_pipeline.records.runs import Activity, Raised, TestResult, TestRun

@@ -6,7 +6,9 @@ from textwrap import indent
 
 import pytest
 
-from hiro_pipeline.builders.templates import additions, replacements, statements
+from hiro_pipeline.builders.templates import catalogue as additions
+from hiro_pipeline.builders.templates import catalogue as replacements
+from hiro_pipeline.builders.templates import catalogue as statements
 from hiro_pipeline.builders.templates.catalogue import edits_for
 from hiro_pipeline.builders.templates.edit_runner import CoveredLine
 from hiro_pipeline.builders.templates.suspects import rank

@@ -6,7 +6,7 @@ import pytest
 
 from hiro_pipeline.builders.interface import BuildFolder
 from hiro_pipeline.builders.templates.edit_runner import EditRunner
-from hiro_pipeline.builders.templates.source import Mutation, ParsedModule, Splice
+from hiro_pipeline.builders.templates.sites import Mutation, ParsedModule, Splice
 from hiro_pipeline.records.cases import Call
 from hiro_pipeline_tests.runners import make_runner, make_tree
 

@@ -1,18 +1,61 @@
-"""Cutting a file into the passages that a prompt may show."""
+"""All that a model may be shown of a repository, cut into passages whose words can be compared."""
 
 import ast
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
 
-from hiro_pipeline.builders.context.words import words
 from hiro_pipeline.builders.edits.source import Source
-from hiro_pipeline.builders.edits.symbols import Symbol, span_of, symbols_in
+from hiro_pipeline.builders.edits.symbols import Symbol, ends_with, span_of, symbols_in
+from hiro_pipeline.records.layout import Layout, Role
 from hiro_pipeline.records.syntax import Definition, bound_name, is_inert, module_of
+from hiro_pipeline.sandbox.folders import files_in
+
+_IDENTIFIER = re.compile(r"[^\W\d]\w*")
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_ENDING = re.compile(r"(?<=\w{3})(ations?|ings?|ed|es|(?<!s)s|e)$")
+_FILLER = re.compile(
+    "a|an|and|are|as|at|be|but|by|for|from|has|i|if|in|is|it|its|no|not|of|on|or|self|should|"
+    "that|the|this|to|was|when|where|which|with"
+)
+
 
 _PAGE_LINES = 30
+
+
+_LARGEST_FILE_BYTES = 1_000_000
+_LINES = re.compile(r"(.+?):+(\d{1,9})(?:-(\d{1,9}))?")
+
+
+def identifiers(text: str) -> list[str]:
+    return _IDENTIFIER.findall(text)
+
+
+def words(text: str) -> list[str]:
+    """Stems, with `lateFee` and `late_fee` taken apart."""
+    parts = map(str.lower, _PART.findall(text))
+    return [_ENDING.sub("", part) for part in parts if not _FILLER.fullmatch(part)]
+
+
+def phrases(text: str) -> set[str]:
+    """Runs of three words, by which a quoted message is traced to the code that writes it."""
+    pairs = pairwise(identifiers(text))
+    return {f"{first} {second} {third}" for (first, second), (_, third) in pairwise(pairs)}
+
+
+def code_names(text: str) -> set[str]:
+    """The dotted names that are written as code, and so are not just English words."""
+    found = re.finditer(r"(`|@|::|:|, in |\d in )?([^\W\d]\w*(?:(?:\.|::)[^\W\d]\w*)*)(\(?)", text)
+    return {
+        name.replace("::", ".")
+        for before, name, after in (match.groups() for match in found)
+        if before or after or re.search(r"[_.]|.[A-Z]", name)
+    }
 
 
 class Kind(Enum):
@@ -129,3 +172,55 @@ def _messages(parts: Sequence[ast.AST]) -> str:
     docstrings = {part.value for part in parts if isinstance(part, ast.Expr)}
     constants = (part.value for part in parts if isinstance(part, ast.Constant) and part not in docstrings)
     return "\n".join(value for value in constants if isinstance(value, str))
+
+
+@dataclass(frozen=True)
+class Index:
+    code: tuple[Passage, ...]
+    tests: tuple[Passage, ...]
+
+    @classmethod
+    def of(cls, folder: Path, layout: Layout, withheld: Collection[str] = ()) -> "Index":
+        roles = {path: layout.role_in(folder, path) for path in files_in(folder) if path not in withheld}
+        code = [path for path, role in roles.items() if role is Role.PRODUCTION]
+        fixtures = [path for path in roles if Path(path).name == "conftest.py"]
+        tests = [path for path, role in roles.items() if role is Role.TEST and path.endswith(".py")]
+        return cls(tuple(_read(folder, code)), tuple(_read(folder, tests + fixtures)))
+
+    def look_up(self, wish: str) -> list[Passage]:
+        """Finds `path::Class.method`, `Class.method`, `module:function`, `path` or `path:10-40`."""
+        everything = (*self.code, *self.tests)
+        if lines := _LINES.fullmatch(wish):
+            first, last = int(lines[2]) - 1, int(lines[3] or int(lines[2]) + 30)
+            return [
+                Passage(one.path, one.source, range(max(first, 0), min(last, len(one.source.lines))))
+                for one in self.look_up(lines[1])[:1]
+                if first < min(last, len(one.source.lines))
+            ]
+        if in_file := [passage for passage in everything if f"/{passage.path}".endswith(f"/{wish}")]:
+            return in_file
+        path, _, name = wish.partition("::") if "::" in wish else ("", "", wish)
+        steps = re.split(r"[.:]+", name)
+        # The start of a dotted name may be a module, and its end something inside a function.
+        guesses = [steps[start:] for start in range(len(steps))] + [steps[:-1], steps[:1]]
+        for among in ([one for one in everything if one.path == path], self.code, self.tests):
+            for guess in filter(None, map(".".join, guesses)):
+                if found := [passage for passage in among if ends_with(passage.name, guess)]:
+                    return [part for passage in found for part in (passage, *self.members(passage))]
+        return []
+
+    def members(self, passage: Passage) -> list[Passage]:
+        if passage.kind is not Kind.CLASS:
+            return []
+        return [
+            one for one in (*self.code, *self.tests) if (one.path, one.owner) == (passage.path, passage.name)
+        ]
+
+
+def _read(folder: Path, paths: list[str]) -> Iterator[Passage]:
+    for path in paths:
+        file = folder / path
+        # A link could lead to the held-out suite, or to anything else on this machine.
+        is_plain = file.resolve() == folder.resolve() / path and file.stat().st_size <= _LARGEST_FILE_BYTES
+        if is_plain and path.isprintable() and (source := Source.decode(file.read_bytes())):
+            yield from passages_in(path, source)

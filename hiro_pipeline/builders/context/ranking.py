@@ -2,14 +2,17 @@
 
 import math
 import re
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from hiro_pipeline.builders.context.passages import Kind, Passage
-from hiro_pipeline.builders.context.words import code_names, identifiers, phrases, words
+from hiro_pipeline.builders.context.passages import Kind, Passage, code_names, identifiers, phrases, words
 from hiro_pipeline.builders.edits.symbols import ends_with
+from hiro_pipeline.builders.interface import BuildFolder
+from hiro_pipeline.builders.templates.edit_runner import EditRunner
+from hiro_pipeline.records.cases import Case
 
 Scores = dict[Passage, float]
 Executed = Mapping[str, Set[int]]
@@ -21,6 +24,9 @@ _IN_TRACEBACK, _NAMED, _QUOTED, _EXECUTED, _MENTIONED = 3.0, 2.0, 2.0, 1.0, 0.3
 _TO_USED, _TO_MEMBERS = 0.4, 0.5
 _HOPS = 3
 _FRAME = re.compile(r"(?<![\w./\\-])([\w./\\-]+\.py)(?:\", line |:)(\d{1,9})")
+
+
+_CPU_SECONDS_EACH, _SECONDS_IN_ALL = 2, 60
 
 
 @dataclass(frozen=True)
@@ -134,3 +140,14 @@ def _by_name(passages: Sequence[Passage]) -> dict[str, list[Passage]]:
     for passage in passages:
         by_name[passage.short_name].append(passage)
     return by_name
+
+
+def lines_run_by(cases: Sequence[Case], build_folder: BuildFolder) -> Executed:
+    """Only a clue: a call that is cut short gives the lines that it reached."""
+    calls = [(case.inputs(), _CPU_SECONDS_EACH) for case in cases]
+    [results] = EditRunner(build_folder, time.monotonic() + _SECONDS_IN_ALL).run([None], calls, trace=True)
+    lines = defaultdict(set)
+    for result in results:
+        for covered in result.coverage:
+            lines[covered.path].add(covered.line)
+    return lines

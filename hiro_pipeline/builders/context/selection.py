@@ -2,20 +2,84 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from heapq import nlargest
-from itertools import islice
+from itertools import groupby, islice
 
-from hiro_pipeline.builders.context.excerpts import Excerpt, Excerpts
-from hiro_pipeline.builders.context.index import Index
-from hiro_pipeline.builders.context.passages import Kind, Passage
+from hiro_pipeline.builders.context.passages import Index, Kind, Passage, identifiers, words
 from hiro_pipeline.builders.context.ranking import Clues, Scores, in_order, likeness, rank
-from hiro_pipeline.builders.context.words import identifiers, words
+from hiro_pipeline.builders.edits.source import Source
 from hiro_pipeline.records.text import clip
+
+_LONG_DOCSTRING, _DOCSTRING_START = 8, 3
+# What a passage costs beyond its lines: a note on the gap before it, and perhaps a file's heading.
+_GAP_BYTES, _FILE_BYTES = 32, 48
+
 
 _LEADERS = 2
 # Code that scores under this share of the best is a distraction, even where there is room for it.
 _RELEVANT = 0.15
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    path: str
+    text: str
+
+
+@dataclass
+class Excerpts:
+    room: int
+    sources: dict[str, Source] = field(default_factory=dict)
+    shown: dict[str, set[int]] = field(default_factory=dict)
+
+    def add(self, passage: Passage, limit: int, *, briefly: bool = False) -> bool:
+        """All of the passage, or if need be all but a long docstring, or nothing."""
+        return any(self._take(passage, lines, limit) for lines in _forms(passage)[briefly:])
+
+    def add_around(self, passage: Passage, focus: Iterable[int], limit: int) -> None:
+        """As much of the passage as fits, nearest to the lines in focus."""
+        centres = [*focus, *passage.heading[:1]] or [passage.lines[0]]
+        lines = sorted(_forms(passage)[-1], key=lambda line: min(abs(line - centre) for centre in centres))
+        while lines and not self._take(passage, lines, limit):
+            del lines[len(lines) * 9 // 10 :]
+
+    def holds(self, passage: Passage) -> bool:
+        return self.shown.get(passage.path, set()).issuperset(_forms(passage)[-1])
+
+    def by_file(self) -> list[Excerpt]:
+        return [Excerpt(path, _laid_out(self.sources[path], lines)) for path, lines in self.shown.items()]
+
+    def _take(self, passage: Passage, lines: Iterable[int], limit: int) -> bool:
+        shown = self.shown.get(passage.path, set())
+        new = {*lines, *passage.heading} - shown
+        cost = sum(len(passage.source.lines[line].encode()) + 1 for line in new)
+        cost += _GAP_BYTES * sum(line - 1 not in new and line - 1 not in shown for line in new)
+        cost += 0 if shown else _FILE_BYTES + len(passage.path)
+        if cost > min(limit, self.room):
+            return False
+        self.room -= cost
+        self.sources[passage.path] = passage.source
+        self.shown[passage.path] = shown | new
+        return True
+
+
+def _forms(passage: Passage) -> list[list[int]]:
+    is_long = len(passage.docstring) > _LONG_DOCSTRING
+    left_out = passage.docstring[_DOCSTRING_START:-1] if is_long else range(0)
+    return [list(passage.lines), [line for line in passage.lines if line not in left_out]]
+
+
+def _laid_out(source: Source, shown: set[int]) -> str:
+    rows = []
+    for is_shown, run in groupby(range(len(source.lines)), shown.__contains__):
+        numbers = list(run)
+        lines = [source.lines[number] for number in numbers]
+        if is_shown or len("\n".join(lines)) < _GAP_BYTES:
+            rows += lines
+        else:
+            rows.append(f"[lines {numbers[0] + 1}-{numbers[-1] + 1} not shown]")
+    return "\n".join(rows)
 
 
 @dataclass(frozen=True)

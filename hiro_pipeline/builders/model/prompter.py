@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from itertools import chain, zip_longest
 
-from hiro_pipeline.builders.context.coverage import lines_run_by
-from hiro_pipeline.builders.context.index import Index
-from hiro_pipeline.builders.context.ranking import Clues, Executed
+from hiro_pipeline.builders.context.passages import Index
+from hiro_pipeline.builders.context.ranking import Clues, Executed, lines_run_by
 from hiro_pipeline.builders.context.selection import Context, select
 from hiro_pipeline.builders.interface import BuildFolder
 from hiro_pipeline.builders.prompts.context import PromptContext

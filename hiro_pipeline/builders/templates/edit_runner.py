@@ -1,4 +1,4 @@
-"""Running many edits in one sandboxed child, and judging what they gave outside it."""
+"""Running the known cases under many edits in one sandboxed child, and judging them outside it."""
 
 import time
 from collections.abc import Sequence
@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from hiro_pipeline.builders.interface import BuildFolder
-from hiro_pipeline.builders.templates.source import Mutation
+from hiro_pipeline.builders.templates.sites import Mutation
+from hiro_pipeline.records.building import BuildTask
 from hiro_pipeline.records.cases import Call, Case
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.runs import HANG, Observation, Raised
 from hiro_pipeline.sandbox.runs import write_job
+
+_TRACED_SECONDS = 1.0
 
 
 class CoveredLine(Record):
@@ -89,3 +92,40 @@ class EditRunner:
         seen = [[row[index].observation for row in rows] for index in range(len(cases))]
         complaints, fault = self.build_folder.runner.complaints(self.build_folder.base, cases, seen)
         return [[not (fault or of_case[index]) for of_case in complaints] for index in range(len(rows))]
+
+
+@dataclass(frozen=True)
+class BaseResult:
+    case: Case
+    result: Result
+    held: bool
+
+    def within(self, seconds: float) -> tuple[Call, float]:
+        """Its call, with that much processor time beyond what it took under the tracer."""
+        return self.case.inputs(), seconds + (0 if self.result.hung else self.result.cpu_seconds)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    failing: list[BaseResult]
+    """The replay's failing cases, the quickest first."""
+    passing: list[BaseResult]
+    also_failing: list[BaseResult]
+    """Public cases that fail too. They may be other bugs, so no edit has to mend them."""
+
+    @classmethod
+    def measure(cls, edit_runner: EditRunner, task: BuildTask) -> "Baseline":
+        # A sampled case may miss by chance, which would throw out a good edit.
+        cases = [*task.replay, *(case for case in task.public if not case.samples)]
+        rows = edit_runner.run([None], [(case.inputs(), _TRACED_SECONDS) for case in cases], trace=True)
+        known = list(map(BaseResult, cases, rows[0], edit_runner.judge(cases, rows)[0]))
+        replay, public = known[: len(task.replay)], known[len(task.replay) :]
+        return cls(
+            failing=_quickest_first([one for one in replay if not one.held]),
+            passing=_quickest_first([one for one in known if one.held]),
+            also_failing=[one for one in public if not one.held],
+        )
+
+
+def _quickest_first(known: Sequence[BaseResult]) -> list[BaseResult]:
+    return sorted(known, key=lambda one: (one.result.hung, one.result.cpu_seconds))

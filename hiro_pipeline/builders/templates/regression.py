@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter, ValidationError
 
 from hiro_pipeline.builders.templates.edit_runner import EditRunner
-from hiro_pipeline.builders.templates.source import Mutation
+from hiro_pipeline.builders.templates.sites import Mutation
 from hiro_pipeline.builders.templates.suspects import Place
 from hiro_pipeline.records.runs import TestRun
 from hiro_pipeline.sandbox.runs import Selection, run_tests

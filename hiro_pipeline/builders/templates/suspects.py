@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hiro_pipeline.builders.templates.edit_runner import CoveredLine
-from hiro_pipeline.builders.templates.sites import EditSite
-from hiro_pipeline.builders.templates.source import ParsedModule
+from hiro_pipeline.builders.templates.sites import EditSite, ParsedModule
 from hiro_pipeline.records.syntax import Definition, final_name
 
 Place = tuple[str, int]
