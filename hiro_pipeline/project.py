@@ -169,6 +169,8 @@ class Workspace:
     policy: Policy
     branch: str
     head: str
+    stacked: bool = False
+    """`head` is no commit of the branch, but a candidate that has yet to land."""
     _open: ExitStack = field(default_factory=ExitStack, init=False, compare=False, repr=False)
 
     def __enter__(self) -> Self:
@@ -220,7 +222,7 @@ class Workspace:
 
     def frozen_tree(self, candidate: Construction) -> str:
         """Made again from the packet, since git may have collected objects that no ref held."""
-        tree = merged(self.repository, candidate.base_commit, candidate.patch)
+        tree = merged(self.repository, self.head, candidate.patch)
         if tree is None or tree != candidate.tree:
             raise Tampering(f"the frozen patch no longer gives the tree {candidate.tree}")
         return tree

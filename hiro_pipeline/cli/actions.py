@@ -5,20 +5,39 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hiro_pipeline.cli.terminal import IdeaId, open_project, say, tell
+from hiro_pipeline.cli.terminal import Exit, IdeaId, open_project, say, tell
+from hiro_pipeline.records.errors import InputError
 
 if TYPE_CHECKING:
+    from hiro_pipeline.lifecycle.idea_state import IdeaState
     from hiro_pipeline.project import Project
 
 Reason = Annotated[str, typer.Option(help="Kept in the ledger.", show_default=False)]
+_NOT_LANDED = {"rejected": Exit.REJECTED, "awaiting_approval": Exit.NEEDS_APPROVAL}
 
 
-def approve(context: typer.Context, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
-    """Approve diffs, and land them one at a time."""
+def approve(
+    context: typer.Context,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", show_default=False)] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every waiting idea that no gate holds.")] = False,
+) -> None:
+    """Approve diffs, test them together, and land those that pass."""
     from hiro_pipeline.steps import actions
 
-    actions.approve(project := open_project(context), ids)
-    _carry_out(project, ids)
+    if not (ids or everything):
+        raise InputError("name the ideas to approve, or give --all")
+    project, named = open_project(context), ids or []
+    clear, held = actions.waiting(project) if everything else ([], [])
+    if left := [name for name in held if name not in named]:
+        say(f"Held by a gate, and so approved only by name: {', '.join(left)}")
+    if not (chosen := list(dict.fromkeys([*named, *clear]))):
+        tell("Nothing to approve.")
+        return
+    actions.approve(project, chosen)
+    # One whose landing is only put off, as by a pause, has not failed.
+    states = [idea.state for idea in _carry_out(project, chosen) if not idea.awaits_the_governor]
+    if failed := [state for state in states if state not in ("implemented", "superseded")]:
+        raise typer.Exit(min(_NOT_LANDED.get(state, Exit.ARTIFACT_BLOCKED) for state in failed))
 
 
 def reject(context: typer.Context, idea_id: IdeaId, reason: Reason = "") -> None:
@@ -94,19 +113,24 @@ def resume(context: typer.Context) -> None:
 COMMANDS = (approve, reject, retry, prioritize, quarantine, reclassify, rollback, pause, resume)
 
 
-def _carry_out(project: "Project", ids: Collection[str]) -> None:
+def _carry_out(project: "Project", ids: Collection[str]) -> list["IdeaState"]:
     from hiro_pipeline.defs.run import ForegroundDriver
     from hiro_pipeline.lifecycle.scheduler import serves
 
     why = ForegroundDriver(project).run(wanted=lambda facts, step: serves(step, ids, facts))
     with project.ledger.reading() as ledger:
-        if any(idea.awaits_the_governor for idea in ledger.named(ids)):
-            say(f"It is recorded, and `hiro run` or `hiro up` will finish it. For now: {why}")
+        ideas = ledger.named(ids)
+    if any(idea.awaits_the_governor for idea in ideas):
+        say(f"It is recorded, and `hiro run` or `hiro up` will finish it. For now: {why}")
     for idea_id in ids:
         _tell_of(project, idea_id)
+    return ideas
 
 
 def _tell_of(project: "Project", idea_id: str) -> None:
+    from hiro_pipeline.reporting.listing import line_of
+
     with project.ledger.reading() as ledger:
         idea = ledger.idea_state(idea_id)
-    tell(f"{idea.id} is {idea.state}" + (" for now." if idea.awaits_the_governor else f". {idea.reason}"))
+        reason = line_of(idea, ledger.pipeline()).reason
+    tell(f"{idea.id} is {idea.state}" + (" for now." if idea.awaits_the_governor else f". {reason}"))

@@ -1,7 +1,7 @@
 """What a gate is given: one patch, for one idea, on one revision."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 from hiro_pipeline.gates.versions import Versions
@@ -43,6 +43,12 @@ class GateContext:
     def found(self, collect: Callable[["GateContext"], T]) -> T | None:
         """That evidence, if an earlier gate has asked for it."""
         return self._evidence.get(collect)
+
+    def for_idea(self, idea: Idea, *, sharing: Callable[["GateContext"], object]) -> "GateContext":
+        """The same changes for another idea of a batch, with evidence that does not depend on the idea."""
+        other = replace(self, idea=idea)
+        other._evidence[sharing] = self.once(sharing)
+        return other
 
     def having(self, *roles: Role) -> tuple[FileChange, ...]:
         return self.runner.layout.select(self.changes, *roles)

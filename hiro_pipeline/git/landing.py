@@ -139,14 +139,14 @@ def fast_forward(repository: Repository, branch: str, old: str, new: str) -> boo
     return True
 
 
-def finish(repository: Repository, branch: str, commit: str) -> bool:
+def finish(repository: Repository, branch: str, old: str, commit: str) -> bool:
     """Clear up after an interrupted fast-forward to this commit, and say whether it had happened."""
     _clear_ref_locks(repository, branch, commit)
     head = repository.head(branch)
     for checkout in checkouts_of(repository, branch):
         with _index_in_hand(checkout) as index:
             if head == commit:
-                _catch_up(checkout, index, commit)
+                _catch_up(checkout, index, old, commit)
     return repository.contains(head, commit)
 
 
@@ -199,8 +199,8 @@ def _differing(checkout: Repository, index: Path, commit: str, *options: str) ->
     return set(_on(checkout, index, "diff-index", *options, "--name-only", "-z", commit).split("\0"))
 
 
-def _catch_up(checkout: Repository, index: Path, commit: str) -> None:
-    changes, old = changes_between(checkout, f"{commit}^", commit), f"{commit}^"
+def _catch_up(checkout: Repository, index: Path, old: str, commit: str) -> None:
+    changes = changes_between(checkout, old, commit)
     # What differs from both commits, a person has staged since.
     behind = _differing(checkout, index, commit, "--cached") - _differing(checkout, index, old, "--cached")
     touched = edited(checkout, old, behind)

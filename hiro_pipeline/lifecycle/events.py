@@ -129,6 +129,10 @@ class CandidateFrozen(IdeaEvent):
     cleared: bool
     contrast: Contrast | None = None
     version: int = 0
+    commit: str | None = None
+    """What a candidate behind it would be built on."""
+    stacked: bool = False
+    """Its base is a candidate that had not landed."""
 
 
 class CandidateEvaluated(IdeaEvent):
@@ -139,6 +143,8 @@ class CandidateEvaluated(IdeaEvent):
 class CandidateIntegrated(IdeaEvent):
     waits: tuple[float, ...]
     """The seconds to wait before each checkpoint."""
+    stacks: bool = False
+    """It will land with nobody being asked, so others may be built on it."""
 
 
 class CheckpointRun(IdeaEvent):
@@ -154,6 +160,16 @@ class ClockSetBack(IdeaEvent):
 
 class StaleRevisionRequeued(IdeaEvent):
     reason: str
+    counts: bool = True
+    """Towards being sent to the back of its lane. Not where the cause was another candidate."""
+
+
+class VerdictDeferred(IdeaEvent):
+    """What was found on a stack stands only if the candidates ahead land."""
+
+    base: str
+    failure: Failure | None
+    """None where its bug is gone."""
 
 
 # The supervisor's decisions
@@ -205,14 +221,24 @@ class LandingStarted(IdeaEvent):
 
     commit: str
     full_suite: GateResult | None = None
+    onto: str | None = None
+    """Where the branch stood, if not at the commit's parent."""
 
 
 class LandingAbandoned(IdeaEvent):
     pass
 
 
+class BatchSplit(IdeaEvent):
+    """Approved ideas are tested together with those that have the same label."""
+
+    label: str
+
+
 class Promoted(IdeaEvent):
     commit: str
+    candidate_commit: str | None = None
+    """It has the same tree, and the next in the stack was built on it."""
     duties: tuple[Duty, ...] = ()
     poll_seconds: float = 0
 
@@ -234,6 +260,12 @@ class PromotionSettled(IdeaEvent):
 class RevertOrdered(IdeaEvent):
     reason: str
     automatic: bool
+    on_suspicion: bool = False
+    """Several promotions are under watch, so it is to blame only if health then recovers."""
+
+
+class HealthAfterRevert(IdeaEvent):
+    recovered: bool
 
 
 class RevertFailed(IdeaEvent):

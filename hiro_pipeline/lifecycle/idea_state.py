@@ -4,14 +4,14 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hiro_pipeline.lifecycle.events import Duty, RepairOrder, State
+from hiro_pipeline.lifecycle.events import Duty, LandingStarted, RepairOrder, State, VerdictDeferred
 from hiro_pipeline.records.building import Failure, Strategy
 from hiro_pipeline.records.ideas import Lane, Severity
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import Category
 
 EPISODE = frozenset({State.BUILDING, State.RETRYING, State.EVALUATING, State.CANARY})
-"""An idea in one of these has the pipeline to itself."""
+"""An idea in one of these is in flight."""
 OPEN = EPISODE | {State.WAITING, State.AWAITING_APPROVAL}
 WITH_EVIDENCE = frozenset({State.EVALUATING, State.CANARY, State.AWAITING_APPROVAL})
 
@@ -60,6 +60,8 @@ class QueuePlace(_Part):
     arrival: int
     priority: int = 0
     sent_back: int = 0
+    taken_up: int = 0
+    """The event with which its latest episode began."""
 
 
 class BuildMemory(_Part):
@@ -94,6 +96,11 @@ class CandidateProgress(_Part):
     version: int = 0
     """Of the idea, when the candidate was built."""
     candidate: str | None = None
+    candidate_commit: str | None = None
+    stacked: bool = False
+    stacks: bool = False
+    deferred: VerdictDeferred | None = None
+    batch: str = ""
     report: str | None = None
     waits: tuple[float, ...] = ()
     receipts: tuple[str, ...] = ()
@@ -116,8 +123,10 @@ class NextPatch(_Part):
 class Owed(_Part):
     """What the governor has yet to finish. It goes on through a pause, and needs no qualification."""
 
-    landing: str | None = None
-    """The commit that the branch is being moved to."""
+    landing: LandingStarted | None = None
+    since: int = 0
+    """The event with which it began to land."""
+    on_suspicion: bool = False
     duties: tuple[Duty, ...] = ()
     poll_seconds: float = 0
     reopens_after_watch: bool = False
@@ -187,6 +196,10 @@ class IdeaState(_Part):
     @property
     def awaits_the_governor(self) -> bool:
         return bool(self.approved or self.owed.duties or self.owed.landing)
+
+    @property
+    def is_under_watch(self) -> bool:
+        return self.state is State.IMPLEMENTED and Duty.HEALTH in self.owed.duties
 
     @property
     def is_thought_fixed(self) -> bool:

@@ -3,7 +3,8 @@
 An idea waits its turn, and then has up to four attempts. Each builds a candidate, evaluates it against
 the base, and holds it in a timed canary. The governor then promotes it, or offers it for approval. A failed
 attempt cools down and is retried. Only evidence against the idea, or the operator, rejects it: one that
-merely runs out of attempts is blocked, and comes back with the next builder.
+merely runs out of attempts is blocked, and comes back with the next builder. A candidate that was built on
+others which have not landed has its failure deferred, until it is known whose failure it was.
 
 Nothing stores an idea's state but its events. `fold` looks the next event up in `MOVES` under the present
 state, and refuses one that is not there, changing nothing. Where a row gives several states, the event
@@ -16,6 +17,7 @@ from functools import singledispatch
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.idea_state import (
+    EPISODE,
     OPEN,
     WITH_EVIDENCE,
     CandidateProgress,
@@ -54,10 +56,13 @@ _TABLE: tuple[tuple[type[ev.IdeaEvent], Collection[State], Collection[State | No
     (ev.PromotionSettled,       {IMPLEMENTED},                      {SAME, WAITING}),
     (ev.RevertOrdered,          {IMPLEMENTED},                      {SAME}),
     (ev.Reverted,               {IMPLEMENTED},                      {ROLLED_BACK}),
+    (ev.HealthAfterRevert,      {ROLLED_BACK},                      {SAME, WAITING}),
     # Setbacks
     (ev.AttemptFailed,          {BUILDING, *WITH_EVIDENCE},         {SAME}),
     (ev.CooldownStarted,        {BUILDING, *WITH_EVIDENCE},         {RETRYING}),
-    (ev.StaleRevisionRequeued,  WITH_EVIDENCE,                      {RETRYING, WAITING}),
+    (ev.VerdictDeferred,        {BUILDING, EVALUATING, CANARY},     {SAME}),
+    (ev.StaleRevisionRequeued,  {BUILDING, *WITH_EVIDENCE},         {RETRYING, WAITING}),
+    (ev.BatchSplit,             {AWAITING},                         {SAME}),
     (ev.LandingAbandoned,       {CANARY, AWAITING},                 {SAME, RETRYING, WAITING}),
     (ev.LandingAbandoned,       {IMPLEMENTED},                      {SAME}),
     (ev.HeldForRepair,          {BUILDING, WAITING},                {WAITING}),
@@ -118,6 +123,8 @@ def fold(before: IdeaState | None, entry: ev.Entry) -> IdeaState:
         _restart(idea)
     if idea.state not in targets:
         raise _refusal(before, event)
+    if idea.state in EPISODE and before.state not in EPISODE:
+        idea.place.taken_up = entry.seq
     return idea
 
 
@@ -165,6 +172,7 @@ def _started(event: ev.AttemptStarted, idea: IdeaState, entry: ev.Entry) -> None
 def _frozen(event: ev.CandidateFrozen, idea: IdeaState, entry: ev.Entry) -> None:
     progress, due = idea.progress, idea.next_patch
     progress.candidate, progress.base, progress.version = event.packet, event.base, event.version
+    progress.candidate_commit, progress.stacked = event.commit, event.stacked
     if event.cleared:
         idea.state = EVALUATING
     # Approval is of a diff, so it outlives nothing but a clean reapplication.
@@ -187,7 +195,7 @@ def _evaluated(event: ev.CandidateEvaluated, idea: IdeaState, entry: ev.Entry) -
 
 @_apply.register
 def _integrated(event: ev.CandidateIntegrated, idea: IdeaState, entry: ev.Entry) -> None:
-    idea.progress.waits = event.waits
+    idea.progress.waits, idea.progress.stacks = event.waits, event.stacks
     idea.timer = Timer(since=entry.at, seconds=event.waits[0])
 
 
@@ -216,7 +224,7 @@ def _approved(event: ev.Approved, idea: IdeaState, entry: ev.Entry) -> None:
 
 @_apply.register
 def _landing(event: ev.LandingStarted, idea: IdeaState, entry: ev.Entry) -> None:
-    idea.owed.landing = event.commit
+    idea.owed.landing, idea.owed.since = event, entry.seq
 
 
 @_apply.register
@@ -237,6 +245,7 @@ def _settled(event: ev.PromotionSettled, idea: IdeaState, entry: ev.Entry) -> No
 @_apply.register
 def _to_revert(event: ev.RevertOrdered, idea: IdeaState, entry: ev.Entry) -> None:
     _owe(idea, (ev.Duty.REVERT,), entry)
+    idea.owed.on_suspicion = event.on_suspicion
     idea.owed.reopens_after_watch, idea.next_patch.earlier_fix, idea.reason = False, None, event.reason
 
 
@@ -244,6 +253,18 @@ def _to_revert(event: ev.RevertOrdered, idea: IdeaState, entry: ev.Entry) -> Non
 def _reverted(event: ev.Reverted, idea: IdeaState, entry: ev.Entry) -> None:
     idea.category, idea.owed.landing = Category.ROLLED_BACK, None
     _owe(idea, event.duties, entry)
+
+
+@_apply.register
+def _polled_after_revert(event: ev.HealthAfterRevert, idea: IdeaState, entry: ev.Entry) -> None:
+    _owe(idea, (), entry)
+    if event.recovered:
+        idea.reason += " Health recovered without it."
+    else:
+        _rest(
+            idea, None, "It was reverted, but health still failed, so its patch goes through the gates again."
+        )
+        idea.state, idea.next_patch.to_reapply = WAITING, idea.progress.candidate
 
 
 @_apply.register
@@ -261,12 +282,25 @@ def _cooling(event: ev.CooldownStarted, idea: IdeaState, entry: ev.Entry) -> Non
 
 
 @_apply.register
+def _deferred(event: ev.VerdictDeferred, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.progress.deferred, idea.progress.base, idea.progress.stacked = event, event.base, True
+    found = "It failed" if event.failure else "Its bug is gone"
+    idea.timer, idea.reason = None, f"{found} on top of patches that have not landed, so it waits for them."
+
+
+@_apply.register
 def _requeued(event: ev.StaleRevisionRequeued, idea: IdeaState, entry: ev.Entry) -> None:
-    idea.next_patch.to_reapply, idea.timer, idea.reason = idea.progress.candidate, None, event.reason
-    idea.state = RETRYING
-    idea.round.stale_requeues += 1
+    idea.next_patch.to_reapply = idea.progress.candidate or idea.next_patch.to_reapply
+    idea.state, idea.timer, idea.reason = RETRYING, None, event.reason
+    if event.counts:
+        idea.round.stale_requeues += 1
     if idea.round.stale_requeues == STALE_REQUEUES_IN_A_ROW:
         idea.state, idea.round.stale_requeues, idea.place.sent_back = WAITING, 0, entry.seq
+
+
+@_apply.register
+def _split(event: ev.BatchSplit, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.progress.batch = event.label
 
 
 @_apply.register
@@ -396,8 +430,7 @@ def _rest(idea: IdeaState, category: Category | None, reason: str) -> None:
     idea.category, idea.reason = category, reason
     idea.approval = idea.timer = idea.held_by = idea.next_patch.to_reapply = None
     # The restart after a revert is owed whatever becomes of the idea.
-    if idea.owed.duties != (ev.Duty.AFTER,):
-        idea.owed.duties = ()
+    idea.owed.duties = (ev.Duty.AFTER,) if ev.Duty.AFTER in idea.owed.duties else ()
 
 
 def _reopen(idea: IdeaState, reason: str) -> None:

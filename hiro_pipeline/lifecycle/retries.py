@@ -101,7 +101,7 @@ def after_failure(
 
 def after_crash(facts: Facts, idea_id: str) -> list[ev.IdeaEnded]:
     """An idea that keeps breaking the harness itself is set aside, so that the rest can go on."""
-    halt, idea = facts.pipeline.interruption, facts.find(idea_id)
+    halt, idea = facts.pipeline.interruptions.get(idea_id), facts.find(idea_id)
     if not (halt and idea) or halt.crashes < CRASHES_IN_A_ROW or idea.owed.landing or idea.owed.duties:
         return []
     reason = (

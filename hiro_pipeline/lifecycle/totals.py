@@ -23,10 +23,9 @@ _FAILURES_REMEMBERED = 200
 
 # These can be written while the step is still interrupted, so they do not show that it has cleared.
 _NO_PROGRESS = (
-    *(ev.Submitted, ev.SeenAgain, ev.Prioritized, ev.TokensSpent, ev.Paused, ev.Approved, ev.Reclassified),
+    *(ev.Submitted, ev.SeenAgain, ev.Prioritized, ev.TokensSpent, ev.Approved, ev.Reclassified),
     *(ev.Amended, ev.Rechecked, ev.Reopened),
-    *(ev.LandingStarted, ev.LandingAbandoned, ev.QualificationRecorded, ev.StepInterrupted),
-    ev.CommandRan,
+    *(ev.LandingStarted, ev.LandingAbandoned, ev.CommandRan),
 )
 
 Changes = dict[str, Any]
@@ -57,7 +56,10 @@ class Pipeline(Record):
     breaker: str | None = None
     """Why it is open."""
     qualification: QualificationRecorded | None = None
-    interruption: Interruption | None = None
+    interruptions: dict[str, Interruption] = Field(default_factory=dict)
+    """By idea, the latest last. That of the qualification has the empty key."""
+    promoted: ev.Promoted | None = None
+    """The latest promotion."""
     watchdog: Watchdog = Field(default_factory=Watchdog)
     repairs: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """The ids of the repairs of each lineage."""
@@ -69,6 +71,10 @@ class Pipeline(Record):
     promotions: dict[str, int] = Field(default_factory=dict)
     """By day."""
 
+    @property
+    def interruption(self) -> Interruption | None:
+        return next(reversed(self.interruptions.values()), None)
+
 
 def day_of(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).date().isoformat()
@@ -77,8 +83,8 @@ def day_of(moment: float) -> str:
 def fold(pipeline: Pipeline, entry: ev.Entry) -> Pipeline:
     event = entry.event
     changes = {
-        **({} if isinstance(event, _NO_PROGRESS) else {"interruption": None}),
-        **_switches(pipeline, event, entry.at),
+        "interruptions": _interruptions(pipeline.interruptions, event, entry.at),
+        **_switches(pipeline, event),
         **_breaker(pipeline, event),
         **_watchdog(pipeline, event),
         **_counts(pipeline, event, entry.at),
@@ -86,22 +92,42 @@ def fold(pipeline: Pipeline, entry: ev.Entry) -> Pipeline:
     return pipeline.model_copy(update=changes) if changes else pipeline
 
 
-def _switches(pipeline: Pipeline, event: ev.Event, at: float) -> Changes:
+def _switches(pipeline: Pipeline, event: ev.Event) -> Changes:
     match event:
         case ev.Paused() | ev.Resumed():
             return {"paused": isinstance(event, ev.Paused)}
         case ev.QualificationRecorded():
-            return {"qualification": event, **({"interruption": None} if event.qualified else {})}
+            return {"qualification": event}
         case ev.LossAccepted():
             return {"accepted_losses": pipeline.accepted_losses + event.packets}
+        case ev.Promoted():
+            return {"promoted": event}
+    return {}
+
+
+def _interruptions(known: dict[str, Interruption], event: ev.Event, at: float) -> dict[str, Interruption]:
+    match event:
         case ev.StepInterrupted():
-            earlier = pipeline.interruption
+            key = Step.named(event.step).idea_id
+            earlier = known.get(key)
             times, crashes = (
                 (earlier.times, earlier.crashes) if earlier and earlier.latest.step == event.step else (0, 0)
             )
-            crashes = crashes + 1 if event.crashed else 0
-            return {"interruption": Interruption(latest=event, at=at, times=times + 1, crashes=crashes)}
-    return {}
+            latest = Interruption(
+                latest=event, at=at, times=times + 1, crashes=crashes + 1 if event.crashed else 0
+            )
+            return {**_without(known, key), key: latest}
+        case ev.Resumed():
+            return {}
+        case ev.QualificationRecorded(qualified=True):
+            return _without(known, "")
+        case ev.IdeaEvent() if not isinstance(event, _NO_PROGRESS):
+            return _without(known, event.idea_id)
+    return known
+
+
+def _without(known: dict[str, Interruption], key: str) -> dict[str, Interruption]:
+    return {other: interruption for other, interruption in known.items() if other != key}
 
 
 def _breaker(pipeline: Pipeline, event: ev.Event) -> Changes:
@@ -114,7 +140,7 @@ def _breaker(pipeline: Pipeline, event: ev.Event) -> Changes:
             return {"strikes": tuple(strike for strike in pipeline.strikes if strike == "rollback")}
         case ev.RevertFailed():
             return {"breaker": f"the rollback of {event.idea_id} needs a person ({event.reason.rstrip('.')})"}
-        case ev.RevertOrdered(automatic=True):
+        case ev.RevertOrdered(automatic=True, on_suspicion=False) | ev.HealthAfterRevert(recovered=True):
             return _struck(pipeline, "rollback")
         case ev.AttemptFailed() if event.failure.gate == FULL_SUITE:
             return _struck(pipeline, "governor failure")

@@ -77,6 +77,8 @@ class Report(Packet, Evaluation):
     base_commit: str
     suites: str
     policy: Policy
+    tested_with: tuple[str, ...] = ()
+    """The ideas of a batch, whose patches were measured together and landed in one move."""
     historical_latency_used: Literal[False] = False
 
 

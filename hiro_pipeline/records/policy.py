@@ -182,6 +182,7 @@ class DiscoveryPolicy(Record):
 
 class SupervisorPolicy(Record):
     cooldown_minutes: Minutes = 5
+    in_flight: int = Field(default=12, ge=1, le=100)
 
 
 class QualificationPolicy(Record):

@@ -49,8 +49,8 @@ def listing(project: Project, state: State | None = None) -> list[IdeaSummary]:
 
 def line_of(idea: IdeaState, pipeline: Pipeline, warning: str = "") -> IdeaSummary:
     category, reason = idea.category, f"{idea.reason or _progress(idea)} {warning}".strip()
-    if pipeline.interruption and stalled_idea(pipeline) == idea.id and category is None:
-        category, reason = Category.INFRASTRUCTURE_BLOCKED, f"It waits: {pipeline.interruption.latest.cause}"
+    if (halt := pipeline.interruptions.get(idea.id)) and category is None:
+        category, reason = Category.INFRASTRUCTURE_BLOCKED, f"It waits: {halt.latest.cause}"
     is_blocked = idea.state is State.ARTIFACT_BLOCKED
     return IdeaSummary(
         id=idea.id,
@@ -70,11 +70,6 @@ def line_of(idea: IdeaState, pipeline: Pipeline, warning: str = "") -> IdeaSumma
         retriable_after_builder_change=idea.awaits_new_builder,
         builder_fingerprint=idea.memory.builders[-1] if idea.memory.builders else None,
     )
-
-
-def stalled_idea(pipeline: Pipeline) -> str:
-    """The id of the idea whose step an outage holds up, or nothing."""
-    return pipeline.interruption.step.idea_id if pipeline.interruption else ""
 
 
 def _progress(idea: IdeaState) -> str:

@@ -5,15 +5,16 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from hiro_pipeline.ledger.files import is_held
-from hiro_pipeline.lifecycle.events import Duty
-from hiro_pipeline.lifecycle.scheduler import Facts, Plan, plan
+from hiro_pipeline.lifecycle.events import State
+from hiro_pipeline.lifecycle.idea_state import IdeaState
+from hiro_pipeline.lifecycle.scheduler import Facts, Plan, canary_ends, next_for, plan
 from hiro_pipeline.lifecycle.totals import BREAKER_LIMIT, WATCHDOG_LIMIT, day_of
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.building import Strategy
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import Category
 from hiro_pipeline.reporting.funnel import Funnel, funnel_of
-from hiro_pipeline.reporting.listing import stalled_idea, unpublished
+from hiro_pipeline.reporting.listing import unpublished
 from hiro_pipeline.steps.situation import survey
 
 
@@ -39,9 +40,25 @@ class Stall(Record):
     needs_person: bool
 
 
+class Flight(Record):
+    id: str
+    state: State
+    attempt: int
+    behind: str | None
+    """The idea that has to land just before it."""
+    next_action: str
+    next_at: datetime | None
+    """None where it waits for another idea, and not for a time."""
+    canary_ends: datetime | None
+    """The earliest that it can land, or be offered for approval."""
+
+
 class SupervisorStatus(Record):
     state: Literal["active", "idle"]
+    in_flight: tuple[Flight, ...]
+    """The oldest first."""
     episode: str | None
+    """The oldest of them."""
     mode: Strategy | None
     attempt: int | None
     next_action: str
@@ -77,7 +94,7 @@ def status_of(project: Project) -> Status:
     facts = survey(project)
     with project.ledger.reading() as ledger:
         counts, outcomes = ledger.counts("state"), Counter(ledger.counts("category"))
-        stalled, publish_faults = ledger.named({stalled_idea(facts.pipeline)}), unpublished(ledger)
+        stalled, publish_faults = ledger.named(facts.pipeline.interruptions), unpublished(ledger)
     outcomes.update(Category.INFRASTRUCTURE_BLOCKED.value for idea in stalled if idea.category is None)
     recorded = facts.pipeline.qualification
     return Status(
@@ -100,10 +117,11 @@ def status_of(project: Project) -> Status:
 
 
 def _supervisor(project: Project, facts: Facts) -> SupervisorStatus:
-    now, episode, pipeline = project.clock(), facts.episode, facts.pipeline
+    now, episode, pipeline = project.clock(), next(iter(facts.episodes), None), facts.pipeline
     planned, failures = plan(facts, now), pipeline.watchdog.count
     return SupervisorStatus(
         state="active" if episode else "idle",
+        in_flight=tuple(flight_of(idea, facts, now) for idea in facts.episodes),
         episode=episode and episode.id,
         mode=episode and episode.strategy,
         attempt=episode and episode.attempt,
@@ -111,7 +129,7 @@ def _supervisor(project: Project, facts: Facts) -> SupervisorStatus:
         next_at=planned.step and datetime.fromtimestamp(max(planned.next_at, now), UTC),
         driver="hiro up" if is_held(project.up_lock) else "hiro run" if is_held(project.run_lock) else None,
         working=is_held(project.work_lock.path),
-        watching=tuple(idea.id for idea in facts.active if Duty.HEALTH in idea.owed.duties),
+        watching=tuple(idea.id for idea in facts.watched),
         paused=pipeline.paused,
         interruption=_stall(project, facts, planned),
         watchdog=Gauge(count=failures, limit=WATCHDOG_LIMIT, alarm=failures >= WATCHDOG_LIMIT),
@@ -120,11 +138,25 @@ def _supervisor(project: Project, facts: Facts) -> SupervisorStatus:
     )
 
 
+def flight_of(idea: IdeaState, facts: Facts, now: float) -> Flight:
+    planned, ends = next_for(idea, facts, now), canary_ends(idea, facts, now)
+    ahead = facts.stack.ahead_of(idea) if idea.state is not State.RETRYING else None
+    return Flight(
+        id=idea.id,
+        state=idea.state,
+        attempt=idea.attempt,
+        behind=ahead[-1].id if ahead else None,
+        next_action=planned.why,
+        next_at=planned.step and datetime.fromtimestamp(max(planned.due, now), UTC),
+        canary_ends=None if ends is None else datetime.fromtimestamp(ends, UTC),
+    )
+
+
 def _stall(project: Project, facts: Facts, planned: Plan) -> Stall | None:
     if cause := project.why_unwritable():
         return Stall(step=str(planned.step or ""), cause=cause, times=0, needs_person=True)
     halt = facts.pipeline.interruption
-    if halt is None or halt.step != planned.step:
+    if halt is None or not (halt.step == planned.step or facts.find(halt.step.idea_id)):
         return None
     latest = halt.latest
     return Stall(step=latest.step, cause=latest.cause, times=halt.times, needs_person=latest.needs_person)

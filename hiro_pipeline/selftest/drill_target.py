@@ -32,6 +32,7 @@ suites = {{ held_out = "../held_out.jsonl" }}
 builder = {{ kind = "model", base_url = "{url}", model = "drill", context_tokens = 16384, tries = 6 }}
 canary = {{ minutes = [0, 5] }}
 promotion = {{ mode = "auto" }}
+supervisor = {{ in_flight = 1 }}
 sandbox = {{ isolation = "{isolation}" }}
 """
 

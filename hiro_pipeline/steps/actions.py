@@ -29,6 +29,14 @@ def approve(project: Project, ids: Sequence[str]) -> None:
             ledger.append(ev.Approved(idea_id=idea.id, excused=project.packets.evidence(idea.progress).holds))
 
 
+def waiting(project: Project) -> tuple[list[str], list[str]]:
+    """The ideas that await approval: those that no gate holds, and the others."""
+    with project.ledger.reading() as ledger:
+        ideas = ledger.in_state(State.AWAITING_APPROVAL)
+    held = [idea.id for idea in ideas if project.packets.evidence(idea.progress).holds]
+    return [idea.id for idea in ideas if idea.id not in held], held
+
+
 def reject(project: Project, idea_id: str, reason: str = "") -> None:
     said = _sentence("The operator rejected it", reason)
     ended = ev.IdeaEnded(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hiro_pipeline.lifecycle.events import ClockSetBack
 from hiro_pipeline.lifecycle.idea_state import IdeaState
@@ -13,11 +13,13 @@ from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import NotAllowed, QualifyFirst, TakeNextIdea
 from hiro_pipeline.records.text import duration
 from hiro_pipeline.steps import watch
+from hiro_pipeline.steps.batch import land_batch
 from hiro_pipeline.steps.canary import run_checkpoint
 from hiro_pipeline.steps.construct import construct
 from hiro_pipeline.steps.evaluate import evaluate_candidate
 from hiro_pipeline.steps.integrate import integrate, undo_ended_integrations
 from hiro_pipeline.steps.interruptions import recording_interruptions
+from hiro_pipeline.steps.outcomes import conclude_deferred
 from hiro_pipeline.steps.promote import govern
 from hiro_pipeline.steps.rollback import revert
 from hiro_pipeline.steps.situation import facts_in, survey
@@ -49,9 +51,7 @@ def due(project: Project, step: Step) -> Iterator[Due]:
         assert idea and planned.action
         project.say(planned.why[0].upper() + planned.why[1:])
         try:
-            with recording_interruptions(project, step), Workspace.of(project) as workspace:
-                if facts.head not in (None, workspace.head):
-                    raise QualifyFirst("the branch has just moved")
+            with recording_interruptions(project, step), _workspace(project, facts, planned) as workspace:
                 yield Due(planned.action, workspace, idea, facts)
                 undo_ended_integrations(project)
         except TakeNextIdea:
@@ -62,8 +62,17 @@ def due(project: Project, step: Step) -> Iterator[Due]:
 def perform(work: Due) -> None:
     if work.action is Action.REQUEUE:
         requeue(work.workspace, work.idea, work.facts.staleness(work.idea) or Staleness.BRANCH)
+    elif work.action is Action.LAND_BATCH:
+        land_batch(work.workspace, work.facts.batch)
     else:
         _ACTIONS[work.action](work.workspace, work.idea)
+
+
+def _workspace(project: Project, facts: Facts, planned: Plan) -> Workspace:
+    workspace = Workspace.of(project)
+    if facts.head not in (None, workspace.head):
+        raise QualifyFirst("the branch has just moved")
+    return replace(workspace, head=planned.base or workspace.head, stacked=planned.stacked)
 
 
 def _planned(step: Step, facts: Facts, now: float) -> Plan:
@@ -95,6 +104,7 @@ _ACTIONS: dict[Action, Callable[[Workspace, IdeaState], None]] = {
     Action.INTEGRATE: integrate,
     Action.CHECKPOINT: run_checkpoint,
     Action.GOVERN: govern,
+    Action.CONCLUDE: conclude_deferred,
     Action.RESTART_TIMER: _restart_timer,
     Action.RECONCILE: watch.reconcile,
     Action.PUBLISH: watch.publish,

@@ -20,9 +20,8 @@ def run_checkpoint(workspace: Workspace, idea: IdeaState) -> None:
     candidate, report = evidence.candidate, evidence.report
     assert candidate and report and idea.progress.report and idea.timer
     workspace.ensure_ready()
-    with workspace:
-        changes = workspace.changes_of(candidate)
-        found = checkpoint(GateContext(workspace, submitted, changes, excused=report.excused))
+    changes = workspace.changes_of(candidate)
+    found = checkpoint(GateContext(workspace, submitted, changes, excused=report.excused))
     gates, trial = found.gates, None
     if idea.repair and evidence.receipts:
         gates += tuple(gate for gate in evidence.receipts[0].gates if gate.name == CAUSAL_TRIAL)

@@ -14,22 +14,21 @@ from hiro_pipeline.lifecycle.events import (
     Amended,
     AttemptStarted,
     CandidateFrozen,
-    FixStands,
     State,
     Submitted,
 )
 from hiro_pipeline.lifecycle.idea_state import IdeaState
-from hiro_pipeline.lifecycle.retries import endings, superseded
+from hiro_pipeline.lifecycle.retries import endings
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.building import BuildTask
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import Role
 from hiro_pipeline.records.packets import Candidate, Construction, Origin
 from hiro_pipeline.records.privacy import kept_private
-from hiro_pipeline.records.verdicts import INCIDENT_REPRODUCES, PATCH_APPLIES, Judgement, Outcome
+from hiro_pipeline.records.verdicts import INCIDENT_REPRODUCES, PATCH_APPLIES, Judgement, Outcome, all_clear
 from hiro_pipeline.steps.building import build, first_task
 from hiro_pipeline.steps.integrate import candidate_commit
-from hiro_pipeline.steps.outcomes import conclude
+from hiro_pipeline.steps.outcomes import conclude, conclude_fixed
 
 
 def construct(workspace: Workspace, idea: IdeaState) -> None:
@@ -46,18 +45,17 @@ def construct(workspace: Workspace, idea: IdeaState) -> None:
         )
         idea = ledger.idea_state(idea.id)
         submitted = ledger.submission(idea)
-    construction = _construction(workspace, idea, submitted)
-    isolation = workspace.runner.sandbox.isolation
-    if construction is None and (commit := _promotion_on_the_branch(workspace, idea)):
-        reason = f"Its fix, {commit[:10]}, still holds on {workspace.branch}."
-        project.ledger.append(FixStands(idea_id=idea.id, reason=reason))
-        project.say(f"{idea.id}: {reason}")
+    if (construction := _construction(workspace, idea, submitted)) is None:
+        conclude_fixed(workspace, idea)
         return
-    if construction is None:
-        project.ledger.append(superseded(idea.id, f"Another commit on {workspace.branch} has fixed it."))
-        project.say(f"{idea.id}: superseded, as another commit has fixed it")
-        return
-    finished = project.clock()
+    candidate, frozen = freeze(workspace, idea, construction)
+    conclude(workspace, idea, candidate, construction_failure(candidate), frozen)
+
+
+def freeze(
+    workspace: Workspace, idea: IdeaState, construction: Construction
+) -> tuple[Candidate, CandidateFrozen]:
+    finished = workspace.project.clock()
     candidate = Candidate(
         **dict(construction),
         idea_id=idea.id,
@@ -66,19 +64,19 @@ def construct(workspace: Workspace, idea: IdeaState) -> None:
         builder_fingerprint=workspace.builder.fingerprint,
         commit=construction.tree and candidate_commit(workspace, idea, construction.tree, finished),
         finished_at=finished,
-        isolation=isolation,
+        isolation=workspace.runner.sandbox.isolation,
     )
-    failure = construction_failure(candidate)
-    frozen = CandidateFrozen(
+    return candidate, CandidateFrozen(
         idea_id=idea.id,
-        packet=project.packets.freeze(candidate),
+        packet=workspace.project.packets.freeze(candidate),
         base=workspace.head,
         origin=candidate.origin,
-        cleared=failure is None,
+        cleared=construction_failure(candidate) is None,
         contrast=candidate.proof.contrast,
         version=idea.reported.version,
+        commit=candidate.commit,
+        stacked=workspace.stacked,
     )
-    conclude(workspace, idea, candidate, failure, frozen)
 
 
 def _without_held_out(workspace: Workspace, ledger: LedgerReader, idea: IdeaState) -> list[Amended]:
@@ -102,18 +100,6 @@ def _with_credentials_private(workspace: Workspace, idea: Idea) -> list[Amended]
     return [] if private is idea else [Amended(idea_id=idea.id, idea=private, reason=reason)]
 
 
-def _promotion_on_the_branch(workspace: Workspace, idea: IdeaState) -> str | None:
-    repository, commit = (
-        workspace.repository,
-        idea.next_patch.promotion.commit if idea.next_patch.promotion else None,
-    )
-    return (
-        commit
-        if commit and repository.resolve(f"{commit}^{{tree}}") and repository.contains(workspace.head, commit)
-        else None
-    )
-
-
 def _construction(workspace: Workspace, idea: IdeaState, submitted: Submitted) -> Construction | None:
     """None where the branch has come by a fix some other way."""
     prover = Prover(workspace, submitted.idea, repair=idea.repair is not None)
@@ -134,11 +120,15 @@ def _construction(workspace: Workspace, idea: IdeaState, submitted: Submitted) -
         and not is_undone(workspace, idea.next_patch.earlier_fix)
     ):
         return None
-    if earlier := idea.next_patch.to_reapply or (
-        idea.next_patch.supplied_is_due and idea.next_patch.earlier_fix
-    ):
+    due = idea.next_patch
+    digest = due.to_reapply or (due.supplied_is_due and due.earlier_fix)
+    earlier = workspace.project.packets.read(digest, Candidate) if digest else None
+    # An attempt that failed on a stack which then fell is made again from the start.
+    if earlier and (earlier.origin is Origin.REAPPLIED or all_clear(earlier.gates)):
         made = _reapplied(prover, idea, earlier, submitted.patch or b"")
-    elif submitted.patch is not None and (idea.next_patch.supplied_is_due or not idea.reported.buildable):
+    elif submitted.patch is not None and (
+        due.supplied_is_due or not idea.reported.buildable or (earlier and earlier.origin is Origin.SUPPLIED)
+    ):
         made = prover.patch(submitted.patch, idea.memory.quarantined)
     else:
         made = build(prover, _task(prover, idea))
@@ -146,7 +136,7 @@ def _construction(workspace: Workspace, idea: IdeaState, submitted: Submitted) -
 
 
 def _failed_on_arrival(workspace: Workspace, submitted: Submitted) -> bool:
-    workspace, revision = workspace, submitted.revision
+    revision = submitted.revision
     if (
         revision is None
         or revision == workspace.head
@@ -157,9 +147,9 @@ def _failed_on_arrival(workspace: Workspace, submitted: Submitted) -> bool:
         return reproduce(workspace.runner, earlier, submitted.idea).outcome is Outcome.PASS
 
 
-def _reapplied(prover: Prover, idea: IdeaState, digest: str, supplied: bytes) -> Construction | None:
+def _reapplied(prover: Prover, idea: IdeaState, earlier: Candidate, supplied: bytes) -> Construction | None:
     workspace = prover.workspace
-    repository, earlier = workspace.repository, workspace.project.packets.read(digest, Candidate)
+    repository = workspace.repository
     tree = merged(repository, workspace.head, earlier.patch)
     is_there = tree == repository.tree_of(workspace.head)
     if is_there and not (prover.idea.replay or idea.next_patch.earlier_fix):

@@ -15,11 +15,10 @@ def evaluate_candidate(workspace: Workspace, idea: IdeaState) -> None:
     candidate = project.packets.evidence(idea.progress).candidate
     assert candidate and idea.progress.candidate
     workspace.ensure_ready()
-    with workspace:
-        changes = workspace.changes_of(candidate)
-        evaluation = evaluate(
-            GateContext(workspace, project.idea(idea), changes, reached=candidate.proof.reached)
-        )
+    changes = workspace.changes_of(candidate)
+    evaluation = evaluate(
+        GateContext(workspace, project.idea(idea), changes, reached=candidate.proof.reached)
+    )
     report = Report(
         **dict(evaluation),
         candidate=idea.progress.candidate,

@@ -77,7 +77,7 @@ def retry_seconds(project: Project, earlier_interruptions: int) -> float:
 def _record(project: Project, step: Step, error: Exception) -> IdeaEnded | None:
     crashed = not isinstance(error, HiroError)
     with project.ledger.writing() as ledger:
-        earlier = ledger.pipeline().interruption
+        earlier = ledger.pipeline().interruptions.get(step.idea_id)
         ledger.append(
             StepInterrupted(
                 step=str(step),

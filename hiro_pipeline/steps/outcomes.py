@@ -5,7 +5,7 @@ from hiro_pipeline.gates.rulings import blames_the_edit
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import Event
 from hiro_pipeline.lifecycle.idea_state import OPEN, IdeaState
-from hiro_pipeline.lifecycle.retries import after_failure
+from hiro_pipeline.lifecycle.retries import after_failure, superseded
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.building import Failure
 from hiro_pipeline.records.packets import Candidate, Origin
@@ -21,6 +21,9 @@ def conclude(
         project.ledger.append(*evidence)
         return
     workspace.ensure_ready()
+    if workspace.stacked:
+        _defer(workspace, idea, failure, *evidence)
+        return
     failed = attempt_failed(idea, candidate, failure)
     with project.ledger.writing() as ledger:
         ledger.append(*evidence, failed)
@@ -37,6 +40,45 @@ def conclude(
         idea = ledger.idea_state(idea.id)
     news = failure.describe(private=idea.private) if idea.state in OPEN else f"{idea.state}. {idea.reason}"
     project.say(f"{idea.id}: {news}")
+
+
+def conclude_fixed(workspace: Workspace, idea: IdeaState) -> None:
+    """Its bug is gone, with no new patch."""
+    if workspace.stacked:
+        _defer(workspace, idea, None)
+        return
+    repository, promotion = workspace.repository, idea.next_patch.promotion
+    commit = promotion and promotion.commit
+    ending: ev.FixStands | ev.IdeaEnded = superseded(
+        idea.id, f"Another commit on {workspace.branch} has fixed it."
+    )
+    if (
+        commit
+        and repository.resolve(f"{commit}^{{tree}}")
+        and repository.contains(repository.head(workspace.branch), commit)
+    ):
+        ending = ev.FixStands(
+            idea_id=idea.id, reason=f"Its fix, {commit[:10]}, still holds on {workspace.branch}."
+        )
+    workspace.project.ledger.append(ending)
+    workspace.project.say(f"{idea.id}: {ending.reason}")
+
+
+def conclude_deferred(workspace: Workspace, idea: IdeaState) -> None:
+    """All that it was built on has landed, so what was found is its own."""
+    assert idea.progress.deferred
+    candidate = workspace.project.packets.evidence(idea.progress).candidate
+    if candidate and (failure := idea.progress.deferred.failure):
+        conclude(workspace, idea, candidate, failure)
+    else:
+        conclude_fixed(workspace, idea)
+
+
+def _defer(workspace: Workspace, idea: IdeaState, failure: Failure | None, *evidence: Event) -> None:
+    deferred = ev.VerdictDeferred(idea_id=idea.id, base=workspace.head, failure=failure)
+    workspace.project.ledger.append(*evidence, deferred)
+    found = failure.describe(private=idea.private) if failure else "its bug is gone"
+    workspace.project.say(f"{idea.id}: {found}. That stands if the patches ahead of it land")
 
 
 def attempt_failed(idea: IdeaState, candidate: Candidate, failure: Failure) -> ev.AttemptFailed:

@@ -1,5 +1,6 @@
 """The governor: the only code that moves the branch forward. It trusts no caller."""
 
+from collections.abc import Sequence
 from functools import reduce
 
 from hiro_pipeline.gates.context import GateContext
@@ -8,6 +9,7 @@ from hiro_pipeline.gates.registry import GateStage, ask
 from hiro_pipeline.gates.rulings import failure_of, reason_for, redacted
 from hiro_pipeline.git import landing, refs
 from hiro_pipeline.ledger.audit import audit
+from hiro_pipeline.ledger.tables import LedgerReader
 from hiro_pipeline.lifecycle.events import ApprovalRequested, Duty, LandingAbandoned, LandingStarted, State
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.machine import fold
@@ -26,7 +28,7 @@ from hiro_pipeline.steps.watch import record_promotion
 
 def govern(workspace: Workspace, idea: IdeaState) -> None:
     project, repository = workspace.project, workspace.repository
-    _verify_the_record(project, idea)
+    verify_the_record(project, [idea])
     evidence = project.packets.evidence(idea.progress)
     assert evidence.candidate
     if gaps := list(gaps_in(evidence, idea)):
@@ -54,13 +56,21 @@ def govern(workspace: Workspace, idea: IdeaState) -> None:
         _offer(workspace, idea, commit, suite, evidence)
 
 
-def _verify_the_record(project: Project, idea: IdeaState) -> None:
+def verify_the_record(project: Project, ideas: Sequence[IdeaState]) -> None:
     if faults := audit(project.ledger, project.packets, qualifications=False).faults:
         raise Tampering(f"nothing is promoted while {faults[0]}; see `hiro verify`")
     with project.ledger.reading() as ledger:
-        first, *rest = ledger.history([idea])
-        if reduce(fold, rest, fold(None, first)) != ledger.idea_state(idea.id):
-            raise Tampering(f"the ledger's summary of {idea.id} does not follow from its events")
+        for idea in ideas:
+            first, *rest = ledger.history([idea])
+            if reduce(fold, rest, fold(None, first)) != ledger.idea_state(idea.id):
+                raise Tampering(f"the ledger's summary of {idea.id} does not follow from its events")
+
+
+def ensure_still_wanted(ledger: LedgerReader, idea: IdeaState) -> None:
+    """The suite took a while. Once the landing is on record, the ledger refuses the operator's actions."""
+    pipeline, now = ledger.pipeline(), ledger.idea_state(idea.id)
+    if pipeline.paused or pipeline.breaker or (now.state, now.approved) != (idea.state, idea.approved):
+        raise NotAllowed(f"the operator stopped the promotion of {idea.id}")
 
 
 def _full_suite(workspace: Workspace, idea: Idea, commit: str, evidence: Evidence) -> GateResult:
@@ -75,10 +85,7 @@ def _full_suite(workspace: Workspace, idea: Idea, commit: str, evidence: Evidenc
 def _land(workspace: Workspace, idea: IdeaState, commit: str, suite: GateResult | None) -> None:
     project = workspace.project
     with project.ledger.writing() as ledger:
-        # The suite took a while. From this event on, the ledger refuses the operator's actions on the idea.
-        pipeline, now = ledger.pipeline(), ledger.idea_state(idea.id)
-        if pipeline.paused or pipeline.breaker or (now.state, now.approved) != (idea.state, idea.approved):
-            raise NotAllowed(f"the operator stopped the promotion of {idea.id}")
+        ensure_still_wanted(ledger, idea)
         ledger.append(LandingStarted(idea_id=idea.id, commit=commit, full_suite=suite))
     if landing.fast_forward(project.repository, workspace.branch, workspace.head, commit):
         record_promotion(workspace, idea, commit)

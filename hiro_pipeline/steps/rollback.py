@@ -51,7 +51,8 @@ def revert(workspace: Workspace, idea: IdeaState) -> None:
 
 
 def record_revert(workspace: Workspace, idea: IdeaState, commit: str) -> None:
-    duties = (Duty.AFTER,) if workspace.promotion.after else ()
+    duties: tuple[Duty, ...] = (Duty.AFTER,) if workspace.promotion.after else ()
+    duties += (Duty.HEALTH,) if idea.owed.on_suspicion else ()
     workspace.project.ledger.append(Reverted(idea_id=idea.id, commit=commit, duties=duties))
     workspace.project.say(f"{idea.id}: rolled back by {commit[:10]}")
 

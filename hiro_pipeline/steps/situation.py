@@ -49,7 +49,13 @@ def survey(project: Project) -> Facts:
 
 def facts_in(ledger: LedgerReader, workspace: Workspace) -> Facts:
     """For a step that is under way, and so was qualified."""
-    return Facts(ledger.pipeline(), tuple(ledger.active()), head=workspace.head)
+    return Facts(
+        ledger.pipeline(),
+        tuple(ledger.active()),
+        head=workspace.head,
+        in_flight=workspace.policy.supervisor.in_flight,
+        lands_unasked=workspace.policy.promotion.mode == "auto",
+    )
 
 
 def why_unqualified(project: Project, pipeline: Pipeline, basis: Basis) -> str | None:

@@ -22,13 +22,15 @@ def outdated(workspace: Workspace, ideas: Iterable[IdeaState]) -> Iterator[tuple
             evidence = workspace.project.packets.evidence(idea.progress)
             if evidence.report and evidence.report.suites != workspace.suites_digest:
                 yield idea.id, Staleness.SUITES
-            elif lacks_a_gate(evidence):
+            elif not idea.progress.deferred and lacks_a_gate(evidence):
                 yield idea.id, Staleness.GATES
 
 
 def requeue(workspace: Workspace, idea: IdeaState, cause: Staleness) -> None:
     reason = f"Its patch goes through the gates again, as {cause}."
-    workspace.project.ledger.append(StaleRevisionRequeued(idea_id=idea.id, reason=reason))
+    workspace.project.ledger.append(
+        StaleRevisionRequeued(idea_id=idea.id, reason=reason, counts=cause is not Staleness.STACK)
+    )
     workspace.project.say(f"{idea.id}: {reason}")
 
 

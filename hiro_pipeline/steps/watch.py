@@ -11,13 +11,16 @@ from hiro_pipeline.git import landing, refs
 from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import Duty, State
+from hiro_pipeline.lifecycle.health import after_poll, after_restart
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.markup import escaped, evidence_page, fenced
 from hiro_pipeline.records.text import clip
 from hiro_pipeline.records.verdicts import Outcome
+from hiro_pipeline.sandbox.children import Ran
 from hiro_pipeline.steps.commit_message import PRIVATE_TITLE
 from hiro_pipeline.steps.rollback import record_revert, restart_after_revert
+from hiro_pipeline.steps.situation import facts_in
 
 _FEWEST_POLLS, _MOST_POLLS = 3, 60
 _BODY_CHARACTERS = 5000
@@ -27,17 +30,27 @@ def record_promotion(workspace: Workspace, idea: IdeaState, commit: str) -> None
     promotion = workspace.promotion
     watch = promotion.watch_minutes
     polls = min(max(math.ceil(watch), _FEWEST_POLLS), _MOST_POLLS) if watch else 1
-    duties = (Duty.AFTER,) * bool(promotion.after) + (Duty.HEALTH,) * (polls if promotion.health else 0)
-    promoted = ev.Promoted(idea_id=idea.id, commit=commit, duties=duties, poll_seconds=watch * 60 / polls)
+    with workspace.project.ledger.reading() as ledger:
+        is_last = not any(other.owed.landing and other.id != idea.id for other in ledger.active())
+    # A batch has one restart.
+    duties = [Duty.AFTER] if promotion.after and is_last else []
+    duties += [Duty.HEALTH] * polls if promotion.health else []
+    promoted = ev.Promoted(
+        idea_id=idea.id,
+        commit=commit,
+        candidate_commit=idea.progress.candidate_commit,
+        duties=tuple(duties),
+        poll_seconds=watch * 60 / polls,
+    )
     refs.withdraw(workspace.repository, idea.id)
     workspace.project.ledger.append(promoted, *([] if duties else [ev.PromotionSettled(idea_id=idea.id)]))
     workspace.project.say(f"{idea.id}: promoted as {commit[:10]}")
 
 
 def reconcile(workspace: Workspace, idea: IdeaState) -> None:
-    commit = idea.owed.landing
-    assert commit
-    if not landing.finish(workspace.repository, workspace.branch, commit):
+    assert idea.owed.landing
+    commit, onto = idea.owed.landing.commit, idea.owed.landing.onto
+    if not landing.finish(workspace.repository, workspace.branch, onto or f"{commit}^", commit):
         workspace.project.ledger.append(ev.LandingAbandoned(idea_id=idea.id))
     elif idea.state is State.IMPLEMENTED:
         record_revert(workspace, idea, commit)
@@ -76,24 +89,19 @@ def _published_page(workspace: Workspace, idea: IdeaState) -> str:
 
 
 def restart(workspace: Workspace, idea: IdeaState) -> None:
-    if idea.state is State.IMPLEMENTED:
-        _run_or_revert(workspace, idea, Duty.AFTER, workspace.promotion.after)
-    else:
+    if idea.state is not State.IMPLEMENTED:
         restart_after_revert(workspace, idea)
+    else:
+        ran = _run(workspace, idea, Duty.AFTER, workspace.promotion.after)
+        workspace.project.ledger.append(ran, *after_restart(idea, ran))
 
 
 def poll_health(workspace: Workspace, idea: IdeaState) -> None:
-    _run_or_revert(workspace, idea, Duty.HEALTH, workspace.promotion.health)
+    ran = _run(workspace, idea, Duty.HEALTH, workspace.promotion.health)
+    with workspace.project.ledger.writing() as ledger:
+        ledger.append(ran, *after_poll(ledger.idea_state(idea.id), ran, facts_in(ledger, workspace).watched))
 
 
-def _run_or_revert(workspace: Workspace, idea: IdeaState, duty: Duty, command: Sequence[str] | None) -> None:
-    ran = workspace.run_command(command) if command else None
-    events: list[ev.Event] = [ev.DutyDone(idea_id=idea.id, duty=duty)]
-    if ran:
-        events.append(ev.CommandRan(idea_id=idea.id, duty=duty, succeeded=ran.succeeded, output=ran.summary))
-    if ran and not ran.succeeded:
-        reason = f"Rolled back, because promotion.{duty} failed ({ran.summary})."
-        events.append(ev.RevertOrdered(idea_id=idea.id, reason=reason, automatic=True))
-    elif len(idea.owed.duties) == 1:
-        events.append(ev.PromotionSettled(idea_id=idea.id))
-    workspace.project.ledger.append(*events)
+def _run(workspace: Workspace, idea: IdeaState, duty: Duty, command: Sequence[str] | None) -> ev.CommandRan:
+    ran = workspace.run_command(command) if command else Ran(True, "it is no longer configured")
+    return ev.CommandRan(idea_id=idea.id, duty=duty, succeeded=ran.succeeded, output=ran.summary)

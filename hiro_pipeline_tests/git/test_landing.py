@@ -144,7 +144,7 @@ def test_nothing_that_git_overlooks_is_replaced_before_or_after_a_crash(target, 
     with pytest.raises(AskOperator, match="would be overwritten"):
         landing.fast_forward(repository, "main", target.head, commit)
     target.git("update-ref", "refs/heads/main", commit)
-    assert landing.finish(repository, "main", commit)
+    assert landing.finish(repository, "main", f"{commit}^", commit)
 
     subprocess.run(["bash", "-c", check], cwd=target.root, check=True)
 
@@ -156,7 +156,7 @@ def test_a_file_and_a_folder_may_change_places_and_a_marked_file_is_updated(targ
     target.git("update-index", "--skip-worktree", "shop.py")
     if crashes:
         target.git("update-ref", "refs/heads/main", commit)
-        assert landing.finish(repository, "main", commit)
+        assert landing.finish(repository, "main", f"{commit}^", commit)
     else:
         assert landing.fast_forward(repository, "main", target.head, commit)
     assert ((target.root / list(files)[-1]).read_text(), target.git("status", "--porcelain")) == ("new", "")
@@ -183,7 +183,7 @@ def test_a_crash_after_the_ref_moved_is_made_good_without_losing_work(target, le
     target.git("update-ref", "refs/heads/main", commit)
     (target.root / "shop.py").write_text(left)
 
-    assert landing.finish(target.project.repository, "main", commit)
+    assert landing.finish(target.project.repository, "main", f"{commit}^", commit)
 
     assert (target.root / "shop.py").read_text() == expected
     assert target.git("status", "--porcelain") == ("M shop.py" if left == "mine" else "")
@@ -192,7 +192,7 @@ def test_a_crash_after_the_ref_moved_is_made_good_without_losing_work(target, le
 def test_a_crash_before_the_ref_moved_leaves_no_promotion_and_no_lock(target):
     commit = commit_of(target)
     (target.root / ".git/refs/heads/main.lock").write_text(commit)
-    assert not landing.finish(target.project.repository, "main", commit)
+    assert not landing.finish(target.project.repository, "main", f"{commit}^", commit)
     assert land(target)
 
 

@@ -1,0 +1,38 @@
+"""What follows a restart or a health poll. Reverting from the newest finds the promotion to blame."""
+
+from collections.abc import Sequence
+
+from hiro_pipeline.lifecycle import events as ev
+from hiro_pipeline.lifecycle.idea_state import IdeaState
+
+
+def after_restart(idea: IdeaState, ran: ev.CommandRan) -> list[ev.Event]:
+    return _done(idea, ran) if ran.succeeded else [_revert(idea, ran, on_suspicion=False)]
+
+
+def after_poll(idea: IdeaState, ran: ev.CommandRan, watched: Sequence[IdeaState]) -> list[ev.Event]:
+    """`watched` has the newest promotion last."""
+    # The operator may have acted while the command ran.
+    if idea.owed.duties[:1] != (ev.Duty.HEALTH,):
+        return []
+    if idea.is_under_watch:
+        return (
+            _done(idea, ran) if ran.succeeded else [_revert(watched[-1], ran, on_suspicion=len(watched) > 1)]
+        )
+    verdict = ev.HealthAfterRevert(idea_id=idea.id, recovered=ran.succeeded)
+    if ran.succeeded:
+        return [verdict]
+    if watched:
+        return [verdict, _revert(watched[-1], ran, on_suspicion=True)]
+    reason = f"Health still fails with every promotion under watch reverted ({ran.output})."
+    return [verdict, ev.RevertFailed(idea_id=idea.id, reason=reason)]
+
+
+def _done(idea: IdeaState, ran: ev.CommandRan) -> list[ev.Event]:
+    done = ev.DutyDone(idea_id=idea.id, duty=ran.duty)
+    return [done, ev.PromotionSettled(idea_id=idea.id)] if len(idea.owed.duties) == 1 else [done]
+
+
+def _revert(idea: IdeaState, ran: ev.CommandRan, *, on_suspicion: bool) -> ev.RevertOrdered:
+    reason = f"Rolled back, because promotion.{ran.duty} failed ({ran.output})."
+    return ev.RevertOrdered(idea_id=idea.id, reason=reason, automatic=True, on_suspicion=on_suspicion)
