@@ -5,10 +5,11 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from hiro_pipeline.git.additions import MARKER_SIZE, settled, takes_additions
 from hiro_pipeline.git.patches import apply_patch
 from hiro_pipeline.git.repository import GitFailed, Repository
 from hiro_pipeline.records.errors import InputError
@@ -41,8 +42,40 @@ class Draft:
         try:
             self.run("apply", "--cached", "--3way", "--whitespace=nowarn", str(self._file(patch)))
         except GitFailed:
-            return False
+            return self._settle_additions()
         return True
+
+    def _settle_additions(self) -> bool:
+        """A patch that does not apply at all leaves nothing unmerged."""
+        unmerged: dict[str, dict[str, tuple[str, str]]] = {}
+        for entry in filter(None, self.run("ls-files", "--unmerged", "-z").split("\0")):
+            details, _, path = entry.partition("\t")
+            mode, blob, stage = details.split()
+            unmerged.setdefault(path, {})[stage] = mode, blob
+        for path, stages in unmerged.items():
+            is_in_both = takes_additions(path) and {"2", "3"} <= stages.keys()
+            if not is_in_both or (content := self._joined(path, stages)) is None:
+                return False
+            blob = self.run("hash-object", "-w", "--no-filters", str(self._file(content)))
+            self.run("update-index", "--add", "--cacheinfo", stages["2"][0], blob, path)
+        return bool(unmerged)
+
+    def _joined(self, path: str, stages: dict[str, tuple[str, str]]) -> bytes | None:
+        files = [self.folder / stage for stage in "213"]
+        for file in files:
+            content = (
+                self.repository.run("cat-file", "blob", stages[file.name][1]) if file.name in stages else b""
+            )
+            # Or adding a line would count as changing the last one.
+            file.write_bytes(content if content.endswith(b"\n") or not content else content + b"\n")
+        ours, base, theirs = (file.read_bytes() for file in files)
+        if b"\0" in ours + base + theirs:
+            return None
+        # Its exit code is the number of conflicts.
+        with suppress(GitFailed):
+            self.run("merge-file", "--diff3", f"--marker-size={MARKER_SIZE}", *map(str, files))
+        marked = files[0].read_bytes()
+        return None if marked == ours else settled(path, marked, (ours, base, theirs))
 
     def take_folder(self, folder: Path) -> None:
         self.run("add", "--all", work_tree=folder)

@@ -1,0 +1,88 @@
+"""Settling the conflicts that are none: tests, their imports or changelog lines, added at the same place."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from hiro_pipeline.records.syntax import parse
+
+MARKER_SIZE = 37
+_CONFLICT = re.compile(
+    rb"(?ms)^<{%d}[^\n]*\n(.*?)^\|{%d}[^\n]*\n(.*?)^={%d}\r?\n(.*?)^>{%d}[^\n]*\n" % ((MARKER_SIZE,) * 4)
+)
+_TESTS = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?|tests?/.*)\.py$")
+_CHANGELOG = re.compile(
+    r"(?i)(^|/)(change|history|news|release|what_?s_?new)[^/.]*(/[^/.]*)?(\.(md|rst|txt|adoc))?$"
+)
+
+
+def takes_additions(path: str) -> bool:
+    return bool(_TESTS.search(path) or _CHANGELOG.search(path))
+
+
+def settled(path: str, marked: bytes, versions: tuple[bytes, bytes, bytes]) -> bytes | None:
+    """`marked` has git's diff3 markers, and `versions` are ours, the base and theirs. None for a true conflict."""
+    parts = _CONFLICT.split(marked)
+    joined = parts[0]
+    for start in range(1, len(parts), 4):
+        ours, base, theirs, after = parts[start : start + 4]
+        if (both := _both(ours, base, theirs)) is None and (
+            both := _both_imports(ours, base, theirs)
+        ) is None:
+            return None
+        joined += both + after
+    return joined if not path.endswith(".py") or _keeps_every_test(joined, *versions) else None
+
+
+def _both(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+    if not base:
+        return ours if b"\n" + theirs in b"\n" + ours else ours + theirs
+    # As when a commit is reverted, and a later one has added beside it.
+    if ours.startswith(base):
+        return theirs + ours.removeprefix(base)
+    if ours.endswith(b"\n" + base):
+        return ours.removesuffix(base) + theirs
+    return None
+
+
+def _both_imports(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+    """Each side has changed the names in one `from … import`."""
+    modules, names = set(), []
+    for version in (ours, base, theirs):
+        match parse(version):
+            case ast.Module(body=[ast.ImportFrom() as statement]) if b"#" not in version:
+                modules.add("." * statement.level + (statement.module or ""))
+                names.append({ast.unparse(alias) for alias in statement.names})
+            case _:
+                return None
+    our_names, base_names, their_names = names
+    kept = (our_names & their_names) | ((our_names | their_names) - base_names)
+    end = "\r\n" if ours.endswith(b"\r\n") else "\n"
+    return (
+        f"from {modules.pop()} import {', '.join(sorted(kept))}{end}".encode() if len(modules) == 1 else None
+    )
+
+
+def _keeps_every_test(joined: bytes, *versions: bytes) -> bool:
+    """Lines that merge well can still cut a function in two, or give it a twin that hides it."""
+    modules = [parse(source) for source in (joined, *versions)]
+    if not all(modules):
+        return False
+    merged, ours, base, theirs = (Counter(_functions(module.body)) for module in modules if module)
+    names = [Counter(name for name, _ in version.elements()) for version in (merged, ours, theirs)]
+    if names[0] - (names[1] | names[2]):
+        return False
+    new_on = [{name: code for name, code in side - base} for side in (ours, theirs)]
+    # Both may have added to one function, such as a row each to its parameters.
+    shared = new_on[0].keys() & new_on[1].keys() & {name for name, _ in base}
+    return all(name in shared or (name, code) in merged for side in new_on for name, code in side.items())
+
+
+def _functions(body: list[ast.stmt], scope: str = "") -> Iterator[tuple[str, str]]:
+    for node in body:
+        if isinstance(node, ast.ClassDef):
+            yield f"{scope}{node.name}", ""
+            yield from _functions(node.body, f"{scope}{node.name}.")
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield f"{scope}{node.name}", ast.dump(node)
