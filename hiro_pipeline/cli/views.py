@@ -16,7 +16,7 @@ from hiro_pipeline.records.verdicts import GateResult, Outcome
 if TYPE_CHECKING:
     from hiro_pipeline.records.building import Try
     from hiro_pipeline.reporting.listing import IdeaSummary
-    from hiro_pipeline.reporting.status import Flight, Status, SupervisorStatus
+    from hiro_pipeline.reporting.status import Status, SupervisorStatus
     from hiro_pipeline.reporting.story import Attempt, Story
 
 _COLOURS = {
@@ -69,7 +69,7 @@ def show_status(status: "Status") -> None:
     rows = {
         "Now": _now(supervisor),
         "Step" if supervisor.working else "Next": _next(supervisor),
-        "In flight": "\n".join(map(_flight, supervisor.in_flight)),
+        "In flight": "\n".join(map(str, supervisor.in_flight)),
         "Health watch": ", ".join(supervisor.watching),
         "Held up": supervisor.interruption.cause if supervisor.interruption else "",
         "Damaged": f"{status.damage}; mend it, and run `hiro verify` again" if status.damage else "",
@@ -145,17 +145,6 @@ def _now(supervisor: "SupervisorStatus") -> str:
     )
     activity = "a step is under way" if supervisor.working else driver
     return f"{'paused' if supervisor.paused else doing}; {activity}"
-
-
-def _flight(flight: "Flight") -> str:
-    at = (
-        f" at {flight.next_at.astimezone():%H:%M}"
-        if flight.next_at and flight.next_at > datetime.now(UTC)
-        else ""
-    )
-    behind = f"; behind {flight.behind}" if flight.behind and flight.next_at else ""
-    ends = f"; its canary ends at about {flight.canary_ends.astimezone():%H:%M}" if flight.canary_ends else ""
-    return f"{flight.next_action}{at}{behind}{ends}"
 
 
 def _next(supervisor: "SupervisorStatus") -> str:

@@ -7,7 +7,8 @@ from hiro_pipeline.ledger.files import locked
 from hiro_pipeline.lifecycle.totals import Pipeline
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.markup import escaped
-from hiro_pipeline.reporting.listing import IdeaSummary, line_of, stalled_idea
+from hiro_pipeline.reporting.listing import IdeaSummary, line_of
+from hiro_pipeline.reporting.status import flights_of
 
 _NEW_IDEAS = 100
 """An import brings ideas by the thousand, and each costs Dagster several writes."""
@@ -39,7 +40,7 @@ def observe_ledger(project: Project, instance: dg.DagsterInstance) -> int:
             if (last := ledger.last_link()[0]) == seen:
                 return 0
             pipeline, counts = ledger.pipeline(), ledger.counts("state")
-            changed = [stalled_idea(pipeline), *ledger.changed_since(seen if seen < last else 0)]
+            changed = [*pipeline.interruptions, *ledger.changed_since(seen if seen < last else 0)]
             known = set(instance.get_dynamic_partitions(IDEAS.name))
             front = {idea.id for idea in ledger.idea_states("in_line", limit=_NEW_IDEAS)}
             ideas = ledger.named({*changed[:_NEW_IDEAS], *known.intersection(changed), *(front - known)})
@@ -63,8 +64,17 @@ def observe_ledger(project: Project, instance: dg.DagsterInstance) -> int:
             )
         # Last, as it is also the mark from which the next look starts.
         queue = ", ".join(f"{number} {name}" for name, number in counts.items()) or "none"
+        flights = "\n".join(f"- {escaped(str(flight))}" for flight in flights_of(project)) or "none"
         instance.report_runless_asset_event(
-            dg.AssetObservation(supervisor.key, metadata={"state": state, "ideas": queue, "events": last})
+            dg.AssetObservation(
+                supervisor.key,
+                metadata={
+                    "state": state,
+                    "ideas": queue,
+                    "in_flight": dg.MetadataValue.md(flights),
+                    "events": last,
+                },
+            )
         )
         return len(ideas)
 

@@ -22,7 +22,7 @@ def takes_additions(path: str) -> bool:
 
 
 def settled(path: str, marked: bytes, versions: tuple[bytes, bytes, bytes]) -> bytes | None:
-    """`marked` has git's diff3 markers, and `versions` are ours, the base and theirs. None for a true conflict."""
+    """None for a true conflict. `marked` has diff3 markers; `versions` are ours, the base and theirs."""
     parts = _CONFLICT.split(marked)
     joined = parts[0]
     for start in range(1, len(parts), 4):
@@ -73,7 +73,7 @@ def _keeps_every_test(joined: bytes, *versions: bytes) -> bool:
     names = [Counter(name for name, _ in version.elements()) for version in (merged, ours, theirs)]
     if names[0] - (names[1] | names[2]):
         return False
-    new_on = [{name: code for name, code in side - base} for side in (ours, theirs)]
+    new_on = [dict(list(side - base)) for side in (ours, theirs)]
     # Both may have added to one function, such as a row each to its parameters.
     shared = new_on[0].keys() & new_on[1].keys() & {name for name, _ in base}
     return all(name in shared or (name, code) in merged for side in new_on for name, code in side.items())

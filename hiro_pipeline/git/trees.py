@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,10 @@ from hiro_pipeline.records.layout import REGULAR, FileChange
 SUBMODULE = "160000"
 _ABSENT = "000000"
 _SWITCHED_OFF = ("sparseCheckout", "safecrlf", "ignoreStat")
+_CREATED = re.compile(r"(?m)^ ?create mode \d+ (.*)")
+
+Stages = dict[str, tuple[str, str]]
+"""By git's number for it (1 the base, 2 ours, 3 theirs), a version's mode and blob."""
 
 
 @dataclass(frozen=True)
@@ -39,28 +44,49 @@ class Draft:
 
     def merge(self, patch: bytes) -> bool:
         """Apply a patch of our own making, even where its context has changed. False on a conflict."""
+        file = str(self._file(patch))
+        # Git cannot merge a file that both sides have created, so ours is taken out and joined in afterwards.
+        created = (
+            _CREATED.findall(self.run("-c", "core.quotePath=false", "apply", "--summary", file))
+            if b"\nnew file mode" in patch
+            else []
+        )
+        ours = (
+            {path: stages["0"] for path, stages in self._entries("--stage", "--", *created).items()}
+            if created
+            else {}
+        )
+        for path in ours:
+            self.run("update-index", "--force-remove", "--", path)
         try:
-            self.run("apply", "--cached", "--3way", "--whitespace=nowarn", str(self._file(patch)))
+            self.run("apply", "--cached", "--3way", "--whitespace=nowarn", file)
+            conflicts = {}
         except GitFailed:
-            return self._settle_additions()
-        return True
+            # A patch that does not apply at all leaves nothing unmerged.
+            if not (conflicts := self._entries("--unmerged")):
+                return False
+        for path, stages in self._entries("--stage", "--", *ours).items() if ours else ():
+            if stages["0"] != ours[path]:
+                conflicts[path] = {"2": ours[path], "3": stages["0"]}
+        return all(self._settle(path, stages) for path, stages in conflicts.items())
 
-    def _settle_additions(self) -> bool:
-        """A patch that does not apply at all leaves nothing unmerged."""
-        unmerged: dict[str, dict[str, tuple[str, str]]] = {}
-        for entry in filter(None, self.run("ls-files", "--unmerged", "-z").split("\0")):
+    def _entries(self, *arguments: str) -> dict[str, Stages]:
+        entries: dict[str, Stages] = {}
+        for entry in filter(None, self.run("--literal-pathspecs", "ls-files", "-z", *arguments).split("\0")):
             details, _, path = entry.partition("\t")
             mode, blob, stage = details.split()
-            unmerged.setdefault(path, {})[stage] = mode, blob
-        for path, stages in unmerged.items():
-            is_in_both = takes_additions(path) and {"2", "3"} <= stages.keys()
-            if not is_in_both or (content := self._joined(path, stages)) is None:
-                return False
-            blob = self.run("hash-object", "-w", "--no-filters", str(self._file(content)))
-            self.run("update-index", "--add", "--cacheinfo", stages["2"][0], blob, path)
-        return bool(unmerged)
+            entries.setdefault(path, {})[stage] = mode, blob
+        return entries
 
-    def _joined(self, path: str, stages: dict[str, tuple[str, str]]) -> bytes | None:
+    def _settle(self, path: str, stages: Stages) -> bool:
+        is_in_both = takes_additions(path) and {"2", "3"} <= stages.keys()
+        if not is_in_both or (content := self._joined(path, stages)) is None:
+            return False
+        blob = self.run("hash-object", "-w", "--no-filters", str(self._file(content)))
+        self.run("update-index", "--add", "--cacheinfo", stages["2"][0], blob, path)
+        return True
+
+    def _joined(self, path: str, stages: Stages) -> bytes | None:
         files = [self.folder / stage for stage in "213"]
         for file in files:
             content = (

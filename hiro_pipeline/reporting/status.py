@@ -1,6 +1,7 @@
 """What is happening, what comes next, and why nothing does."""
 
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -9,13 +10,14 @@ from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.scheduler import Facts, Plan, canary_ends, next_for, plan
 from hiro_pipeline.lifecycle.totals import BREAKER_LIMIT, WATCHDOG_LIMIT, day_of
-from hiro_pipeline.project import Project
+from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.building import Strategy
+from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import Category
 from hiro_pipeline.reporting.funnel import Funnel, funnel_of
 from hiro_pipeline.reporting.listing import unpublished
-from hiro_pipeline.steps.situation import survey
+from hiro_pipeline.steps.situation import facts_in, survey
 
 
 class QualificationStatus(Record):
@@ -51,6 +53,13 @@ class Flight(Record):
     """None where it waits for another idea, and not for a time."""
     canary_ends: datetime | None
     """The earliest that it can land, or be offered for approval."""
+
+    def __str__(self) -> str:
+        is_later = self.next_at and self.next_at > datetime.now(UTC)
+        at = f" at {self.next_at.astimezone():%H:%M}" if self.next_at and is_later else ""
+        behind = f"; behind {self.behind}" if self.behind and self.next_at else ""
+        ends = f"; its canary ends at about {self.canary_ends.astimezone():%H:%M}" if self.canary_ends else ""
+        return f"{self.next_action}{at}{behind}{ends}"
 
 
 class SupervisorStatus(Record):
@@ -121,7 +130,7 @@ def _supervisor(project: Project, facts: Facts) -> SupervisorStatus:
     planned, failures = plan(facts, now), pipeline.watchdog.count
     return SupervisorStatus(
         state="active" if episode else "idle",
-        in_flight=tuple(flight_of(idea, facts, now) for idea in facts.episodes),
+        in_flight=tuple(_flight(idea, facts, now) for idea in facts.episodes),
         episode=episode and episode.id,
         mode=episode and episode.strategy,
         attempt=episode and episode.attempt,
@@ -138,7 +147,17 @@ def _supervisor(project: Project, facts: Facts) -> SupervisorStatus:
     )
 
 
-def flight_of(idea: IdeaState, facts: Facts, now: float) -> Flight:
+def flights_of(project: Project) -> list[Flight]:
+    """Cheaper than the whole status. It reads no packet, so it may miss that a patch is to be requeued."""
+    with suppress(InputError):
+        workspace = Workspace.of(project)
+        with project.ledger.reading() as ledger:
+            facts = facts_in(ledger, workspace)
+        return [_flight(idea, facts, project.clock()) for idea in facts.episodes]
+    return []
+
+
+def _flight(idea: IdeaState, facts: Facts, now: float) -> Flight:
     planned, ends = next_for(idea, facts, now), canary_ends(idea, facts, now)
     ahead = facts.stack.ahead_of(idea) if idea.state is not State.RETRYING else None
     return Flight(
