@@ -29,6 +29,7 @@ from hiro_pipeline.records.record import sha256
 from hiro_pipeline.records.redaction import LARGEST_FILE_BYTES, Secrets, in_environment, in_file
 from hiro_pipeline.records.text import name_some
 from hiro_pipeline.sandbox.baselines import Baselines
+from hiro_pipeline.sandbox.builds import Builds
 from hiro_pipeline.sandbox.children import Ran, run_trusted
 from hiro_pipeline.sandbox.cluster import REDIS, redis_address
 from hiro_pipeline.sandbox.folders import Tree, scratch, why_no_room
@@ -200,9 +201,16 @@ class Workspace:
         self.ensure_consent(policy.sandbox)
         interpreter = question(locate(policy.target.python, self.root))
         paths = policy.target.import_paths or (("src",) if (self.base.export / "src").is_dir() else (".",))
-        sandbox = Sandbox(policy.sandbox, interpreter, paths, self.root, self.hidden, self.secrets)
+        builds = Builds.under(policy, self.project.home)
+        sandbox = Sandbox(policy.sandbox, interpreter, paths, self.root, self.hidden, self.secrets, builds)
         self._open.callback(sandbox.closed.set)
         return (self.project.make_runner or Runner)(policy, sandbox)
+
+    @property
+    def is_untested(self) -> bool:
+        """A project whose first test is still to be written has nothing to collect."""
+        folders = (self.base.export / folder for folder in self.policy.target.tests)
+        return self.policy.suites.regression is None and not any(map(Path.exists, folders))
 
     @cached_property
     def baselines(self) -> Baselines:

@@ -31,12 +31,18 @@ def init(
     tell(f"Wrote {file}. Commit it on {proposal.policy.target.branch}, and run `hiro doctor`.")
 
 
-def doctor(context: typer.Context, as_json: AsJson = False) -> None:
+def doctor(
+    context: typer.Context,
+    as_json: AsJson = False,
+    sandbox_only: Annotated[
+        bool, typer.Option("--sandbox-only", help="Do not also run the tests in the checkout.")
+    ] = False,
+) -> None:
     """Check git, the policy, the interpreter, the sandbox, the suites and the builder."""
     from hiro_pipeline.cli.views import show_rows
     from hiro_pipeline.onboarding.doctor import examine
 
-    found = list(examine(open_project(context)))
+    found = list(examine(open_project(context), plain=not sandbox_only))
     faults = {one.outcome for one in found if one.is_fault}
     if as_json:
         tell_json({"healthy": not faults, "checks": found})

@@ -1,4 +1,4 @@
-"""Whether the changed files are Python to the target's interpreter."""
+"""Whether the changed files are Python to the target's interpreter, and the tree builds."""
 
 import sys
 import warnings
@@ -6,11 +6,20 @@ from collections.abc import Sequence
 
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.records.layout import FileChange, Role, is_test_module
-from hiro_pipeline.records.text import count, one_line
+from hiro_pipeline.records.text import clip, count, one_line
 from hiro_pipeline.records.verdicts import Judgement, Outcome
 
 
 def collect(context: GateContext) -> Judgement:
+    if (python := _python(context)).blocks or not context.policy.target.build:
+        return python
+    built = context.runner.sandbox.built(context.patched)
+    if built.failure:
+        return Judgement.failed(str(built.fault), clip(built.failure.output, 4000))
+    return Judgement.passed(f"{python.reason}, and target.build succeeded")
+
+
+def _python(context: GateContext) -> Judgement:
     runner = context.runner
     # Other Python files among the tests may be data, and broken on purpose.
     sources = [
@@ -22,7 +31,7 @@ def collect(context: GateContext) -> Judgement:
     version = runner.sandbox.interpreter.version[:2]
     if not sources or version == sys.version_info[:2]:
         return judge_syntax(sources)
-    with runner.sandbox.run_folder(context.patched) as run_folder:
+    with runner.sandbox.source_folder(context.patched) as run_folder:
         arguments = ["-I", "-m", "py_compile", *(change.path for change in sources)]
         child = run_folder.run_python(arguments, context.policy.suites.timeout_seconds)
     if child.exit_code:

@@ -28,6 +28,7 @@ from hiro_pipeline.records.runs import HANG, TestResult, TestRun
 from hiro_pipeline.records.syntax import parse
 from hiro_pipeline.records.text import count, name_some
 from hiro_pipeline.records.verdicts import Contrast, Judgement, Outcome
+from hiro_pipeline.sandbox.arguments import folder_of
 from hiro_pipeline.sandbox.folders import Tree, files_in
 from hiro_pipeline.sandbox.runner import Runner
 from hiro_pipeline.sandbox.runs import Selection
@@ -257,10 +258,9 @@ class ContrastRuns:
         ]
 
     def _everywhere(self) -> list[str]:
-        folder = self.runner.policy.target.tests
-        outside = [path for path in self._test_files if not PurePosixPath(path).is_relative_to(folder)]
-        modules = list(filter(is_test_module, outside))
-        return modules if len(outside) == len(self._test_files) else [folder, *modules]
+        homes = {path: folder_of(path, self.runner.policy.target.tests) for path in self._test_files}
+        modules = [path for path, home in homes.items() if home is None and is_test_module(path)]
+        return [*dict.fromkeys(filter(None, homes.values())), *modules]
 
     def _selection(self, contract: list[str], files: list[str]) -> Selection:
         policy = self.runner.policy

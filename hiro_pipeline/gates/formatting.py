@@ -13,7 +13,7 @@ def formatted(runner: Runner, base: Tree, changes: tuple[FileChange, ...]) -> tu
     paths = [change.path for change in changes if change.is_python and change.after]
     if not (command and paths):
         return changes
-    with runner.sandbox.run_folder(base.changed(changes)) as run_folder:
+    with runner.sandbox.source_folder(base.changed(changes)) as run_folder:
         # Its exit code is no guide: some formatters fail in order to say that they changed a file.
         run_folder.run_tool([*command, *paths], runner.policy.suites.timeout_seconds)
         texts = {path: run_folder.read(f"tree/{path}") for path in paths}

@@ -144,7 +144,7 @@ def _new_uses(
 
 def _answers(policy: Policy) -> re.Pattern[str]:
     suites = [PurePosixPath(path).name for path in (policy.suites.public, policy.suites.held_out) if path]
-    tests = [] if policy.target.tests == "." else [rf"{re.escape(policy.target.tests)}/\S*"]
+    tests = [rf"{re.escape(folder)}/\S*" for folder in policy.target.tests if folder != "."]
     names = [*map(re.escape, suites), *tests, r"test_\w+\.py"]
     return re.compile(rf"(\S*/)?({'|'.join(names)})")
 

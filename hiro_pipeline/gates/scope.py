@@ -38,7 +38,7 @@ def judge_scope(
         )
     ]
     if objections:
-        allowed = [BUILDER_KIT] if repair else [*policy.target.editable, policy.target.tests, "prose"]
+        allowed = [BUILDER_KIT] if repair else [*policy.target.editable, *policy.target.tests, "prose"]
         detail = "\n".join([*objections, f"A patch may change: {', '.join(allowed)}"])
         return Judgement.failed(name_some(objections), detail)
     lines, limit = sum(map(_size, changes)), policy.evidence.max_patch_lines

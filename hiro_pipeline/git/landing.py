@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from hiro_pipeline.git.repository import GitFailed, Repository
-from hiro_pipeline.git.trees import SUBMODULE, changes_between, draft
+from hiro_pipeline.git.trees import SUBMODULE, draft, stored_changes
 from hiro_pipeline.records.errors import AskOperator, RetryLater
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.text import name_some
@@ -184,7 +184,7 @@ def _ensure_room(checkout: Repository, index: Path, old: str, new: str) -> None:
     if any(checkout.git_path(name).exists() for name in _UNDER_WAY):
         raise AskOperator(f"a merge or rebase is under way in {checkout.root}; finish it")
     _on(checkout, index, "update-index", "-q", "--refresh")
-    changes = changes_between(checkout, old, new)
+    changes = stored_changes(checkout, old, new)
     uncommitted = _differing(checkout, index, old) & {change.path for change in changes}
     remedy = f"{checkout.root} has uncommitted work that would be overwritten; commit, stash or move it"
     if paths := sorted({*uncommitted, *in_the_way(checkout, old, changes)}):
@@ -200,7 +200,7 @@ def _differing(checkout: Repository, index: Path, commit: str, *options: str) ->
 
 
 def _catch_up(checkout: Repository, index: Path, old: str, commit: str) -> None:
-    changes = changes_between(checkout, old, commit)
+    changes = stored_changes(checkout, old, commit)
     # What differs from both commits, a person has staged since.
     behind = _differing(checkout, index, commit, "--cached") - _differing(checkout, index, old, "--cached")
     touched = edited(checkout, old, behind)

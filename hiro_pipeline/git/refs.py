@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from hiro_pipeline.git.landing import is_checked_out
-from hiro_pipeline.git.repository import EMAIL, Repository
+from hiro_pipeline.git.repository import NAME, Repository
 from hiro_pipeline.records.errors import AskOperator
 
 INTEGRATIONS = "refs/hiro/integration"
@@ -64,6 +64,6 @@ def _remove(repository: Repository, name: str) -> None:
 
 def _is_ours(repository: Repository, branch: str) -> bool:
     committer = repository.ask(
-        "log", "-1", "--no-show-signature", "--format=%ce", f"refs/heads/{branch}", "--"
+        "log", "-1", "--no-show-signature", "--format=%cn", f"refs/heads/{branch}", "--"
     )
-    return committer == EMAIL and not is_checked_out(repository, branch)
+    return committer == NAME and not is_checked_out(repository, branch)

@@ -2,6 +2,8 @@
 
 import os
 import re
+import signal
+import subprocess
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +17,7 @@ from hiro_pipeline.records.text import clip, folded, one_line
 
 # The user's hooks, signing and index tuning are for the user's own work.
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0")
-EMAIL = "hiro@localhost"
+NAME, EMAIL = "Hiro Pipeline", "hiro@localhost"
 _ENVIRONMENT = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
 # Git sets such variables for its hooks. They would send a command to another repository, or to another index.
 _REDIRECTING = re.compile(
@@ -51,6 +53,21 @@ def _identity(name: str, email: str) -> dict[str, str]:
     return {f"GIT_{role}_{part}": parts[part] for role in ("AUTHOR", "COMMITTER") for part in parts}
 
 
+def dated(moment: float) -> dict[str, str]:
+    return {f"GIT_{role}_DATE": f"@{int(moment)} +0000" for role in ("AUTHOR", "COMMITTER")}
+
+
+def _within(seconds: float, child: "subprocess.Popen[bytes]") -> tuple[int, bytes, str]:
+    try:
+        output, complaint = child.communicate(timeout=seconds)
+    except subprocess.TimeoutExpired:
+        return 1, b"", f"no answer after {seconds:g} s"
+    finally:
+        if child.poll() is None:
+            os.killpg(child.pid, signal.SIGKILL)
+    return child.returncode, output, complaint.decode(errors="replace")
+
+
 @dataclass(frozen=True)
 class Repository:
     root: Path
@@ -81,12 +98,15 @@ class Repository:
             ) from None
 
     def attempt(
-        self, *arguments: str, environment: Mapping[str, str] | None = None
+        self, *arguments: str, environment: Mapping[str, str] | None = None, seconds: float | None = None
     ) -> tuple[int, bytes, str]:
-        """The exit status, the output and the complaint. Every git command goes through here."""
+        """The exit status, the output and the complaint. Every git command goes through here.
+
+        With a time limit it also has no terminal, on which it could ask something.
+        """
         given = {
             **_ENVIRONMENT,
-            **_identity("Hiro Pipeline", EMAIL),
+            **_identity(NAME, EMAIL),
             **({"GIT_CONFIG_NOSYSTEM": "1"} if self.is_ours else {}),
             **({"GIT_DIR": str(self.apart), "GIT_WORK_TREE": str(self.root)} if self.apart else {}),
             **(environment or {}),
@@ -95,8 +115,13 @@ class Repository:
         # GitPython can only add to the environment that it inherits.
         unset = [word for name in unwanted for word in ("-u", name)]
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        command = [*(["env", *unset] if unset else []), "git", *settings, *arguments]
+        if seconds is not None:
+            started = Git(self.root).execute(command, env=given, as_process=True, start_new_session=True)
+            assert started.proc
+            return _within(seconds, started.proc)
         return Git(self.root).execute(
-            [*(["env", *unset] if unset else []), "git", *settings, *arguments],
+            command,
             env=given,
             with_extended_output=True,
             with_exceptions=False,
@@ -104,8 +129,10 @@ class Repository:
             strip_newline_in_stdout=False,
         )
 
-    def run(self, *arguments: str, environment: Mapping[str, str] | None = None) -> bytes:
-        status, output, complaint = self.attempt(*arguments, environment=environment)
+    def run(
+        self, *arguments: str, environment: Mapping[str, str] | None = None, seconds: float | None = None
+    ) -> bytes:
+        status, output, complaint = self.attempt(*arguments, environment=environment, seconds=seconds)
         if status:
             raise GitFailed(f"git says: {clip(one_line(complaint), 300)}")
         return output
@@ -153,7 +180,7 @@ class Repository:
 
     def commit(self, tree: str, parent: str, message: str, moment: float) -> str:
         """The same arguments always give the same commit."""
-        dates = {f"GIT_{role}_DATE": f"@{int(moment)} +0000" for role in ("AUTHOR", "COMMITTER")}
+        dates = dated(moment)
         return self.text("commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree, environment=dates)
 
     def git_path(self, name: str) -> Path:

@@ -7,17 +7,19 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hiro_pipeline.git.additions import MARKER_SIZE, settled, takes_additions
 from hiro_pipeline.git.patches import apply_patch
 from hiro_pipeline.git.repository import GitFailed, Repository
 from hiro_pipeline.records.errors import InputError
-from hiro_pipeline.records.layout import REGULAR, FileChange
+from hiro_pipeline.records.layout import EXECUTABLE, REGULAR, FileChange
 
 SUBMODULE = "160000"
 _ABSENT = "000000"
+_FILES = (REGULAR, EXECUTABLE)
+_PATHS_AT_ONCE = 200
 _SWITCHED_OFF = ("sparseCheckout", "safecrlf", "ignoreStat")
 _CREATED = re.compile(r"(?m)^ ?create mode \d+ (.*)")
 
@@ -107,12 +109,30 @@ class Draft:
         self.run("add", "--all", work_tree=folder)
 
     def take_changes(self, changes: Iterable[FileChange]) -> None:
+        """Their content is a checkout's, and is stored as `git add` would store it."""
         for change in sorted(changes, key=lambda change: change.after is not None):
             if change.after is None:
                 self.run("update-index", "--force-remove", "--", change.path)
+            elif change.mode_after in _FILES:
+                (file := self._work_tree / change.path).parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(change.after)
+                mode = "--chmod=+x" if change.mode_after == EXECUTABLE else "--chmod=-x"
+                self.run("update-index", "--add", mode, "--", change.path, work_tree=self._work_tree)
             else:
                 blob = self.run("hash-object", "-w", "--no-filters", str(self._file(change.after)))
                 self.run("update-index", "--add", "--cacheinfo", change.mode_after, blob, change.path)
+
+    def checked_out(self, paths: Sequence[str]) -> dict[str, bytes]:
+        """These files, after git's filters and line-end attributes."""
+        self._work_tree.mkdir(exist_ok=True)
+        for start in range(0, len(paths), _PATHS_AT_ONCE):
+            some = paths[start : start + _PATHS_AT_ONCE]
+            self.run("checkout-index", "--force", "--", *some, work_tree=self._work_tree)
+        return {path: (self._work_tree / path).read_bytes() for path in paths}
+
+    @property
+    def _work_tree(self) -> Path:
+        return self.folder / "files"
 
     @property
     def _environment(self) -> dict[str, str]:
@@ -138,6 +158,24 @@ def merged(repository: Repository, commit: str, patch: bytes) -> str | None:
 
 
 def changes_between(repository: Repository, old: str, new: str) -> tuple[FileChange, ...]:
+    """With the content that a checkout of either side would hold."""
+    changes = stored_changes(repository, old, new)
+
+    def files(tree: str, paths: list[str]) -> dict[str, bytes]:
+        if not paths:
+            return {}
+        with draft(repository, tree) as index:
+            return index.checked_out(paths)
+
+    before = files(old, [c.path for c in changes if c.before is not None and c.mode_before in _FILES])
+    after = files(new, [c.path for c in changes if c.after is not None and c.mode_after in _FILES])
+    return tuple(
+        replace(c, before=before.get(c.path, c.before), after=after.get(c.path, c.after)) for c in changes
+    )
+
+
+def stored_changes(repository: Repository, old: str, new: str) -> tuple[FileChange, ...]:
+    """With the content that git stores, which for a file in Git LFS is a pointer."""
     fields = repository.run("diff-tree", "-r", "-z", "--no-renames", old, new).split(b"\0")[:-1]
 
     def content(mode: str, blob: str) -> bytes | None:

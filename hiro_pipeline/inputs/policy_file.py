@@ -25,6 +25,7 @@ _PLAIN_PATTERN = re.compile(r"[\w*][\w*./-]*")
 _COMMANDS = (
     *(("promotion", duty) for duty in ("publish", "after", "health")),
     *(("builder", "command"), ("builder", "format"), ("suites", "ready"), ("discovery", "command")),
+    ("target", "build"),
 )
 
 

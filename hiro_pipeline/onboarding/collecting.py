@@ -25,12 +25,26 @@ _REMEDIES = {
     ),
     r"file or directory not found: (.*)": "There is no path {0}. Commit it, or correct it in hiro.toml.",
     r"PackageNotFoundError|DistributionNotFound": "Install the project into {python}: `pip install -e .`.",
-    r"KeyError: '[A-Z_]+'": "If that is an environment variable, name it in sandbox.pass_env.",
+    r"KeyError: '([A-Z][A-Z0-9_]+)'": (
+        "If {0} is an environment variable, set it in sandbox.env or name it in sandbox.pass_env."
+    ),
+    r"settings are not configured|Apps aren't loaded yet": (
+        "Install pytest-django into {python}, and set DJANGO_SETTINGS_MODULE in sandbox.env."
+    ),
+    r"ImportPathMismatchError|import file mismatch|Plugin already registered": (
+        "List each folder of tests in target.tests and in suites.regression, so that each runs by itself."
+    ),
+    r"(?i)connection refused|network is unreachable|name resolution|connect call failed|could not connect": (
+        'List the server in sandbox.hosts, such as "localhost:5432".'
+    ),
+    r"No such file or directory: '(/(?!hiro/|tmp/)[^']+)'": "Name {0}, or its folder, in sandbox.mounts.",
+    r"Read-only file system": "A test may write only in the tree, its home and TMPDIR.",
+    r"Command '.*\bgit\b": "The sandbox has no git history or index. Leave such tests out with --deselect.",
     r"was stopped after": "Raise suites.timeout_seconds, or narrow suites.regression.",
 }
 _LAST_RESORT = (
     "Run `{python} -m pytest` in a fresh clone. If it works there, the tests need something that the sandbox "
-    "withholds: see target.carry, sandbox.pass_env and sandbox.network."
+    "withholds: see target.carry, and sandbox.env, pass_env, mounts and hosts."
 )
 
 
@@ -90,8 +104,8 @@ def _for_a_module(workspace: Workspace, module: str, python: str) -> str:
     }
     if homes & set(workspace.runner.sandbox.import_paths):
         return (
-            f"If building the project generates {module}, install the project into {python} with "
-            "`pip install -e .`, then name the generated file in target.carry."
+            f"If building the project generates {module}, set target.build. Or install the project into "
+            f"{python} with `pip install -e .`, and name the generated file in target.carry."
         )
     if homes:
         return f'Add "{min(homes, key=len)}" to target.import_paths.'

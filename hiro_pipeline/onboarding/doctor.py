@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from hiro_pipeline.builders.interface import make_builder
 from hiro_pipeline.git.repository import supported_git
+from hiro_pipeline.git.signing import CannotSign, commit_for_a_branch, signs
 from hiro_pipeline.onboarding.diagnosis import Diagnosis, misconfigured, ok, unavailable, warning
 from hiro_pipeline.onboarding.suite_checks import check_cases, check_linters, check_tests
 from hiro_pipeline.project import Project, Workspace
@@ -14,12 +15,14 @@ from hiro_pipeline.records.layout import Role
 from hiro_pipeline.records.policy import POLICY_FILE, BuilderPolicy, SandboxPolicy
 from hiro_pipeline.records.text import count
 from hiro_pipeline.sandbox.access import mounts_of
+from hiro_pipeline.sandbox.builds import BaseDoesNotBuild
 from hiro_pipeline.sandbox.folders import files_in
 from hiro_pipeline.sandbox.interpreter import BadInterpreter
 from hiro_pipeline.sandbox.levels import NoSandbox, can_confine, choose_level
 
 
-def examine(project: Project) -> Iterator[Diagnosis]:
+def examine(project: Project, *, plain: bool = True) -> Iterator[Diagnosis]:
+    """With `plain`, the tests are also run in the checkout, outside the sandbox."""
     yield ok("git", supported_git())
     try:
         workspace = Workspace.of(project)
@@ -27,8 +30,12 @@ def examine(project: Project) -> Iterator[Diagnosis]:
         yield misconfigured("policy", fault, f"Correct {POLICY_FILE}. With none yet, `hiro init` writes one.")
         return
     yield _policy(workspace)
+    yield from _signing(workspace)
     try:
-        yield from _in_the_sandbox(workspace)
+        yield from _in_the_sandbox(workspace, plain)
+    except BaseDoesNotBuild as fault:
+        remedy = "It runs in the sandbox, so install the build's tools beside the interpreter, or correct it."
+        yield misconfigured("build", fault, remedy)
     except BadInterpreter as fault:
         yield misconfigured("interpreter", fault, "`hiro init --force` looks for one that works.")
     except NoSandbox as fault:
@@ -47,7 +54,21 @@ def _policy(workspace: Workspace) -> Diagnosis:
     return ok("policy", f"{POLICY_FILE} is valid, and committed on {workspace.branch}")
 
 
-def _in_the_sandbox(workspace: Workspace) -> Iterator[Diagnosis]:
+def _signing(workspace: Workspace) -> Iterator[Diagnosis]:
+    repository, head = workspace.repository, workspace.head
+    if not signs(repository):
+        return
+    try:
+        commit_for_a_branch(
+            repository, repository.tree_of(head), head, "Try the key", workspace.project.clock()
+        )
+    except CannotSign as fault:
+        yield unavailable("signing", fault, "Until then, promotions wait.")
+    else:
+        yield ok("signing", "commit.gpgsign is set, and the key signs; it must stay unlocked while Hiro runs")
+
+
+def _in_the_sandbox(workspace: Workspace, plain: bool) -> Iterator[Diagnosis]:
     with workspace:
         python = workspace.runner.sandbox.interpreter
         version = ".".join(map(str, python.version))
@@ -55,7 +76,7 @@ def _in_the_sandbox(workspace: Workspace) -> Iterator[Diagnosis]:
         yield _layout(workspace)
         yield from _confinement(workspace.policy.sandbox)
         workspace.ensure_ready()
-        yield from check_tests(workspace)
+        yield from check_tests(workspace, plain=plain)
         yield from check_cases(workspace)
         yield from check_linters(workspace)
 

@@ -18,6 +18,13 @@ _TEMPLATE = """\
 {python}
 # Ignored files that the tests need.
 {carry}
+# Builds each tree in place, before its tests.
+{build}
+
+[sandbox]
+# Variables for the tests, and paths outside the repository that they may read.
+{env}
+{mounts}
 
 [suites]
 # pytest arguments. A new failure stops a patch.
@@ -47,6 +54,9 @@ mode = "approve"
 _EXAMPLES = {
     "python": ".venv/bin/python",
     "carry": ["src/package/_version.py"],
+    "build": ["python", "setup.py", "build_ext", "--inplace"],
+    "env": {"TZ": "UTC"},
+    "mounts": ["/srv/data"],
     "regression": ["tests"],
     "commands": {"ruff": ["ruff", "check"]},
     "format": ["ruff", "format"],
@@ -55,7 +65,10 @@ _EXAMPLES = {
 
 def policy_text(policy: Policy) -> str:
     """A key that nothing was found for stands as a comment, with an example."""
-    values = {**policy.target.model_dump(), **policy.suites.model_dump(), **policy.builder.model_dump()}
+    values = {**policy.target.model_dump(), **policy.suites.model_dump(), **policy.sandbox.model_dump()}
+    values["format"] = policy.builder.format
+    if len(policy.target.tests) == 1:
+        (values["tests"],) = policy.target.tests
     lines = {key: f"# {key} = {_toml(example)}" for key, example in _EXAMPLES.items()}
     lines |= {key: f"{key} = {_toml(value)}" for key, value in values.items() if value}
     return _TEMPLATE.format_map(lines)

@@ -1,16 +1,18 @@
 """The policy that suits a repository as it stands."""
 
 import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hiro_pipeline.git.trees import export
-from hiro_pipeline.onboarding.environment import best_environment
+from hiro_pipeline.onboarding.environment import CollectionRun, best_environment
+from hiro_pipeline.onboarding.needs import find_build, find_mounts, find_variables
 from hiro_pipeline.onboarding.settings import pytest_paths, pytest_words
-from hiro_pipeline.onboarding.shape import find_shape
+from hiro_pipeline.onboarding.shape import find_shape, tells_the_shape
 from hiro_pipeline.onboarding.tools import find_tools
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import InputError
-from hiro_pipeline.records.policy import BuilderPolicy, Policy, SuitesPolicy, TargetPolicy
+from hiro_pipeline.records.policy import BuilderPolicy, Policy, SandboxPolicy, SuitesPolicy, TargetPolicy
 from hiro_pipeline.sandbox.folders import Tree, scratch
 from hiro_pipeline.sandbox.interpreter import locate
 from hiro_pipeline.sandbox.levels import NoSandbox, choose_level
@@ -30,7 +32,7 @@ def propose_policy(project: Project) -> ProposedPolicy:
         return ProposedPolicy(
             sketch.policy, (f"No test was run, so this is read from the files alone: {fault}.",)
         )
-    collection = best_environment(sketch, [*sources, sketch.policy.target.tests])
+    collection = best_environment(sketch, [*sources, *sketch.policy.target.tests])
     target, regression = collection.workspace.policy.target, sketch.policy.suites.regression
     project.say("Trying the project's linters")
     with collection.workspace as workspace:
@@ -46,6 +48,7 @@ def propose_policy(project: Project) -> ProposedPolicy:
         target=target,
         suites=SuitesPolicy(regression=regression, commands=tools.commands),
         builder=BuilderPolicy(format=tools.format),
+        sandbox=sketch.policy.sandbox,
     )
     trouble = [f"{collection.trouble.cause}\n{collection.trouble.remedy}"] if collection.trouble else []
     if trouble and target.python is None:
@@ -53,7 +56,17 @@ def propose_policy(project: Project) -> ProposedPolicy:
     untested = (
         [] if regression else ["No tests were found. A fix can land only once there is one that passes."]
     )
-    return ProposedPolicy(policy, (*tools.left_out, *untested, *trouble))
+    return ProposedPolicy(policy, (*tools.left_out, *_notes(collection, packages), *untested, *trouble))
+
+
+def _notes(collection: CollectionRun, packages: Sequence[str]) -> Iterator[str]:
+    sandbox = collection.workspace.policy.sandbox
+    if collection.unbuilt:
+        yield f"target.build is left out, so a change to compiled code will be held: {collection.unbuilt}"
+    if sandbox.mounts:
+        yield f"Every patch's code will be able to read {', '.join(sandbox.mounts)}; see sandbox.mounts."
+    if "DJANGO_SETTINGS_MODULE" in sandbox.env and not any(n.startswith("pytest_django-") for n in packages):
+        yield "Django's tests need pytest-django in order to run under pytest; install it."
 
 
 def _sketch(project: Project) -> tuple[Workspace, list[str]]:
@@ -64,9 +77,11 @@ def _sketch(project: Project) -> tuple[Workspace, list[str]]:
         raise InputError(f"{project.root} has no commit on {branch}; commit the project there first")
     with scratch() as folder:
         export(repository, head, folder)
-        shape = find_shape(Tree(folder).read(lambda path: path.endswith(".py")))
+        shape = find_shape(Tree(folder).read(tells_the_shape))
         test_paths, import_paths = pytest_paths(folder, "testpaths"), pytest_paths(folder, "pythonpath")
         has_doctests = "--doctest-modules" in pytest_words(folder, "addopts")
+        build, variables = find_build(folder), find_variables(folder)
+        sandbox = SandboxPolicy(env=variables, mounts=find_mounts(folder, variables))
     if not shape.sources:
         raise InputError(f"there is no Python code to improve among the files committed on {branch}")
     target = TargetPolicy(
@@ -74,9 +89,10 @@ def _sketch(project: Project) -> tuple[Workspace, list[str]]:
         editable=tuple(shape.editable),
         import_paths=tuple(dict.fromkeys([*shape.import_paths, *import_paths])),
         tests=shape.tests,
+        build=build,
     )
     sources = list(map(str, shape.sources))
     # A bare `pytest` would find the doctests, and one that is given only the tests folder would not.
     found = [*shape.test_paths, *sources] if has_doctests and shape.test_paths != ["."] else shape.test_paths
     suites = SuitesPolicy(regression=tuple(test_paths or found) or None)
-    return Workspace(project, Policy(target=target, suites=suites), branch, head), sources
+    return Workspace(project, Policy(target=target, suites=suites, sandbox=sandbox), branch, head), sources

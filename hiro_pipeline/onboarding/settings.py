@@ -34,7 +34,7 @@ def uses(tree: Path, tool: str) -> bool:
     has_own_file = any(tree.glob(f"{tool}.*")) or any(tree.glob(f".{tool}*"))
     # Ruff names its rules after other tools, as in flake8-bugbear.
     mention = re.compile(rf"^[^#\n]*\b{tool}\b(?!-)", re.MULTILINE)
-    return has_own_file or any(mention.search(_text(tree / name)) for name in _MENTIONED_IN)
+    return has_own_file or any(mention.search(text_of(tree / name)) for name in _MENTIONED_IN)
 
 
 def _pytest_settings(tree: Path) -> dict[str, object]:
@@ -43,15 +43,16 @@ def _pytest_settings(tree: Path) -> dict[str, object]:
     for name, section in _INI_SECTIONS.items():
         with suppress(configparser.Error, KeyError):
             parser = configparser.ConfigParser(interpolation=None)
-            parser.read_string(_text(tree / name))
+            parser.optionxform = str  # type: ignore[assignment, method-assign]
+            parser.read_string(text_of(tree / name))
             settings = {**parser[section], **settings}
     for name in ("pyproject.toml", "pytest.toml", ".pytest.toml"):
         with suppress(tomllib.TOMLDecodeError, KeyError, TypeError, AttributeError):
-            document = tomllib.loads(_text(tree / name))
+            document = tomllib.loads(text_of(tree / name))
             table = document.get("tool", document)["pytest"]
             settings = {**table.get("ini_options", table), **settings}
     return settings
 
 
-def _text(file: Path) -> str:
+def text_of(file: Path) -> str:
     return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""

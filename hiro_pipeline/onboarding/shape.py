@@ -16,6 +16,7 @@ _TEST_FOLDER = re.compile(
 )
 _SIDE_FOLDER = re.compile(r"\..*|docs?|examples?|samples?|demos?|scripts?|tools|bin|bench\w*|ci|notebooks")
 _TOOLING = {"setup.py", "conftest.py", "noxfile.py", "tasks.py", "manage.py", "versioneer.py"}
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _ROOT = PurePosixPath()
 
 
@@ -27,16 +28,22 @@ class Shape:
     """The fullest comes first."""
     lone_tests: tuple[str, ...]
     """Files called tests.py, which pytest runs only when they are named."""
+    loose_tests: tuple[str, ...]
+    """Test modules that lie in no folder of tests."""
 
     @property
-    def tests(self) -> str:
-        """A patch may change the tests inside a package anyway, so a folder beside the code goes first."""
+    def tests(self) -> tuple[str, ...]:
+        """A patch may change the tests inside a package anyway, so the folders beside the code go first."""
         inside = [home for home in self.test_folders if set(PurePosixPath(home).parents) & set(self.sources)]
         beside = [home for home in self.test_folders if home not in (*inside, ".")]
-        return (*(beside if inside else ()), *self.test_folders, "tests")[0]
+        if len(beside) > 1 or (beside and inside):
+            return tuple(beside)
+        return (*self.test_folders, "tests")[:1]
 
     @property
     def test_paths(self) -> list[str]:
+        if len(self.tests) > 1 and not self.lone_tests:
+            return [*(home for home in self.test_folders if home != "."), *self.loose_tests]
         return list(self.lone_tests or (["."] if "." in self.test_folders else self.test_folders))
 
     @property
@@ -51,17 +58,25 @@ class Shape:
 
 
 def find_shape(files: Mapping[str, bytes]) -> Shape:
+    """`files` are those that `tells_the_shape` picks."""
+    marks = [path for path in map(PurePosixPath, files) if path.name in _PROJECT_FILES]
+    files = {name: source for name, source in files.items() if name.endswith(".py")}
     paths = list(map(PurePosixPath, files))
     packages = {path.parent for path in paths if path.name == "__init__.py"} - {_ROOT}
     imported = _imports(files.values())
     unnamed = _unnamed_test_folders(files, imported)
+    projects = _projects(marks, packages)
+    roots = {path: next((folder for folder in path.parents if folder in projects), _ROOT) for path in paths}
+    local = {path: path.relative_to(roots[path]) for path in paths}
     homes = {path: path.parts[0] if path.parts[0] in unnamed else _test_folder(path) for path in paths}
-    tests = {path: home for path, home in homes.items() if home and not _is_aside(path)}
-    code = [path for path in paths if not homes[path] and str(path) not in _TOOLING]
+    tests = {path: home for path, home in homes.items() if home and not _is_aside(local[path])}
+    code = [path for path in paths if not homes[path] and str(local[path]) not in _TOOLING]
     # What tests import is part of the product, whatever its folder is called.
     tested = _imports(files[str(path)] for path in tests)
-    main = [path for path in code if not _is_aside(path) or tested & {path.parts[0], path.stem}] or code
-    sources = {_source(path, packages, imported) for path in main}
+    main = [
+        path for path in code if not _is_aside(local[path]) or tested & {local[path].parts[0], path.stem}
+    ] or code
+    sources = {_source(path, roots[path], packages, imported) for path in main}
     modules = [path for path in tests if is_test_module(str(path))]
     fullest = Counter(tests[path] for path in modules or tests).most_common()
     are_lone = all(path.name == "tests.py" for path in modules)
@@ -69,7 +84,22 @@ def find_shape(files: Mapping[str, bytes]) -> Shape:
         sources=tuple(sorted(sources)),
         test_folders=tuple(home for home, _ in fullest),
         lone_tests=tuple(map(str, modules)) if are_lone else (),
+        loose_tests=tuple(str(path) for path in modules if tests[path] == "."),
     )
+
+
+def tells_the_shape(path: str) -> bool:
+    return path.endswith(".py") or PurePosixPath(path).name in _PROJECT_FILES
+
+
+def _projects(marks: Iterable[PurePosixPath], packages: Collection[PurePosixPath]) -> set[PurePosixPath]:
+    """The members of a monorepo. An example, a fixture or a package's template may have such files too."""
+    return {
+        mark.parent
+        for mark in marks
+        if not (_test_folder(mark) or any(folder in packages for folder in mark.parents))
+        and not any(_SIDE_FOLDER.fullmatch(part) for part in mark.parent.parts)
+    }
 
 
 def _imports(sources: Iterable[bytes]) -> set[str]:
@@ -108,13 +138,16 @@ def _unnamed_test_folders(files: Mapping[str, bytes], imported: Collection[str])
 
 
 def _source(
-    path: PurePosixPath, packages: Collection[PurePosixPath], imported: Collection[str]
+    path: PurePosixPath,
+    project: PurePosixPath,
+    packages: Collection[PurePosixPath],
+    imported: Collection[str],
 ) -> PurePosixPath:
     """The outermost part of the path that Python knows by name.
 
     Only the imports can tell a folder of packages from a package that has no `__init__.py`.
     """
-    places = [*reversed(path.parents[:-1]), path]
+    places = [place for place in (*reversed(path.parents), path) if project in place.parents]
     for place in places:
         is_src_package = place.name == "src" and place in packages and "src" not in imported
         if place.name.removesuffix(".py") in imported or (place in packages and not is_src_package):

@@ -4,24 +4,34 @@ from collections.abc import Iterator, Sequence
 
 from hiro_pipeline.onboarding.collecting import known_remedy, trouble_collecting, trouble_in
 from hiro_pipeline.onboarding.diagnosis import Diagnosis, misconfigured, ok, unavailable, warning
+from hiro_pipeline.onboarding.plain_run import compare_with_a_plain_run
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.cases import Case
 from hiro_pipeline.records.errors import InputError, RetryLater
+from hiro_pipeline.records.runs import TestRun
 from hiro_pipeline.records.text import count, duration, name_some
 from hiro_pipeline.sandbox.runs import Selection
 
 _WRITE_A_TEST = "Commit a test that passes, or point suites.regression at one: the canary needs it."
 _LOOK_AT_THE_SANDBOX = (
-    "If they pass in your checkout, see target.carry, sandbox.pass_env and sandbox.network."
+    "If they pass in your checkout, see target.carry, and sandbox.env, pass_env, mounts and hosts."
 )
 
 
-def check_tests(workspace: Workspace) -> Iterator[Diagnosis]:
+def check_tests(workspace: Workspace, *, plain: bool) -> Iterator[Diagnosis]:
     policy = workspace.policy
-    if policy.suites.regression is None and not (workspace.base.export / policy.target.tests).exists():
-        yield warning("tests", f"there is no folder {policy.target.tests}", _WRITE_A_TEST)
+    if policy.target.build:
+        workspace.project.say("Building")
+        workspace.runner.sandbox.built(workspace.base)
+        yield ok("build", f"{' '.join(policy.target.build)} succeeds")
+    if workspace.is_untested:
+        yield warning("tests", f"there is no folder {name_some(policy.target.tests)}", _WRITE_A_TEST)
     else:
-        yield from _regression(workspace)
+        workspace.project.say("Running the tests")
+        run = workspace.runner.tests(workspace.base, Selection(policy.regression))
+        yield from _regression(workspace, run)
+        if plain and not run.fault:
+            yield from compare_with_a_plain_run(workspace, run)
     others = {
         "suites.security": policy.suites.security,
         "canary.tests": policy.canary.tests,
@@ -34,9 +44,7 @@ def check_tests(workspace: Workspace) -> Iterator[Diagnosis]:
             yield ok(key, "the tests collect")
 
 
-def _regression(workspace: Workspace) -> Iterator[Diagnosis]:
-    workspace.project.say("Running the tests")
-    run = workspace.runner.tests(workspace.base, Selection(workspace.policy.regression))
+def _regression(workspace: Workspace, run: TestRun) -> Iterator[Diagnosis]:
     if trouble := trouble_in(workspace, run):
         yield misconfigured("imports", trouble.cause, trouble.remedy)
         return

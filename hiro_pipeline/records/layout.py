@@ -119,7 +119,7 @@ class Role(StrEnum):
 class Layout:
     def __init__(self, policy: Policy) -> None:
         self._editable = GitIgnoreSpec.from_lines(map(_from_the_root, policy.target.editable))
-        self._tests = policy.target.tests
+        self.test_folders = policy.target.tests
         # A package like `django/test` is production code where `editable` itself names it.
         patterns = [PurePosixPath(pattern.lstrip("/")) for pattern in policy.target.editable]
         self._spelt_out = {folder for pattern in patterns for folder in (pattern, *pattern.parents)}
@@ -135,7 +135,7 @@ class Layout:
             return Role.PROTECTED
         if self._is_in_a_tests_folder(path):
             return Role.TEST
-        if is_test_module(path) and (self._tests == "." or self._editable.match_file(path)):
+        if is_test_module(path) and ("." in self.test_folders or self._editable.match_file(path)):
             return Role.TEST
         if self._editable.match_file(path):
             return Role.PRODUCTION
@@ -165,7 +165,7 @@ class Layout:
     def _is_in_a_tests_folder(self, path: str) -> bool:
         file = PurePosixPath(path)
         # Tests that lie beside the code, in the root, do not make the whole repository a tests folder.
-        if self._tests != "." and file.is_relative_to(self._tests):
+        if any(folder != "." and file.is_relative_to(folder) for folder in self.test_folders):
             return True
         return any(
             folder.name in ("tests", "__snapshots__")
@@ -184,7 +184,7 @@ def _commands_in(policy: Policy) -> list[Sequence[str]]:
     suites, promotion, builder = policy.suites, policy.promotion, policy.builder
     commands = [
         *(promotion.publish, promotion.after, promotion.health, builder.command, builder.format),
-        *(policy.discovery.command, suites.ready, *suites.commands.values()),
+        *(policy.target.build, policy.discovery.command, suites.ready, *suites.commands.values()),
     ]
     return [command for command in commands if command]
 

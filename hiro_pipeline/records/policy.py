@@ -66,8 +66,14 @@ class TargetPolicy(Record):
     branch: str | None = None
     python: str | None = None
     import_paths: tuple[TreePath, ...] | None = None
-    tests: TreePath = "tests"
+    tests: tuple[TreePath, ...] = Field(default=("tests",), min_length=1)
     carry: tuple[TreePath, ...] = ()
+    build: Command | None = None
+
+    @field_validator("tests", mode="before")
+    @classmethod
+    def _one_or_several(cls, tests: object) -> object:
+        return (tests,) if isinstance(tests, str) else tuple(tests) if isinstance(tests, list) else tests
 
 
 class SuitesPolicy(Record):
@@ -166,6 +172,17 @@ class SandboxPolicy(Confinement):
     network: bool = False
     memory_mb: int = Field(default=4096, ge=64)
     output_mb: int = Field(default=256, ge=1)
+    env: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("env")
+    @classmethod
+    def _can_be_set(cls, env: dict[str, str]) -> dict[str, str]:
+        if "PYTHONPATH" in env:
+            raise ValueError("PYTHONPATH follows from target.import_paths; list the folders there")
+        for name, value in env.items():
+            if not re.fullmatch(r"[^=\0]+", name) or "\0" in value:
+                raise ValueError(f"{name!r} and its value cannot be an environment variable")
+        return env
 
     @model_validator(mode="after")
     def _opens_all_or_some(self) -> Self:
@@ -210,7 +227,7 @@ class Policy(Record):
     @property
     def regression(self) -> tuple[str, ...]:
         """The pytest arguments of the regression suite."""
-        return (self.target.tests,) if self.suites.regression is None else self.suites.regression
+        return self.target.tests if self.suites.regression is None else self.suites.regression
 
     @property
     def hang_seconds(self) -> float:

@@ -25,6 +25,8 @@ from hiro_pipeline.steps.results import idea_in
 _BATCH = 2000
 _CANNOT_QUOTE_A_CASE = {"commit", "packet", "cleared", "state", "category", "tokens"}
 _SETTINGS = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
+# Many notebooks still have DuckDB 1.x, which cannot open a later format.
+_OLD_FORMAT = {"storage_compatibility_version": "v1.0.0"}
 
 
 def write_snapshot(project: Project, file: Path) -> None:
@@ -36,7 +38,7 @@ def write_snapshot(project: Project, file: Path) -> None:
     with scratch() as folder:
         _write_lines(folder / "stories", _stories(project, pipeline, ideas, histories))
         _write_lines(folder / "events", (_event_row(entry, private) for entry in entries))
-        with duckdb.connect(folder / "draft.duckdb", config={**_SETTINGS}) as draft:
+        with duckdb.connect(folder / "draft.duckdb", config={**_SETTINGS, **_OLD_FORMAT}) as draft:
             draft.execute(f"SET VARIABLE folder = {sql_text(str(folder))}")
             draft.execute(files(__package__).joinpath("snapshot.sql").read_text("utf-8"))
         write_whole(file, (folder / "draft.duckdb").read_bytes())

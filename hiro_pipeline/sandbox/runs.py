@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePosixPath
 from sys import stdlib_module_names
 
@@ -16,6 +16,7 @@ from hiro_pipeline.records.layout import Layout, Role
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.runs import HANG, Observation, Raised, TestResult, TestRun
 from hiro_pipeline.records.text import clip, count, name_some, one_line
+from hiro_pipeline.sandbox.arguments import divide, folder_of
 from hiro_pipeline.sandbox.children import Child
 from hiro_pipeline.sandbox.folders import Tree, files_in
 from hiro_pipeline.sandbox.sandbox import RunFolder, Sandbox
@@ -63,9 +64,13 @@ def write_job(run_folder: RunFolder, layout: Layout, request: Mapping[str, objec
     ]
     job = {
         **request,
+        "tree": str(run_folder.tree_seen_as),
         "production": production,
         "modules": _modules(production, run_folder.sandbox.import_paths),
     }
+    # An earlier child in this folder may have left anything under these names.
+    for name in ("job.json", "receipt.jsonl"):
+        (run_folder.folder / name).unlink(missing_ok=True)
     (run_folder.folder / "job.json").write_text(json.dumps(job))
 
 
@@ -130,12 +135,46 @@ class Selection:
 
 
 def run_tests(run_folder: RunFolder, layout: Layout, selection: Selection, seconds: float) -> TestRun:
-    tree = run_folder.seen_as / "tree"
+    """Each of several test folders gets a pytest of its own, and `seconds` is for them all."""
+    if failure := run_folder.built.failure:
+        return TestRun(fault=run_folder.built.fault, output=clip(failure.output, 8000))
+    calls = divide(selection.arguments, selection.files, layout.test_folders, run_folder.tree)
+    asked = {folder_of(name, layout.test_folders) for name in selection.only or ()}
+    deadline, runs = time.monotonic() + seconds, []
+    for call in [call for call in calls if call.folder is None or call.folder in asked] if asked else calls:
+        part = replace(selection, arguments=call.arguments, files=call.files)
+        runs.append(_run_pytest(run_folder, layout, part, call.folder, deadline - time.monotonic()))
+    return runs[0] if len(runs) == 1 else _together(runs)
+
+
+def _together(runs: Sequence[TestRun]) -> TestRun:
+    return TestRun(
+        tests=tuple(test for run in runs for test in run.tests),
+        fault=next((run.fault for run in runs if run.fault), None),
+        broke_off=any(run.broke_off for run in runs),
+        output=clip("\n".join(run.output for run in sorted(runs, key=lambda run: not run.fault)), 8000),
+        seconds=sum(run.seconds for run in runs),
+        rounds=min((run.rounds for run in runs if run.tests), default=1),
+        unsteady=tuple(name for run in runs for name in run.unsteady),
+        probes_at_import=tuple(probe for run in runs for probe in run.probes_at_import),
+    )
+
+
+def _run_pytest(
+    run_folder: RunFolder, layout: Layout, selection: Selection, folder: str | None, seconds: float
+) -> TestRun:
+    tree = run_folder.tree_seen_as
     pytest = ["-m", "pytest", "-p", "hiro_inside.plugin", f"--rootdir={tree}", f"--confcutdir={tree}"]
     arguments = [*pytest, "--color=no", "--tb=short", *selection.arguments]
-    results = run_job(run_folder, layout, arguments, asdict(selection), seconds)
+    results = run_job(run_folder, layout, arguments, {**asdict(selection), "folder": folder}, seconds)
     at_import = any(line.touched_at_import for line in results.lines)
-    tests = tuple(_finish(line.test, at_import, run_folder.sandbox) for line in results.lines if line.test)
+    is_compiled = any(
+        layout.role(path) is Role.PRODUCTION and run_folder.built.compiles(path)
+        for path in selection.changed_lines
+    )
+    tests = tuple(
+        _finish(line.test, run_folder.sandbox, at_import, is_compiled) for line in results.lines if line.test
+    )
     again = [(line.again.id, line.again.outcome) for line in results.lines if line.again]
     first = {(test.id, test.outcome) for test in tests}
     return TestRun(
@@ -150,10 +189,12 @@ def run_tests(run_folder: RunFolder, layout: Layout, selection: Selection, secon
     )
 
 
-def _finish(test: TestResult, touched_at_import: bool, sandbox: Sandbox) -> TestResult:
+def _finish(test: TestResult, sandbox: Sandbox, touched_at_import: bool, is_compiled: bool) -> TestResult:
+    """Compiled code cannot be traced, so a change to it is taken to have run."""
     activity = test.activity and test.activity.model_copy(
         update={
-            "touches_change": test.activity.touches_change or touched_at_import,
+            "calls_production": test.activity.calls_production or is_compiled,
+            "touches_change": test.activity.touches_change or touched_at_import or is_compiled,
             "handled": _redacted(test.activity.handled, sandbox),
         }
     )

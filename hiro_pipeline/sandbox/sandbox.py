@@ -14,6 +14,7 @@ from hiro_pipeline.records.policy import BuilderPolicy, SandboxPolicy
 from hiro_pipeline.records.redaction import Secrets
 from hiro_pipeline.records.runs import Isolation
 from hiro_pipeline.sandbox.access import Access, mounts_of
+from hiro_pipeline.sandbox.builds import Builds, BuiltTree
 from hiro_pipeline.sandbox.children import Child, Limits, run_child
 from hiro_pipeline.sandbox.folders import Tree, scratch, why_no_room
 from hiro_pipeline.sandbox.interpreter import Interpreter, installation
@@ -32,6 +33,7 @@ class Sandbox:
     hidden: tuple[Path, ...] = ()
     """Beside the checkout and the home folder: the state folder, the held-out suite and the logs."""
     secrets: Secrets = field(default_factory=Secrets)
+    builds: Builds | None = None
     closed: threading.Event = field(default_factory=threading.Event, init=False, compare=False)
     """Setting it ends whatever other threads still run here."""
 
@@ -39,8 +41,28 @@ class Sandbox:
     def isolation(self) -> Isolation:
         return choose_level(self.policy)
 
+    def built(self, tree: Tree) -> BuiltTree:
+        """An agent gets the source alone."""
+        if self.builds is None or not isinstance(self.policy, SandboxPolicy):
+            return BuiltTree()
+        surroundings = [
+            self.policy.digest(),
+            self.interpreter.digest(),
+            self.isolation,
+            self.passed_environment(),
+        ]
+        return self.builds.of(tree, self.source_folder, repr(surroundings))
+
     @contextmanager
     def run_folder(self, tree: Tree) -> Iterator["RunFolder"]:
+        built = self.built(tree)
+        with self.source_folder(tree) as run_folder:
+            built.lay_over(run_folder.tree)
+            yield replace(run_folder, built=built)
+
+    @contextmanager
+    def source_folder(self, tree: Tree) -> Iterator["RunFolder"]:
+        """With nothing built."""
         with scratch() as folder:
             tree.copy_to(folder / "tree")
             shutil.copytree(_INSIDE, folder / "lib/hiro_inside", ignore=_HALF_WRITTEN)
@@ -48,7 +70,13 @@ class Sandbox:
             (folder / "tmp").mkdir()
             # Stops pytest's search for settings, in a tree that has none, before it reaches a stranger's.
             (folder / "pytest.ini").touch()
+            if isinstance(self.policy, SandboxPolicy):
+                _tell_git_the_root(folder)
             yield RunFolder(self, folder)
+
+    def environment(self) -> dict[str, str]:
+        """All that the policy adds. A variable that is passed, and set, goes before a literal one."""
+        return (self.policy.env if isinstance(self.policy, SandboxPolicy) else {}) | self.passed_environment()
 
     def passed_environment(self) -> dict[str, str]:
         return {name: os.environ[name] for name in self.policy.pass_env if name in os.environ}
@@ -65,6 +93,16 @@ class Sandbox:
             if not folder.is_relative_to(prefix) and not folder.resolve().is_relative_to(self.checkout)
             for path in _importable(folder)
         ]
+
+
+def _tell_git_the_root(folder: Path) -> None:
+    """An empty repository beside the tree, for tests that find their files by `git rev-parse`."""
+    for name in ("objects", "refs"):
+        (folder / ".git" / name).mkdir(parents=True)
+    (folder / ".git/HEAD").write_text("ref: refs/heads/main\n")
+    (folder / ".git/config").write_text("[core]\nrepositoryformatversion = 0\nworktree = ../tree\n")
+    # Git refuses this index. With none, a test of every tracked file would find no file, and pass.
+    (folder / ".git/index").touch()
 
 
 def _importable(folder: Path) -> list[Path]:
@@ -84,6 +122,7 @@ class RunFolder:
 
     sandbox: Sandbox
     folder: Path
+    built: BuiltTree = field(default_factory=BuiltTree)
 
     @property
     def tree(self) -> Path:
@@ -93,6 +132,10 @@ class RunFolder:
     def seen_as(self) -> Path:
         """The folder's path from inside."""
         return LEVELS[self.sandbox.isolation].seen_as(self.folder)
+
+    @property
+    def tree_seen_as(self) -> Path:
+        return self.seen_as / "tree"
 
     def run_python(self, arguments: Sequence[str], seconds: float) -> Child:
         """The modules of `sandbox/inside` import there as the package `hiro_inside`."""
@@ -138,6 +181,9 @@ class RunFolder:
         programs: Sequence[Path] = (),
     ) -> Child:
         sandbox, policy = self.sandbox, self.sandbox.policy
+        # Whatever ran now would meet stale products, or none.
+        if self.built.failure:
+            return self.built.failure
         if cause := why_no_room(self.folder.parent):
             raise RetryLater(cause)
         limits = Limits(seconds, policy.memory_mb, policy.output_mb, sandbox.closed)
@@ -176,9 +222,11 @@ class RunFolder:
             "TMPDIR": str(LEVELS[self.sandbox.isolation].temporary(self.folder)),
             "LANG": "C.UTF-8",
             "PYTHONHASHSEED": "0",
-            **self.sandbox.passed_environment(),
+            **self.sandbox.environment(),
             "PYTHONPATH": os.pathsep.join(map(str, import_paths)),
             # Exports hold no bytecode and gain none, so none can be stale.
             "PYTHONDONTWRITEBYTECODE": "1",
-            "GIT_CEILING_DIRECTORIES": str(run_folder),
+            "GIT_CEILING_DIRECTORIES": os.pathsep.join(
+                map(str, (run_folder.parent, run_folder / "tmp", run_folder / "home"))
+            ),
         }

@@ -43,10 +43,7 @@ def _suites_load(workspace: Workspace) -> tuple[bool, str]:
 def _tests_collect(workspace: Workspace) -> tuple[bool, str]:
     """The run also proves that the target's modules come from the tree under test."""
     policy = workspace.policy
-    # A project whose first test is still to be written has nothing to collect.
-    is_untested = (
-        policy.suites.regression is None and not (workspace.base.export / policy.target.tests).exists()
-    )
+    is_untested = workspace.is_untested
     suites = [] if is_untested else [policy.regression]
     for arguments in suites + [policy.suites.security] * bool(policy.suites.security):
         run = workspace.runner.tests(workspace.base, Selection(arguments, only=()))

@@ -17,6 +17,7 @@ from hiro_pipeline.gates.replay.gate import reproduce
 from hiro_pipeline.gates.rulings import reason_for, redacted
 from hiro_pipeline.gates.stages import checkpoint, evaluate
 from hiro_pipeline.git import landing
+from hiro_pipeline.git.signing import commit_for_a_branch
 from hiro_pipeline.git.trees import changes_between, merged
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.idea_state import IdeaState
@@ -187,4 +188,4 @@ def _commit(workspace: Workspace, member: BatchMember, events: Sequence[ev.Event
         raise Tampering(f"the evidence on {state.id} is not whole: {'; '.join(gaps)}")
     assert member.candidate.tree
     message = workspace.secrets.prose(commit_message(member.idea, state.progress, evidence))
-    return workspace.repository.commit(member.candidate.tree, parent, message, now)
+    return commit_for_a_branch(workspace.repository, member.candidate.tree, parent, message, now)

@@ -8,6 +8,7 @@ from hiro_pipeline.gates.lineage import gaps_in, may_land
 from hiro_pipeline.gates.registry import GateStage, ask
 from hiro_pipeline.gates.rulings import failure_of, reason_for, redacted
 from hiro_pipeline.git import landing, refs
+from hiro_pipeline.git.signing import commit_for_a_branch
 from hiro_pipeline.ledger.audit import audit
 from hiro_pipeline.ledger.tables import LedgerReader
 from hiro_pipeline.lifecycle.events import ApprovalRequested, Duty, LandingAbandoned, LandingStarted, State
@@ -38,9 +39,8 @@ def govern(workspace: Workspace, idea: IdeaState) -> None:
         conclude(workspace, idea, evidence.candidate, failure_of([refusal]))
         return
     message = workspace.secrets.prose(commit_message(project.idea(idea), idea.progress, evidence))
-    commit = repository.commit(
-        workspace.frozen_tree(evidence.candidate), workspace.head, message, evidence.receipts[-1].finished_at
-    )
+    tree, moment = workspace.frozen_tree(evidence.candidate), evidence.receipts[-1].finished_at
+    commit = commit_for_a_branch(repository, tree, workspace.head, message, moment, idea.progress.commit)
     lands = may_land(evidence, idea, workspace.policy.promotion)
     if lands:
         landing.ensure_room(repository, workspace.branch, workspace.head, commit)

@@ -3,6 +3,7 @@
 from itertools import takewhile
 
 from hiro_pipeline.git import landing
+from hiro_pipeline.git.signing import commit_for_a_branch
 from hiro_pipeline.git.trees import merged
 from hiro_pipeline.lifecycle.events import (
     CommandRan,
@@ -41,7 +42,7 @@ def revert(workspace: Workspace, idea: IdeaState) -> None:
     if tree == repository.tree_of(workspace.head):
         record_revert(workspace, idea, workspace.head)
         return
-    commit = repository.commit(tree, workspace.head, revert_message(idea), project.clock())
+    commit = commit_for_a_branch(repository, tree, workspace.head, revert_message(idea), project.clock())
     landing.ensure_room(repository, workspace.branch, workspace.head, commit)
     project.ledger.append(LandingStarted(idea_id=idea.id, commit=commit))
     if landing.fast_forward(repository, workspace.branch, workspace.head, commit):

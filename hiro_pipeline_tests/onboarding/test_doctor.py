@@ -4,11 +4,13 @@ import pytest
 
 from hiro_pipeline.onboarding.doctor import examine
 from hiro_pipeline_tests.runners import write_files
-from hiro_pipeline_tests.targets import Target
+from hiro_pipeline_tests.targets import Target, policy_text
 
 
 def complaints(target):
-    found = (one for one in examine(target.project) if one.outcome != "ok" and one.name != "sandbox")
+    found = (
+        one for one in examine(target.project, plain=False) if one.outcome != "ok" and one.name != "sandbox"
+    )
     return {one.name: one for one in found}
 
 
@@ -75,6 +77,37 @@ def test_a_test_that_fails_for_want_of_an_ignored_file_gets_that_remedy(make_tar
     write_files(target.root, {"built.py": ""})
 
     assert 'add "built.py" to target.carry' in complaints(target)["tests"].remedy
+
+
+def test_tests_that_differ_outside_the_sandbox_are_named_with_their_remedies(make_target, monkeypatch):
+    tests = """
+        import os, pytest
+        def test_mode(): assert os.environ["SHOP_MODE"] == "test"
+        def test_rate(): assert os.environ["SHOP_RATE"]
+        def test_ignored(): open("rates.csv").close()
+        @pytest.mark.skipif("SHOP_SLOW" not in os.environ, reason="slow")
+        def test_slow(): pass
+        def test_red(): assert 0
+    """
+    files = {"tests/test_a.py": tests, ".gitignore": "*.csv"}
+    target = make_target(files)
+    target.commit({"hiro.toml": policy_text() + 'sandbox.env.SHOP_MODE = "test"'})
+    write_files(target.root, {"rates.csv": ""})
+    monkeypatch.setenv("SHOP_RATE", "1")
+    monkeypatch.setenv("SHOP_SLOW", "1")
+
+    def remedies():
+        found = (one for one in examine(target.project) if one.name == "plain run")
+        return {one.detail.rpartition("::")[2]: one.remedy for one in found}
+
+    found = remedies()
+    write_files(target.root, {"shop.py": "open('ran', 'w')"})
+
+    assert found.keys() == {"test_rate", "test_ignored", "test_slow"}
+    assert "SHOP_RATE" in found["test_rate"] and "SHOP_SLOW" in found["test_slow"]
+    assert "target.carry" in found["test_ignored"]
+    assert list(remedies()) == ["there was none, since the checkout differs from main"]
+    assert not (target.root / "ran").exists()
 
 
 def test_pytest_arguments_in_one_string_are_told_to_part(make_target):

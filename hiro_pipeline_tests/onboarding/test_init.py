@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import pytest
@@ -46,6 +47,19 @@ def test_only_the_ignored_file_that_imports_need_is_carried(make_target):
     assert written.target == proposal.policy.target
     assert (written.target.carry, proposal.caveats) == (("src/till/_version.py",), ())
     assert "src/till" in written.suites.regression, "the project's doctests run too"
+
+
+@pytest.mark.parametrize("manager", ["venv", "poetry"])
+def test_the_projects_own_environment_is_never_swapped_for_another(target, tmp_path, monkeypatch, manager):
+    folder = target.root / "env" if manager == "venv" else tmp_path / "elsewhere"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    write_files(tmp_path, {"bin/poetry": f"#!/bin/sh\necho ${{VIRTUAL_ENV:-{folder}}}/bin/python"})
+    (tmp_path / "bin/poetry").chmod(0o755)
+    write_files(target.root, {"poetry.lock": ""} if manager == "poetry" else {})
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+
+    with pytest.raises(InputError, match=f"{folder.name}/bin/python cannot run its tests; install pytest"):
+        propose_policy(target.project)
 
 
 def test_a_repository_without_python_is_refused(target):

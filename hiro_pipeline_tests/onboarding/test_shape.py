@@ -1,8 +1,11 @@
 import pytest
 
+from hiro_pipeline.onboarding.needs import find_mounts, find_variables
 from hiro_pipeline.onboarding.settings import pytest_paths, uses
 from hiro_pipeline.onboarding.shape import find_shape
 from hiro_pipeline_tests.runners import write_files
+
+DJANGO = "DJANGO_SETTINGS_MODULE"
 
 
 @pytest.mark.parametrize(
@@ -56,10 +59,53 @@ def test_a_folder_of_tests_is_known_by_what_it_holds():
     shape = find_shape({**files, "lib/till.py": b"", "lib/test_till.py": test % b"till"})
 
     assert shape.editable == ["lib/till.py", "shop.py"]
-    assert (find_shape(files).tests, find_shape(files).test_paths) == ("spec", ["spec"])
+    assert (find_shape(files).tests, find_shape(files).test_paths) == (("spec",), ["spec"])
 
 
 def test_patches_may_add_tests_both_beside_the_package_and_inside_it():
     names = "shop/__init__.py shop/tests/test_a.py shop/tests/test_b.py tests/test_c.py"
 
-    assert find_shape(dict.fromkeys(names.split(), b"")).tests == "tests"
+    assert find_shape(dict.fromkeys(names.split(), b"")).tests == ("tests",)
+
+
+def test_each_project_of_a_monorepo_has_its_own_root_and_tests():
+    names = "pyproject.toml src/shop/__init__.py tests/test_a.py docs/conf.py tests/data/setup.py"
+    files = {
+        f"packages/{project}/{name}": b"import shop" for project in ("shop", "post") for name in names.split()
+    }
+
+    shape = find_shape({**files, "examples/demo/setup.py": b"", "examples/demo/demo.py": b""})
+
+    assert shape.import_paths == ["packages/post/src", "packages/shop/src"]
+    assert sorted(shape.tests) == sorted(shape.test_paths) == ["packages/post/tests", "packages/shop/tests"]
+
+
+@pytest.mark.parametrize(
+    ("files", "variables"),
+    [
+        ({"manage.py": 'environ.setdefault("DJANGO_SETTINGS_MODULE", "site.base")'}, {DJANGO: "site.base"}),
+        (
+            {"manage.py": "DJANGO_SETTINGS_MODULE=a", "tests/settings.py": "DATABASES = {}"},
+            {DJANGO: "tests.settings"},
+        ),
+        ({"tests/settings.py": "DATABASES = {}", "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = a"}, {}),
+        ({"tests/test_settings.py": "def test_it(): pass"}, {}),
+        (
+            {"tox.ini": "[testenv]\nsetenv =\n TZ = UTC\n A = {envdir}\n py: B = 1\n TOKEN = a1b2c3d4e5"},
+            {"TZ": "UTC"},
+        ),
+    ],
+)
+def test_the_variables_that_the_project_sets_for_its_tests_are_found(tmp_path, files, variables):
+    write_files(tmp_path, files)
+
+    assert find_variables(tmp_path) == variables
+
+
+def test_a_link_to_data_is_mounted_and_one_into_the_home_folder_is_not(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    write_files(tmp_path, {"data/rates.csv": "", "home/.ssh/key": "", "tree/shop.py": ""})
+    (tmp_path / "tree/rates").symlink_to(tmp_path / "data")
+    (tmp_path / "tree/keys").symlink_to(tmp_path / "home/.ssh")
+
+    assert find_mounts(tmp_path / "tree", {}) == (str(tmp_path / "data"),)

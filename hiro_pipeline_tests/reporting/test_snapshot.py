@@ -32,6 +32,12 @@ def test_the_manual_names_every_view_and_column(target, tmp_path):
     assert dict(found) == {view: re.findall(r"\w+", names) for view, names in rows}
 
 
+def test_the_file_has_the_format_of_duckdb_1_0(target, tmp_path):
+    write_snapshot(target.project, file := tmp_path / "empty.duckdb")
+
+    assert file.read_bytes()[8:20] == b"DUCK" + (64).to_bytes(8, "little")
+
+
 @pytest.mark.slow
 def test_the_manuals_queries_answer_their_questions(snapshot):
     stops, fixes, gains, files, blocked = (

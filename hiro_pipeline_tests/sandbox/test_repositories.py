@@ -12,7 +12,7 @@ from hiro_pipeline.records.cases import Case
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.sandbox.interpreter import BadInterpreter, question
 from hiro_pipeline.sandbox.runs import Selection
-from hiro_pipeline_tests.runners import make_runner, make_tree, write_files
+from hiro_pipeline_tests.runners import make_runner, make_tree, needs, write_files
 
 NO_PLUGINS = {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n"}
 FIXED = "from shop import FEE\ndef test_fee(): assert FEE == 2\n"
@@ -99,6 +99,121 @@ def test_rounds_show_a_test_that_wavers(tmp_path):
     assert outcomes(run) == ["passed", "passed"]
     # On a very busy machine the first round can use up the time for further ones.
     assert (run.rounds, run.unsteady) in [(2, ("test_a.py::test_once",)), (1, ())]
+
+
+def test_each_test_folder_runs_by_itself_from_its_own_project(tmp_path):
+    test = (
+        "from tests import NAME\ndef test_own(): assert open('name').read() == NAME\ndef test_left_out(): 1/0"
+    )
+    files = {
+        f"{name}/{path}": text
+        for name in "ab"
+        for path, text in {
+            **NO_PLUGINS,
+            "name": name,
+            "tests/__init__.py": f"NAME = {name!r}",
+            "tests/conftest.py": "",
+            "tests/test_it.py": test,
+        }.items()
+    }
+    tree, folders = make_tree(tmp_path, files), ["a/tests", "b/tests"]
+    runner = make_runner(
+        tmp_path, target={"editable": ["a/x.py"], "tests": folders, "import_paths": ["a", "b"]}
+    )
+
+    whole = runner.tests(tree, Selection(["-k", "own", *folders]))
+    part = runner.tests(tree, Selection(["-k", "own", *folders], files=["b/tests/test_it.py"]))
+
+    assert outcomes(whole) == ["passed", "passed"]
+    assert [test.id for test in part.tests] == ["b/tests/test_it.py::test_own"]
+
+
+def test_git_tells_a_test_the_root_and_nothing_else(tmp_path):
+    tests = """
+        import os, subprocess
+        def git(*words, **options): return subprocess.check_output(["git", *words], text=True, **options)
+        def test_root(): assert git("rev-parse", "--show-toplevel", cwd="tests").strip() == os.getcwd()
+        def test_files(): git("ls-files")
+        def test_history(): git("log")
+        def test_elsewhere(tmp_path): git("rev-parse", cwd=tmp_path)
+    """
+    tree = make_tree(tmp_path, {"tests/test_a.py": tests, **NO_PLUGINS})
+
+    assert outcomes(make_runner(tmp_path).tests(tree, Selection([]))) == ["passed", *["failed"] * 3]
+
+
+def test_a_shuffled_suite_keeps_its_order_but_not_its_luck(tmp_path):
+    conftest = "import random\ndef pytest_collection_modifyitems(items): random.shuffle(items)"
+    tests = """
+        import pytest, random
+        @pytest.mark.parametrize("n", range(20))
+        def test_it(n): assert not random.random()
+    """
+    files = {"test_a.py": tests, **NO_PLUGINS, "conftest.py": conftest}
+    tree, runner = make_tree(tmp_path, files), make_runner(tmp_path)
+    selection = Selection(["--sw"])
+
+    first, second = ([*runner.tests(tree, selection).tests] for _ in range(2))
+
+    order = [test.id for test in first]
+    assert len(order) == 20
+    assert order == [test.id for test in second] != [f"test_a.py::test_it[{n}]" for n in range(20)]
+    assert first[0].errors[0].message != second[0].errors[0].message
+
+
+def test_a_forked_test_is_recorded_like_any_other(tmp_path):
+    tests = """
+        import shop
+        def test_green(): assert shop.fee() == 1
+        def test_red(): assert shop.fee() == 2
+    """
+    # What pytest-forked does. It does not itself work with the newest pytest.
+    conftest = """
+        import os, pathlib, pickle
+        from _pytest.runner import runtestprotocol
+        def pytest_runtest_protocol(item):
+            file = pathlib.Path("reports")
+            if not os.fork():
+                file.write_bytes(pickle.dumps(runtestprotocol(item, log=False)))
+                os._exit(0)
+            os.wait()
+            for report in pickle.loads(file.read_bytes()):
+                item.ihook.pytest_runtest_logreport(report=report)
+            return True
+    """
+    files = {"shop.py": "def fee(): return 1", "test_a.py": tests, "conftest.py": conftest}
+    tree = make_tree(tmp_path, files | NO_PLUGINS)
+
+    run = make_runner(tmp_path).tests(tree, Selection([], contract=[]))
+
+    assert outcomes(run) == ["passed", "failed"]
+    assert run.tests[0].activity.calls_production
+    assert run.tests[1].errors[0].name == "AssertionError"
+
+
+@pytest.mark.parametrize("isolation", [needs("bubblewrap")])
+def test_code_that_runs_in_another_process_or_under_anyio_counts_as_run(tmp_path, isolation):
+    tests = """
+        import multiprocessing, os, pytest, shop
+        @pytest.mark.parametrize("method", ["spawn", "forkserver"])
+        def test_child(method):
+            child = multiprocessing.get_context(method).Process(target=shop.fee)
+            child.start(), child.join()
+            assert child.exitcode == 0
+        def test_shell(): assert os.system("python -c 'import shop; shop.fee()'") == 0
+        @pytest.fixture
+        def anyio_backend(): return "asyncio"
+        @pytest.mark.anyio
+        async def test_async(): assert shop.fee() == 1
+        def test_grep(): assert os.system("grep -q fee shop.py") == 0
+    """
+    tree = make_tree(tmp_path, {"shop.py": "def fee():\n    return 1", "test_a.py": tests, **NO_PLUGINS})
+    selection = Selection(["-p", "anyio.pytest_plugin"], contract=[], changed_lines={"shop.py": [2]})
+
+    run = make_runner(tmp_path, sandbox={"isolation": isolation}).tests(tree, selection)
+
+    assert outcomes(run) == ["passed"] * 5
+    assert [test.activity.touches_change for test in run.tests] == [True] * 4 + [False]
 
 
 def test_a_wrong_interpreter_is_named_with_its_remedy(tmp_path):

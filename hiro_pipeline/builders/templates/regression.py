@@ -1,6 +1,7 @@
 """What the target's own tests tell the search."""
 
 import json
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -34,7 +35,10 @@ class Regression:
                 rows = TypeAdapter(list[tuple[str, int, int]]).validate_json(
                     run_folder.read("line_counts.json")
                 )
-        return cls(edit_runner, _passed(run), {(path, line): tests for path, line, tests in rows})
+        counts: Counter[Place] = Counter()
+        for path, line, tests in rows:
+            counts[path, line] += tests
+        return cls(edit_runner, _passed(run), dict(counts))
 
     def survives(self, edit: Mutation) -> bool:
         if not self.passing:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import takewhile
+from os.path import commonpath
 from pathlib import PurePosixPath
 from sys import stdlib_module_names
 from textwrap import indent, shorten
@@ -244,12 +245,27 @@ def _on_text(expect: Expectation, subject: str, value: JsonValue) -> list[str]:
 
 
 def replay_test_path(runner: Runner, base: Tree, idea: Idea) -> str:
-    tests = PurePosixPath(runner.policy.target.tests)
+    tests = PurePosixPath(_nearest_tests(runner, base, idea))
     folder = tests.parent if tests.suffix == ".py" else tests
     name = f"test_incident_{_slug(idea.preferred_id())}"
     while (base.export / folder / f"{name}.py").exists():
         name += "_again"
     return str(folder / f"{name}.py")
+
+
+def _nearest_tests(runner: Runner, base: Tree, idea: Idea) -> str:
+    """Of several test folders, the one that lies closest to the code which the replay names."""
+    text = " ".join(f"{case.call or ''} {case.setup or ''}" for case in idea.replay)
+    modules = [name.replace(".", "/") for name in re.findall(r"(?a)\b\w{1,80}(?:\.\w{1,80}){0,9}", text)]
+    places = [
+        f"{root}/{module}"
+        for module in modules
+        for root in runner.sandbox.import_paths
+        if (base.export / root / module).exists() or (base.export / root / f"{module}.py").exists()
+    ]
+    return max(
+        runner.policy.target.tests, key=lambda folder: len(commonpath([folder, *places[:1]])) if places else 0
+    )
 
 
 def replay_test(runner: Runner, patched: Tree, idea: Idea, answers: Sequence[Observation]) -> str:

@@ -208,7 +208,7 @@ def judge_tested(gaps: Gaps) -> Judgement:
 def unbuilt(
     production: Sequence[FileChange], carried: Mapping[str, bytes], read: Collection[str]
 ) -> list[str]:
-    """Nothing is built in the sandbox, so tests meet whatever was made from the base's source."""
+    """For source that no build read: tests meet whatever was made from the base's."""
     products = {path: content for path, content in carried.items() if not _HAS_NO_SOURCE.fullmatch(path)}
     headers = b"\n".join(content[:_HEADER_BYTES] for content in products.values())
     stems = {_stem(path) for path in products if not path.endswith(".py")}
@@ -259,7 +259,7 @@ class Coverage:
             idle=sum(size_of(test, source) for test in idle.values()),
             concerned=sorted(concerned),
             unrun=list(map(str, self._unrun())),
-            unbuilt=unbuilt(self._production, self._carried(), self.reached),
+            unbuilt=unbuilt(self._unread_by_the_build(), self._carried(), self.reached),
         )
 
     def _unrun(self) -> list[Unit]:
@@ -334,6 +334,13 @@ class Coverage:
 
     def _probed(self, changes: Sequence[FileChange], units: Sequence[Unit]) -> Tree:
         return self.suites.base.changed(with_probes(changes, units))
+
+    def _unread_by_the_build(self) -> list[FileChange]:
+        sandbox, base = self.suites.runner.sandbox, self.suites.base
+        before, after = (
+            sandbox.built(tree).read for tree in (base, base.changed(self.suites.versions.changes))
+        )
+        return [c for c in self._production if c.path not in (before if c.after is None else after)]
 
     def _carried(self) -> dict[str, bytes]:
         root = self.suites.base.export

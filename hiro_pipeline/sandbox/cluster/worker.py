@@ -10,6 +10,7 @@ from hiro_pipeline.records.errors import InputError, RetryLater, as_outages
 from hiro_pipeline.records.record import sha256
 from hiro_pipeline.records.redaction import Secrets, in_environment
 from hiro_pipeline.records.text import one_line
+from hiro_pipeline.sandbox.builds import Builds
 from hiro_pipeline.sandbox.cluster.broker import TASK, Broker, connected
 from hiro_pipeline.sandbox.cluster.orders import Order, OrderResult, OrderWork, WorkerProfile, unpack
 from hiro_pipeline.sandbox.folders import Tree, scratch, sweep
@@ -71,7 +72,8 @@ def _runner_for(order: Order, root: Path, pipeline_code: str) -> Runner:
     policy = order.policy.sandbox.model_copy(update={"isolation": order.isolation})
     secrets = Secrets.of(list(in_environment(os.environ, policy.pass_env, None)))
     interpreter = question(locate(order.policy.target.python, root))
-    sandbox = Sandbox(policy, interpreter, order.import_paths, root, secrets=secrets)
+    builds = Builds.under(order.policy, root / ".hiro-worker")
+    sandbox = Sandbox(policy, interpreter, order.import_paths, root, secrets=secrets, builds=builds)
     if difference := WorkerProfile.of(sandbox, pipeline_code).difference_from(order.profile):
         raise RetryLater(difference)
     return Runner(order.policy, sandbox)

@@ -30,7 +30,10 @@ class LineCounter:
 
     def pytest_sessionfinish(self) -> None:
         rows = [(name.removeprefix(_TREE), line, tests) for (name, line), tests in self._counts.items()]
-        (RUN_FOLDER / "line_counts.json").write_text(json.dumps(rows), encoding="utf-8")
+        file = RUN_FOLDER / "line_counts.json"
+        # Another test folder may have had its turn.
+        earlier = json.loads(file.read_bytes()) if file.exists() else []
+        file.write_text(json.dumps(earlier + rows), encoding="utf-8")
 
 
 def pytest_configure(config: pytest.Config) -> None:

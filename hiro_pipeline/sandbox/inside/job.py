@@ -26,7 +26,7 @@ class Job:
         request = RUN_FOLDER / "job.json"
         self.request: dict[str, Any] = json.loads(request.read_bytes())
         request.unlink()
-        self.tree = f"{RUN_FOLDER / 'tree'}{os.sep}"
+        self.tree = f"{self.request['tree']}{os.sep}"
         self.probes = Probes(self.tree)
         self._production = set(self.request["production"])
         # A bare descriptor: a file object left open is a warning, which some projects make an error.

@@ -14,6 +14,7 @@ from unittest import TestCase
 
 import pytest
 
+from .habits import Forks, Habits
 from .job import RUN_FOLDER, Job, describe, time_limit
 from .tracer import Tracer, untraced
 
@@ -29,8 +30,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]
     with ExitStack() as stack:
         # A test that runs pytest in this process finds the request already taken.
         if (RUN_FOLDER / "job.json").exists():
-            recorder = Recorder(Job())
+            recorder = Recorder(job := Job())
             early_config.pluginmanager.register(recorder)
+            early_config.pluginmanager.register(Habits(job))
+            early_config.pluginmanager.register(Forks(recorder.record_of))
             # A conftest.py is often the first to import the target.
             stack.enter_context(recorder.watching())
         yield
@@ -45,16 +48,14 @@ class Recorder:
         self._reported: set[pytest.Item] = set()
         self._shared: dict[str, tuple[bool, bool]] = {}
 
+    def record_of(self, item: pytest.Item) -> dict[str, Any]:
+        return self._tests[item]
+
     def watching(self) -> AbstractContextManager[None]:
         return self._tracer.watching() if self._tracer else nullcontext()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
-        # The project's own settings stay, but for those that would leave the receipt partial.
-        config.option.maxfail = 0
-        config.option.continue_on_collection_errors = True
-        if hasattr(config.option, "numprocesses"):
-            config.option.numprocesses, config.option.dist = 0, "no"
         if self._job.request["files"] is not None:
             config.args, config.option.pyargs = self._job.request["files"], False
         yield

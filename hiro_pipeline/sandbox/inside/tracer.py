@@ -18,6 +18,8 @@ from .job import Job, describe
 
 _KEPT = 20
 _CO_NEWLOCALS = 0x2
+_STARTS = {"subprocess.Popen": 1, "os.posix_spawn": 1, "os.system": 0}
+"""The audit events that start a program, and which of their arguments is its command."""
 _SHOWS_SOURCE = re.compile(r"importlib\._bootstrap|/(warnings|traceback|doctest)\.py$|/hypothesis/")
 _INSPECTS = re.compile(r"\b(hasattr|getsource|find_spec|__doc__|__code__|__file__)\b")
 _ASKS_NOTHING_OF_THE_MACHINE = re.compile(
@@ -89,6 +91,9 @@ class Tracer:
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
         path, is_production = self._places.get(frame.f_code.co_filename) or self._place(frame)
         if path is None:
+            # No audit event tells of a process that `multiprocessing` spawns, or asks its server for.
+            if frame.f_code.co_name == "_launch" and "multiprocessing" in frame.f_code.co_filename:
+                self.calls_production = self.touches_change = True
             if not self._looks_outside and frame.f_back and self._place(frame.f_back)[0]:
                 self._looks_outside = not _ASKS_NOTHING_OF_THE_MACHINE.match(
                     str(frame.f_globals.get("__name__"))
@@ -132,7 +137,7 @@ class Tracer:
             self._looks_outside = True
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
             self._on_open(os.path.abspath(arguments[0]))  # noqa: PTH100 (audits must stay cheap)
-        elif event == "os.fork" or (event == "subprocess.Popen" and self._runs_the_target(arguments[1])):
+        elif event == "os.fork" or (event in _STARTS and self._runs_the_target(arguments[_STARTS[event]])):
             # Another process cannot be traced, so it is taken at its word.
             self.calls_production = self.touches_change = True
 
@@ -154,7 +159,7 @@ class Tracer:
 
     def _runs_the_target(self, command: Any) -> bool:
         """Python, a console script or a script in the tree does; `grep` does not."""
-        line = " ".join(map(os.fsdecode, command))
+        line = " ".join(map(os.fsdecode, [command] if isinstance(command, (str, bytes)) else command))
         program = Path(line.removeprefix("/bin/sh -c ").partition(" ")[0])
         is_script = sys.prefix != sys.base_prefix and Path(sys.prefix, "bin", program.name).exists()
         is_own = is_script or self._job.is_production(str(program.absolute()))
