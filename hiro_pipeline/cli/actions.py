@@ -1,6 +1,7 @@
 """The operator's actions."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -60,6 +61,50 @@ def retry(
     _tell_of(project, idea_id)
 
 
+def amend(
+    context: typer.Context,
+    idea_id: IdeaId,
+    patch: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The whole fix; - is standard input.")
+    ] = None,
+    ref: Annotated[str | None, typer.Option(help="A branch or commit. Default: hiro/<id>.")] = None,
+    message: Annotated[str | None, typer.Option(help="The commit's message.")] = None,
+) -> None:
+    """Replace an idea's patch or message with your own, to be proven again."""
+    from hiro_pipeline.inputs.files import read_patch
+    from hiro_pipeline.steps import actions
+
+    if patch and ref:
+        raise InputError("give --patch or --ref, not both")
+    actions.amend(
+        project := open_project(context), idea_id, read_patch(patch) if patch else None, ref, message
+    )
+    _tell_of(project, idea_id)
+    say("`hiro run` or `hiro up` does that.")
+
+
+def edit(
+    context: typer.Context,
+    idea_id: IdeaId,
+    title: str | None = None,
+    body: str | None = None,
+    kind: Annotated[str | None, typer.Option(help="fix, feature or refactor.")] = None,
+    severity: Annotated[str | None, typer.Option(help="low, medium, high or critical.")] = None,
+    peers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="These replace its hidden cases.")
+    ] = None,
+) -> None:
+    """Correct an idea. A new kind or new peers send its patch through the gates again."""
+    from hiro_pipeline.inputs.case_files import read_cases
+    from hiro_pipeline.steps import actions
+
+    fields = {"title": title, "body": body, "kind": kind, "severity": severity}
+    actions.edit(
+        project := open_project(context), idea_id, **fields, peers=read_cases(peers) if peers else None
+    )
+    _tell_of(project, idea_id)
+
+
 def prioritize(
     context: typer.Context, idea_id: IdeaId, priority: Annotated[int, typer.Argument(metavar="N")]
 ) -> None:
@@ -110,7 +155,7 @@ def resume(context: typer.Context) -> None:
     tell("Resumed.")
 
 
-COMMANDS = (approve, reject, retry, prioritize, quarantine, reclassify, rollback, pause, resume)
+COMMANDS = (approve, reject, retry, amend, edit, prioritize, quarantine, reclassify, rollback, pause, resume)
 
 
 def _carry_out(project: "Project", ids: Collection[str]) -> list["IdeaState"]:

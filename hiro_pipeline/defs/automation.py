@@ -1,6 +1,7 @@
 """The sensors and schedules. They change nothing in the ledger; the work is done in runs."""
 
 import uuid
+from contextlib import suppress
 
 import dagster as dg
 
@@ -8,6 +9,7 @@ from hiro_pipeline.defs.instance import IN_FLIGHT, reap
 from hiro_pipeline.defs.jobs import (
     STEP_JOBS,
     discover_ideas_job,
+    follow_pull_requests_job,
     import_inbox_job,
     prune_history_job,
     request_for,
@@ -21,6 +23,7 @@ from hiro_pipeline.lifecycle.scheduler import plan
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.errors import HiroError, InputError
 from hiro_pipeline.records.text import count, duration
+from hiro_pipeline.steps.pull_requests import FOLLOW_SECONDS
 from hiro_pipeline.steps.situation import survey
 
 _ON = dg.DefaultSensorStatus.RUNNING
@@ -99,8 +102,23 @@ def schedules(discovery_cron: str) -> list[dg.ScheduleDefinition]:
             return dg.SkipReason("The last search is still under way.")
         return dg.RunRequest()
 
+    @dg.schedule(
+        job=follow_pull_requests_job, cron_schedule=f"*/{FOLLOW_SECONDS // 60} * * * *", default_status=on
+    )
+    def follow(
+        context: dg.ScheduleEvaluationContext, project: dg.ResourceParam[Project]
+    ) -> dg.RunRequest | dg.SkipReason:
+        """Follows the pull requests, where `promotion.forge` is set."""
+        with suppress(InputError):
+            if project.policy().promotion.forge and not _is_under_way(
+                context.instance, follow_pull_requests_job
+            ):
+                return dg.RunRequest()
+        return dg.SkipReason("There is no forge to follow, or the last look is still under way.")
+
     return [
         discover,
+        follow,
         dg.ScheduleDefinition("report", job=write_report_job, cron_schedule="7 * * * *", default_status=on),
         dg.ScheduleDefinition("prune", job=prune_history_job, cron_schedule="37 3 * * *", default_status=on),
     ]

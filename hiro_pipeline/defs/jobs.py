@@ -15,6 +15,7 @@ from hiro_pipeline.lifecycle.steps import ATTEMPT_STAGES, Stage, Step
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.text import count
 from hiro_pipeline.steps import actions
+from hiro_pipeline.steps.pull_requests import follow_pull_requests
 from hiro_pipeline.steps.tidy import tidy
 
 CHORE_TAG = "hiro/chore"
@@ -71,6 +72,12 @@ def search_for_ideas(project: dg.ResourceParam[Project]) -> None:
 
 
 @dg.op
+def read_pull_requests(project: dg.ResourceParam[Project]) -> None:
+    """Fetch the branch, and take in the merges, reviews and pushes that the pull requests have had."""
+    follow_pull_requests(project)
+
+
+@dg.op
 def delete_old_runs(context: dg.OpExecutionContext, project: dg.ResourceParam[Project]) -> None:
     """Delete old Dagster runs and leftover trees. The ledger and the packets are kept for good."""
     tidy(project)
@@ -79,6 +86,7 @@ def delete_old_runs(context: dg.OpExecutionContext, project: dg.ResourceParam[Pr
 
 import_inbox_job = _as_job(empty_the_inbox, "import_inbox")
 discover_ideas_job = _as_job(search_for_ideas, "discover_ideas")
+follow_pull_requests_job = _as_job(read_pull_requests, "follow_pull_requests")
 prune_history_job = _as_job(delete_old_runs, "prune_history")
 write_report_job = dg.define_asset_job("write_report", ["funnel_report"], tags={CHORE_TAG: "write_report"})
 

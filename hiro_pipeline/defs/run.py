@@ -20,11 +20,19 @@ from hiro_pipeline.ledger.files import attended, locked
 from hiro_pipeline.lifecycle.scheduler import Facts, Plan, plan
 from hiro_pipeline.lifecycle.steps import Stage, Step
 from hiro_pipeline.project import Project, with_any_cluster
-from hiro_pipeline.records.errors import AskOperator, HiroError, RetryLater, TakeNextIdea, as_outages
+from hiro_pipeline.records.errors import (
+    AskOperator,
+    HiroError,
+    InputError,
+    RetryLater,
+    TakeNextIdea,
+    as_outages,
+)
 from hiro_pipeline.records.text import duration, one_line
 from hiro_pipeline.sandbox.folders import why_no_room
 from hiro_pipeline.selftest.qualify import fault_in, latest_qualification
 from hiro_pipeline.steps.interruptions import retry_seconds
+from hiro_pipeline.steps.pull_requests import FOLLOW_SECONDS, follow_pull_requests
 from hiro_pipeline.steps.situation import survey
 from hiro_pipeline.steps.tidy import tidy
 
@@ -41,6 +49,8 @@ class ForegroundDriver:
     project: Project
     sleep: Callable[[float], None] = time.sleep
     _outages: int = field(default=0, init=False)
+    _held_up: dict[Step, RetryLater] = field(default_factory=dict, init=False)
+    _followed_at: float = field(default=-math.inf, init=False)
     _pruned_at: float = field(default=-math.inf, init=False)
 
     def __post_init__(self) -> None:
@@ -48,6 +58,7 @@ class ForegroundDriver:
 
     def run(self, seconds: float = math.inf, wanted: Wanted = lambda facts, step: True) -> str:
         """Work until nothing that is wanted can advance, and say why it stopped."""
+        self._held_up.clear()
         try:
             return self._work(seconds, wanted)
         finally:
@@ -69,7 +80,7 @@ class ForegroundDriver:
                     self._back_off(outage, left)
                     continue
                 if planned.step is None:
-                    return planned.why
+                    return str(next(iter(self._held_up.values()), planned.why))
                 if (wait := planned.due - clock()) > 0:
                     if planned != awaited:
                         self.project.say(f"In {duration(wait)}: {planned.why}")
@@ -81,16 +92,37 @@ class ForegroundDriver:
         with as_outages(), self.project.work_lock.held():
             self._prune()
             take_inbox(self.project)
+            self._follow_the_forge()
             facts = survey(self.project)
-            planned = plan(facts, now := self.project.clock())
-            if planned.step is None or not wanted(facts, planned.step):
-                return Plan(planned.why)
-            if planned.due <= now:
-                self._materialise(planned.step)
-                # Clearing up after an outage is a step too, but no sign that the outage is over.
-                with self.project.ledger.reading() as ledger:
-                    self._outages = self._outages if ledger.pipeline().interruption else 0
+            planned = plan(facts, now := self.project.clock(), skip=self._held_up)
+            if planned.step and not wanted(facts, planned.step):
+                planned = Plan(planned.why)
+            if planned.step and planned.due <= now:
+                self._take(planned.step)
+            elif outages := [
+                step for step, cause in self._held_up.items() if not isinstance(cause, AskOperator)
+            ]:
+                raise [self._held_up.pop(step) for step in outages][-1]
             return planned
+
+    def _take(self, step: Step) -> None:
+        """One idea that is held up leaves the others to go on. It is tried again once none of them is due."""
+        try:
+            self._materialise(step)
+        except RetryLater as cause:
+            self._held_up[step] = cause
+            return
+        # Clearing up after an outage is a step too, but no sign that the outage is over.
+        with self.project.ledger.reading() as ledger:
+            self._outages = self._outages if ledger.pipeline().interruption else 0
+
+    def _follow_the_forge(self) -> None:
+        if (now := self.project.clock()) - self._followed_at >= FOLLOW_SECONDS:
+            self._followed_at = now
+            try:
+                follow_pull_requests(self.project)
+            except (RetryLater, InputError) as fault:
+                self.project.say(f"Could not follow the pull requests: {fault}")
 
     def _prune(self) -> None:
         if (now := self.project.clock()) - self._pruned_at < _PRUNE_SECONDS:

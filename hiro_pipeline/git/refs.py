@@ -42,11 +42,17 @@ def why_no_offers(repository: Repository) -> str | None:
     return None
 
 
-def offer(repository: Repository, idea_id: str, commit: str) -> None:
+def offer(repository: Repository, idea_id: str, commit: str, amended: str | None = None) -> None:
+    """`amended` is a person's commit that was taken as an amendment."""
     branch = approval_branch(idea_id)
     if obstacle := why_no_offers(repository):
         raise AskOperator(obstacle)
-    if repository.resolve(f"refs/heads/{branch}") not in (None, commit) and not _is_ours(repository, branch):
+    tip = repository.resolve(f"refs/heads/{branch}")
+    if amended and tip == amended:
+        if is_checked_out(repository, branch):
+            return
+        point(repository, f"refs/hiro/amended/{idea_id}", amended)
+    elif tip not in (None, commit) and not _is_ours(repository, branch):
         raise AskOperator(f"the branch {branch} is checked out or holds a person's commit; rename it")
     point(repository, f"refs/heads/{branch}", commit)
 
@@ -63,7 +69,8 @@ def _remove(repository: Repository, name: str) -> None:
 
 
 def _is_ours(repository: Repository, branch: str) -> bool:
-    committer = repository.ask(
-        "log", "-1", "--no-show-signature", "--format=%cn", f"refs/heads/{branch}", "--"
-    )
-    return committer == NAME and not is_checked_out(repository, branch)
+    return is_own(repository, f"refs/heads/{branch}") and not is_checked_out(repository, branch)
+
+
+def is_own(repository: Repository, commit: str) -> bool:
+    return repository.ask("log", "-1", "--no-show-signature", "--format=%cn", commit, "--") == NAME

@@ -183,6 +183,13 @@ class Repository:
         dates = dated(moment)
         return self.text("commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree, environment=dates)
 
+    def merge_taking(self, commit: str, other: str) -> str:
+        """A merge of the two, with the tree and the message of the first."""
+        message = self.text("log", "-1", "--no-show-signature", "--format=%B", commit)
+        return self.text(
+            "commit-tree", "--no-gpg-sign", "-p", other, "-p", commit, "-m", message, f"{commit}^{{tree}}"
+        )
+
     def git_path(self, name: str) -> Path:
         return self.root / self.text("rev-parse", "--git-path", name)
 

@@ -117,6 +117,15 @@ def message_of(patch: bytes) -> str:
     return "\n".join([*subjects, *(preface.decode(errors="replace") for preface in prefaces)]).strip()
 
 
+def mail_summary(patch: bytes) -> str:
+    """The subject and the text that `git format-patch` put before the first diff, if it did."""
+    preface = re.split(rb"^(?:diff |---)", patch, maxsplit=1, flags=re.MULTILINE)[0]
+    subject = re.sub(r"^\[[^\]]*\]\s*", "", message_from_bytes(preface, policy=default).get("Subject", ""))
+    text = re.split(rb"\r?\n\r?\n", preface, maxsplit=1)[1:]
+    prose = re.sub(r"(?m)^[\w-]+-by: .*", "", b"".join(text).decode(errors="replace"))
+    return clip(one_line(f"{subject.rstrip('.')}. {prose}"), 2000) if subject else ""
+
+
 def checked_patch(content: bytes, name: str) -> bytes:
     check_size(content, name, _LIMIT_MB)
     if not content.strip():

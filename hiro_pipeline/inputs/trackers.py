@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from hiro_pipeline.inputs.validation import usual_names
-from hiro_pipeline.records.ideas import Severity
+from hiro_pipeline.records.ideas import ISSUE_REFERENCE, Severity
 
 Fields = Mapping[str, object]
 """By their usual names, such as `is_private` for `isPrivate` and `Is private?`."""
@@ -129,6 +129,10 @@ def with_issue_fields(fields: Fields) -> dict[str, object]:
         implied["body"] = body = "".join(_text_of(body)).strip()
     if (url := _url(fields)) and isinstance(body, str):
         implied["body"] = f"{body.rstrip()}\n\nReported at {url}".lstrip("\n")
+    # Only GitHub calls it `number`. Another tracker's number would close a stranger's issue.
+    number = _NUMBER.fullmatch(str(fields.get("number"))) if name and not url else None
+    if re.fullmatch(ISSUE_REFERENCE, reference := f"#{number[1]}" if number else url):
+        implied.setdefault("closes", reference)
     return implied
 
 

@@ -49,7 +49,7 @@ def merge(known: Idea, report: Idea) -> Merge:
             gained.append("more text for its body")
         else:
             left_out.append(f"a body that would pass the limit of {BODY_LIMIT:,} characters")
-    for key in ("mechanism", "raises"):
+    for key in ("mechanism", "raises", "closes"):
         first, second = getattr(known, key), getattr(report, key)
         if second and not first:
             changes[key] = second
@@ -67,8 +67,9 @@ def new_cases(known: Idea, cases: Iterable[Case]) -> list[Case]:
 
 
 def voids_evidence(before: Idea, after: Idea) -> bool:
-    """No gate depends on the severity, and more words take nothing from what was shown."""
-    return before.model_copy(update={"severity": after.severity, "body": after.body}) != after
+    """No gate depends on the severity, and other words take nothing from what was shown."""
+    harmless = {name: getattr(after, name) for name in ("severity", "title", "body", "closes")}
+    return before.model_copy(update=harmless) != after
 
 
 def _claim(case: Case) -> tuple[str, str]:

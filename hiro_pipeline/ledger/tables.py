@@ -10,7 +10,16 @@ from duckdb import DuckDBPyConnection
 from pydantic import ValidationError
 
 from hiro_pipeline.lifecycle import machine, totals
-from hiro_pipeline.lifecycle.events import KINDS, Amended, Entry, Event, IdeaEvent, State, Submitted
+from hiro_pipeline.lifecycle.events import (
+    KINDS,
+    Amended,
+    Entry,
+    Event,
+    IdeaEvent,
+    PatchAmended,
+    State,
+    Submitted,
+)
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.totals import Pipeline
 from hiro_pipeline.records.errors import InputError, Tampering
@@ -116,8 +125,12 @@ class LedgerReader:
         )
 
     def submission(self, idea: IdeaState) -> Submitted:
-        """With all that later reports have added to the idea."""
-        return self.submissions([idea])[0]
+        """With all that later reports have added to the idea, and with a person's version of its patch."""
+        [submitted], seq = self.submissions([idea]), idea.amendment.patch_event
+        for entry in self.entries("seq = ?", seq) if seq else ():
+            assert isinstance(entry.event, PatchAmended)
+            return submitted.model_copy(update={"patch": entry.event.patch})
+        return submitted
 
     def submissions(self, ideas: Sequence[IdeaState]) -> list[Submitted]:
         wanted = [seq for idea in ideas for seq in (idea.place.arrival, idea.reported.amended) if seq]

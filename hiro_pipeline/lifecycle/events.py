@@ -89,6 +89,7 @@ class Amended(IdeaEvent):
     """The whole idea, as it stands from now on."""
     reason: str
     voids_evidence: bool = False
+    replaces_peers: bool = False
     patch_only: bool = False
 
 
@@ -190,6 +191,8 @@ class IdeaEnded(IdeaEvent):
     state: State
     category: Category
     reason: str
+    question: bool = False
+    """The builder gave up or asked something, and `reason` has its words."""
 
 
 class HeldForRepair(IdeaEvent):
@@ -277,7 +280,33 @@ class Reverted(IdeaEvent):
     duties: tuple[Duty, ...] = ()
 
 
+class PullRequestUpdated(IdeaEvent):
+    """All that is known of the idea's pull request, as it stands from now on."""
+
+    url: str
+    tip: str
+    """The last commit on its branch that was pushed or taken in."""
+    is_open: bool = True
+    has_persons_commits: bool = False
+    reviews: tuple[int, ...] = ()
+    """Those that have been read."""
+    told: str = ""
+    """A digest of the latest failure that was posted."""
+
+
+class MergedElsewhere(IdeaEvent):
+    commit: str
+
+
 # The operator
+
+
+class PatchAmended(IdeaEvent):
+    patch: bytes | None = None
+    message: str | None = None
+    commit: str | None = None
+    """The person's own, where the patch was taken from one."""
+    author: str | None = None
 
 
 class Approved(IdeaEvent):

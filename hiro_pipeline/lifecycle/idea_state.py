@@ -4,7 +4,14 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hiro_pipeline.lifecycle.events import Duty, LandingStarted, RepairOrder, State, VerdictDeferred
+from hiro_pipeline.lifecycle.events import (
+    Duty,
+    LandingStarted,
+    PullRequestUpdated,
+    RepairOrder,
+    State,
+    VerdictDeferred,
+)
 from hiro_pipeline.records.building import Failure, Strategy
 from hiro_pipeline.records.ideas import Lane, Severity
 from hiro_pipeline.records.record import Record
@@ -56,6 +63,15 @@ class Reported(_Part):
     rechecked_at: str | None = None
 
 
+class Amendment(_Part):
+    """A person's version. It stands until the builder is asked again."""
+
+    patch_event: int | None = None
+    message: str | None = None
+    commit: str | None = None
+    author: str | None = None
+
+
 class QueuePlace(_Part):
     arrival: int
     priority: int = 0
@@ -75,6 +91,8 @@ class BuildMemory(_Part):
     reproduced_at: str | None = None
     """The latest revision at which its incident failed."""
     repairs_opened: int = 0
+    offered: str | None = None
+    """The latest candidate that a person was shown, which a note is about."""
 
 
 class Round(_Part):
@@ -150,7 +168,12 @@ class IdeaState(_Part):
     approval: tuple[str, ...] | None = None
     """Once it is approved, the holds that the operator was shown."""
 
+    question: str | None = None
+    """What the builder gave up with, while the idea waits for an answer."""
+    pull: PullRequestUpdated | None = None
+
     reported: Reported
+    amendment: Amendment = Field(default_factory=Amendment)
     place: QueuePlace
     memory: BuildMemory = Field(default_factory=BuildMemory)
     round: Round = Field(default_factory=Round)
@@ -165,6 +188,14 @@ class IdeaState(_Part):
     @property
     def approved(self) -> bool:
         return self.approval is not None
+
+    @property
+    def buildable(self) -> bool:
+        return self.reported.buildable and self.amendment.patch_event is None
+
+    @property
+    def pull_request(self) -> str | None:
+        return self.pull.url if self.pull else None
 
     @property
     def attempt(self) -> int:
@@ -214,4 +245,4 @@ class IdeaState(_Part):
 
     @property
     def awaits_new_builder(self) -> bool:
-        return self.state is State.ARTIFACT_BLOCKED and self.repair is None and self.reported.buildable
+        return self.state is State.ARTIFACT_BLOCKED and self.repair is None and self.buildable

@@ -20,6 +20,7 @@ from hiro_pipeline.lifecycle.idea_state import (
     EPISODE,
     OPEN,
     WITH_EVIDENCE,
+    Amendment,
     CandidateProgress,
     FailedAttempt,
     IdeaState,
@@ -75,7 +76,10 @@ _TABLE: tuple[tuple[type[ev.IdeaEvent], Collection[State], Collection[State | No
     (ev.Amended,                ANY - WITH_EVIDENCE,                {SAME}),
     (ev.Reopened,               {IMPLEMENTED, SUPERSEDED, REJECTED}, {WAITING, SAME}),
     (ev.FixStands,              {BUILDING},                         {IMPLEMENTED}),
-    # The operator
+    # People
+    (ev.PatchAmended,           EPISODE,                            {RETRYING}),
+    (ev.PatchAmended,           ANY - EPISODE - {IMPLEMENTED},      {WAITING}),
+    (ev.MergedElsewhere,        ANY - {IMPLEMENTED},                {IMPLEMENTED}),
     (ev.Retried,                ANY,                                {WAITING, SAME}),
     (ev.Quarantined,            {*OPEN, REJECTED, BLOCKED, ROLLED_BACK}, {BLOCKED}),
     (ev.Reclassified,           {REJECTED},                         {BLOCKED}),
@@ -83,7 +87,7 @@ _TABLE: tuple[tuple[type[ev.IdeaEvent], Collection[State], Collection[State | No
 )
 # fmt: on
 _AT_ANY_TIME = (
-    *(ev.SeenAgain, ev.Rechecked, ev.Prioritized, ev.TokensSpent, ev.ClockSetBack),
+    *(ev.SeenAgain, ev.Rechecked, ev.Prioritized, ev.TokensSpent, ev.ClockSetBack, ev.PullRequestUpdated),
     *(ev.DutyDone, ev.CommandRan, ev.RevertFailed, ev.SupervisorBuilderRepairBudgetExhausted),
 )
 MOVES: dict[tuple[State, type[ev.Event]], frozenset[State]] = {
@@ -211,6 +215,7 @@ def _checked(event: ev.CheckpointRun, idea: IdeaState, entry: ev.Entry) -> None:
 @_apply.register
 def _offered(event: ev.ApprovalRequested, idea: IdeaState, entry: ev.Entry) -> None:
     idea.approval, idea.progress.commit, idea.round.stale_requeues = None, event.commit, 0
+    idea.memory.offered = idea.progress.candidate
     _owe(idea, event.duties, entry)
     idea.reason = f"It cleared the gates, and waits for approval on the branch {event.branch}."
     if event.hold:
@@ -324,6 +329,7 @@ def _renewed(event: ev.AttemptsRenewed, idea: IdeaState, entry: ev.Entry) -> Non
 def _ended(event: ev.IdeaEnded, idea: IdeaState, entry: ev.Entry) -> None:
     idea.state = event.state
     _rest(idea, event.category, event.reason)
+    idea.question = event.reason if event.question else None
 
 
 @_apply.register
@@ -331,12 +337,14 @@ def _amended(event: ev.Amended, idea: IdeaState, entry: ev.Entry) -> None:
     new, reported = event.idea, idea.reported
     if new.private and not idea.private:
         # Its diff is about to lose the replay's test, and the reason for an ending may quote the replay.
-        idea.approval = None
+        idea.approval, idea.question = None, idea.question and event.reason
         idea.reason = event.reason if idea.category in QUOTING_ENDINGS else idea.reason
     idea.title, idea.private = private_inputs(new).mask(new.title), new.private
     idea.lane = Lane.REPAIR if idea.repair else new.lane
     reported.amended, reported.severity, reported.rechecked_at = entry.seq, new.severity, None
     reported.buildable = reported.buildable and not event.patch_only
+    if event.replaces_peers:
+        idea.memory.disclosed_peers = ()
     if event.voids_evidence:
         reported.version += 1
 
@@ -356,6 +364,24 @@ def _still_fixed(event: ev.FixStands, idea: IdeaState, entry: ev.Entry) -> None:
 
 
 @_apply.register
+def _by_hand(event: ev.PatchAmended, idea: IdeaState, entry: ev.Entry) -> None:
+    amendment, candidate = idea.amendment, idea.progress.candidate or idea.next_patch.to_reapply
+    _rest(idea, None, "A person's version goes through the gates.")
+    idea.round, amendment.message = Round(), event.message or amendment.message
+    if event.patch is None:
+        idea.next_patch.to_reapply = None if idea.next_patch.supplied_is_due else candidate
+        return
+    idea.next_patch = NextPatch(supplied_is_due=True)
+    amendment.patch_event, amendment.commit, amendment.author = entry.seq, event.commit, event.author
+
+
+@_apply.register
+def _merged(event: ev.MergedElsewhere, idea: IdeaState, entry: ev.Entry) -> None:
+    _rest(idea, Category.IMPLEMENTED, f"A person merged it, as {event.commit[:10]}.")
+    idea.progress.commit = event.commit
+
+
+@_apply.register
 def _retried(event: ev.Retried, idea: IdeaState, entry: ev.Entry) -> None:
     if idea.state is IMPLEMENTED:
         if idea.repair:
@@ -369,6 +395,8 @@ def _retried(event: ev.Retried, idea: IdeaState, entry: ev.Entry) -> None:
         idea.memory.notes += (event.note,)
     # A note is for the builder, so it asks for something other than the patch that came with the idea.
     idea.next_patch.supplied_is_due = not (event.note and idea.reported.buildable)
+    if not idea.next_patch.supplied_is_due:
+        idea.amendment = Amendment(commit=idea.amendment.commit)
 
 
 @_apply.register
@@ -380,7 +408,7 @@ def _quarantined(event: ev.Quarantined, idea: IdeaState, entry: ev.Entry) -> Non
 
 @_apply.register
 def _reclassified(event: ev.Reclassified, idea: IdeaState, entry: ev.Entry) -> None:
-    idea.state, idea.reason = event.state, event.reason
+    idea.state, idea.reason, idea.question = event.state, event.reason, None
     idea.category = Category.OPERATOR_REJECTION if event.state is REJECTED else Category.CONSTRUCTION_FAILURE
 
 
@@ -388,6 +416,11 @@ def _reclassified(event: ev.Reclassified, idea: IdeaState, entry: ev.Entry) -> N
 def _seen_again(event: ev.SeenAgain, idea: IdeaState, entry: ev.Entry) -> None:
     idea.reported.occurrences += len(event.sightings) or 1
     idea.reported.sightings += event.sightings
+
+
+@_apply.register
+def _on_the_forge(event: ev.PullRequestUpdated, idea: IdeaState, entry: ev.Entry) -> None:
+    idea.pull = event
 
 
 @_apply.register
@@ -428,7 +461,7 @@ def _owe(idea: IdeaState, duties: tuple[ev.Duty, ...], entry: ev.Entry) -> None:
 
 def _rest(idea: IdeaState, category: Category | None, reason: str) -> None:
     idea.category, idea.reason = category, reason
-    idea.approval = idea.timer = idea.held_by = idea.next_patch.to_reapply = None
+    idea.approval = idea.timer = idea.held_by = idea.question = idea.next_patch.to_reapply = None
     # The restart after a revert is owed whatever becomes of the idea.
     idea.owed.duties = (ev.Duty.AFTER,) if ev.Duty.AFTER in idea.owed.duties else ()
 

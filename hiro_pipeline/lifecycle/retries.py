@@ -87,7 +87,15 @@ def after_failure(
         return [_rejected(idea, failure, "The repair did not help")]
     if blamed and (repair := escalation(idea, facts, builder)):
         return repair
-    can_go_on = idea.reported.buildable and failure.gate != INCIDENT_REPRODUCES
+    if failure.obstacle is Obstacle.GAVE_UP and not (builder.is_search or idea.repair):
+        said = (
+            "The builder gave up, with a reason that is private."
+            if idea.private
+            else f"The builder says: {failure.reason}"
+        )
+        asked = blocked(idea.id, Category.CONSTRUCTION_FAILURE, said)
+        return [asked.model_copy(update={"question": True})]
+    can_go_on = idea.buildable and failure.gate != INCIDENT_REPRODUCES
     if can_go_on and len(idea.round.failed) < len(Strategy):
         # Waiting cannot change the search's answer, and would hold up every idea behind this one.
         is_settled = builder.is_search and failure.obstacle is Obstacle.GAVE_UP

@@ -133,14 +133,15 @@ class Plan:
         return max(self.due, self.retry_at)
 
 
-def plan(facts: Facts, now: float) -> Plan:
+def plan(facts: Facts, now: float, skip: Collection[Step] = ()) -> Plan:
+    """`skip` has steps that the caller has just tried in vain."""
     pipeline = facts.pipeline
     owing = sorted(
         (one for one in facts.active if one.owed.landing or one.owed.duties), key=lambda one: one.owed.since
     )
     # While the branch or the service is in the middle of a change, nothing else can be judged.
     if urgent := [idea for idea in owing if _is_mid_change(idea)]:
-        return _first([_owed(min(urgent, key=lambda idea: not idea.owed.landing), now)], pipeline, now)
+        return _first([_owed(min(urgent, key=lambda idea: not idea.owed.landing), now)], pipeline, now, skip)
     plans = [_owed(idea, now) for idea in owing]
     if pipeline.breaker:
         plans.append(Plan(f"the circuit breaker is open, as {pipeline.breaker}; `hiro resume` closes it"))
@@ -152,7 +153,7 @@ def plan(facts: Facts, now: float) -> Plan:
         plans.append(Plan(f"qualify, as {facts.unqualified}", Action.QUALIFY, Step(Stage.QUALIFICATION)))
     else:
         plans += _work(facts, now)
-    return _first(plans, pipeline, now)
+    return _first(plans, pipeline, now, skip)
 
 
 def next_for(idea: IdeaState, facts: Facts, now: float) -> Plan:
@@ -194,10 +195,13 @@ def backoff(cooldown_minutes: float, earlier_interruptions: int) -> float:
     return float(min(first * 2 ** min(earlier_interruptions, 10), _LONGEST_BACKOFF_SECONDS))
 
 
-def _first(plans: list[Plan], pipeline: Pipeline, now: float) -> Plan:
+def _first(plans: list[Plan], pipeline: Pipeline, now: float, skip: Collection[Step]) -> Plan:
     """The first that is due, or else the soonest, or else the first reason for having none."""
-    actions = [_backed_off(planned, pipeline, now) for planned in plans if planned.step]
-    return min(actions, key=lambda planned: max(planned.next_at, now), default=plans[0])
+    actions = [
+        _backed_off(planned, pipeline, now) for planned in plans if planned.step and planned.step not in skip
+    ]
+    idle = next((planned for planned in plans if not planned.step), Plan("what is left is held up"))
+    return min(actions, key=lambda planned: max(planned.next_at, now), default=idle)
 
 
 def _backed_off(planned: Plan, pipeline: Pipeline, now: float) -> Plan:

@@ -24,7 +24,7 @@ _FAILURES_REMEMBERED = 200
 # These can be written while the step is still interrupted, so they do not show that it has cleared.
 _NO_PROGRESS = (
     *(ev.Submitted, ev.SeenAgain, ev.Prioritized, ev.TokensSpent, ev.Approved, ev.Reclassified),
-    *(ev.Amended, ev.Rechecked, ev.Reopened),
+    *(ev.Amended, ev.Rechecked, ev.Reopened, ev.PullRequestUpdated),
     *(ev.LandingStarted, ev.LandingAbandoned, ev.CommandRan),
 )
 
@@ -183,7 +183,7 @@ def _counts(pipeline: Pipeline, event: ev.Event, at: float) -> Changes:
     match event:
         case ev.TokensSpent():
             changes["tokens"] = {day_of(at): pipeline.tokens.get(day_of(at), 0) + event.tokens}
-        case ev.Promoted():
+        case ev.Promoted() | ev.MergedElsewhere():
             changes["promotions"] = _plus(pipeline.promotions, day_of(at))
         case ev.AttemptFailed() if event.failure.obstacle:
             changes["obstacles"] = _plus(pipeline.obstacles, event.failure.obstacle.value)
@@ -203,6 +203,8 @@ def _tallied(event: ev.Event) -> Iterator[str]:
                 "contrasts": event.contrast is not None,
                 "contrasts_valid": event.contrast is Contrast.IMPROVEMENT_DEMONSTRATED,
             }
+        case ev.Reverted():
+            marks = {"reverts": True}
         case ev.CandidateEvaluated():
             marks = {"evaluations": True}
         case ev.CandidateIntegrated():

@@ -161,10 +161,17 @@ class CanaryPolicy(Record):
 
 class PromotionPolicy(Record):
     mode: Literal["approve", "auto"] = "approve"
+    forge: Literal["github"] | None = None
     publish: Command | None = None
     after: Command | None = None
     health: Command | None = None
     watch_minutes: Minutes = 15
+
+    @model_validator(mode="after")
+    def _publishes_one_way(self) -> Self:
+        if self.forge and self.publish:
+            raise ValueError("forge opens the pull requests itself; drop either it or publish")
+        return self
 
 
 class SandboxPolicy(Confinement):

@@ -24,6 +24,7 @@ class Funnel(Record):
     causal_trial_failures: Rate
     obstacles: dict[str, int]
     promotions: int
+    """Those that stand, whoever merged them. The days count those that were rolled back as well."""
     promotions_per_day: dict[str, int]
 
     @property
@@ -44,6 +45,6 @@ def funnel_of(pipeline: Pipeline) -> Funnel:
         canary_misses=rate("canary_misses", "canaries"),
         causal_trial_failures=rate("trial_failures", "trials"),
         obstacles=dict(sorted(pipeline.obstacles.items(), key=lambda obstacle: -obstacle[1])),
-        promotions=sum(pipeline.promotions.values()),
+        promotions=sum(pipeline.promotions.values()) - pipeline.tallies.get("reverts", 0),
         promotions_per_day=pipeline.promotions,
     )

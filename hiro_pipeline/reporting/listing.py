@@ -82,13 +82,16 @@ def _progress(idea: IdeaState) -> str:
 def unpublished(ledger: LedgerReader) -> dict[str, str]:
     """By idea, a sentence on what went wrong with its latest candidate."""
     faults: dict[str, str | None] = {}
-    kinds = (ev.ApprovalRequested.kind, ev.DutyDone.kind, ev.CommandRan.kind)
-    waiting = "kind IN (?, ?, ?) AND idea_id IN (SELECT id FROM ideas WHERE state = ?)"
+    on_a_forge = set()
+    kinds = (ev.ApprovalRequested.kind, ev.DutyDone.kind, ev.CommandRan.kind, ev.PullRequestUpdated.kind)
+    waiting = "kind IN (?, ?, ?, ?) AND idea_id IN (SELECT id FROM ideas WHERE state = ?)"
     for entry in ledger.entries(waiting, *kinds, State.AWAITING_APPROVAL.value):
         match event := entry.event:
             case ev.ApprovalRequested():
                 faults[event.idea_id] = None
-            case ev.DutyDone(duty=ev.Duty.PUBLISH):
+            case ev.PullRequestUpdated():
+                on_a_forge.add(event.idea_id)
+            case ev.DutyDone(duty=ev.Duty.PUBLISH) if event.idea_id not in on_a_forge:
                 faults[event.idea_id] = "is still running or was cut short"
             case ev.CommandRan(duty=ev.Duty.PUBLISH):
                 faults[event.idea_id] = None if event.succeeded else f"failed ({event.output})"

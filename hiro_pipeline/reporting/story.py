@@ -54,6 +54,8 @@ _SENTENCES: dict[type[ev.Event], Callable[[Any], str | None]] = {
     ev.PromotionSettled: lambda event: "The promotion stands.",
     ev.Reverted: lambda event: f"Reverted by {event.commit[:10]}.",
     ev.Retried: lambda event: f"The operator gave it fresh attempts. {event.note}".strip(),
+    ev.PatchAmended: lambda event: f"A person amended its {'patch' if event.patch else 'message'}.",
+    ev.MergedElsewhere: lambda event: f"A person merged it, as {event.commit[:10]}.",
     ev.Prioritized: lambda event: f"The operator set its priority to {event.priority}.",
 }
 

@@ -16,7 +16,7 @@ from hiro_pipeline.records.text import count, name_some
 from hiro_pipeline.sandbox.runs import Selection
 from hiro_pipeline.steps.interruptions import record_interruption, recording_interruptions
 from hiro_pipeline.steps.situation import installed_in, survey
-from hiro_pipeline.steps.staleness import supersede_merged
+from hiro_pipeline.steps.staleness import notice_merges
 
 _STEP = Step(Stage.QUALIFICATION)
 _DEPENDENCIES = ("duckdb", "gitpython", "httpx", "jinja2", "pathspec", "psutil", "pydantic")
@@ -112,7 +112,7 @@ def _packet(workspace: Workspace, earlier: Qualification | None) -> Qualificatio
         finished_at=project.clock(),
         isolation=sandbox.isolation,
     )
-    supersede_merged(workspace)
+    notice_merges(workspace)
     digest = project.packets.freeze(packet)
     project.ledger.append(QualificationRecorded(packet=digest, basis=basis, qualified=packet.qualified))
     return packet

@@ -21,6 +21,7 @@ from hiro_pipeline.steps.integrate import integrate, undo_ended_integrations
 from hiro_pipeline.steps.interruptions import recording_interruptions
 from hiro_pipeline.steps.outcomes import conclude_deferred
 from hiro_pipeline.steps.promote import govern
+from hiro_pipeline.steps.publish import publish
 from hiro_pipeline.steps.rollback import revert
 from hiro_pipeline.steps.situation import facts_in, survey
 from hiro_pipeline.steps.staleness import requeue
@@ -107,7 +108,7 @@ _ACTIONS: dict[Action, Callable[[Workspace, IdeaState], None]] = {
     Action.CONCLUDE: conclude_deferred,
     Action.RESTART_TIMER: _restart_timer,
     Action.RECONCILE: watch.reconcile,
-    Action.PUBLISH: watch.publish,
+    Action.PUBLISH: publish,
     Action.RESTART: watch.restart,
     Action.POLL_HEALTH: watch.poll_health,
     Action.REVERT: revert,

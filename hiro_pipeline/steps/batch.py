@@ -187,5 +187,5 @@ def _commit(workspace: Workspace, member: BatchMember, events: Sequence[ev.Event
     if gaps := list(gaps_in(evidence, state)):
         raise Tampering(f"the evidence on {state.id} is not whole: {'; '.join(gaps)}")
     assert member.candidate.tree
-    message = workspace.secrets.prose(commit_message(member.idea, state.progress, evidence))
+    message = workspace.secrets.prose(commit_message(member.idea, state, evidence))
     return commit_for_a_branch(workspace.repository, member.candidate.tree, parent, message, now)

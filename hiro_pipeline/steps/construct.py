@@ -7,6 +7,7 @@ from hiro_pipeline.gates.construction import Prover
 from hiro_pipeline.gates.replay.gate import reproduce
 from hiro_pipeline.gates.rulings import construction_failure
 from hiro_pipeline.git.trees import changes_between, draft, merged
+from hiro_pipeline.inputs.files import mail_summary
 from hiro_pipeline.intake.relapse import is_undone
 from hiro_pipeline.intake.withholding import fit_to_show, keys_of
 from hiro_pipeline.ledger.tables import LedgerReader
@@ -25,10 +26,13 @@ from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import Role
 from hiro_pipeline.records.packets import Candidate, Construction, Origin
 from hiro_pipeline.records.privacy import kept_private
+from hiro_pipeline.records.text import clip
 from hiro_pipeline.records.verdicts import INCIDENT_REPRODUCES, PATCH_APPLIES, Judgement, Outcome, all_clear
 from hiro_pipeline.steps.building import build, first_task
 from hiro_pipeline.steps.integrate import candidate_commit
 from hiro_pipeline.steps.outcomes import conclude, conclude_fixed
+
+_OFFERED_CHARACTERS = 4000
 
 
 def construct(workspace: Workspace, idea: IdeaState) -> None:
@@ -81,7 +85,7 @@ def freeze(
 
 def _without_held_out(workspace: Workspace, ledger: LedgerReader, idea: IdeaState) -> list[Amended]:
     """The held-out suite may have grown since the idea arrived, or have been unreadable then."""
-    if not idea.reported.buildable:
+    if not idea.buildable:
         return []
     held_out, submitted = keys_of(workspace.suites.held_out or ()), ledger.submission(idea)
     shown = fit_to_show(submitted.idea, held_out, has_patch=submitted.patch is not None)
@@ -127,12 +131,20 @@ def _construction(workspace: Workspace, idea: IdeaState, submitted: Submitted) -
     if earlier and (earlier.origin is Origin.REAPPLIED or all_clear(earlier.gates)):
         made = _reapplied(prover, idea, earlier, submitted.patch or b"")
     elif submitted.patch is not None and (
-        due.supplied_is_due or not idea.reported.buildable or (earlier and earlier.origin is Origin.SUPPLIED)
+        due.supplied_is_due or not idea.buildable or (earlier and earlier.origin is Origin.SUPPLIED)
     ):
         made = prover.patch(submitted.patch, idea.memory.quarantined)
+        made = made.model_copy(update={"summary": _summary_of(workspace, idea, submitted.patch)})
     else:
         made = build(prover, _task(prover, idea))
     return made and made.model_copy(update={"gates": (incident, *made.gates)})
+
+
+def _summary_of(workspace: Workspace, idea: IdeaState, patch: bytes) -> str:
+    """An amendment with no words of its own keeps those of the patch that it touches up."""
+    if (words := mail_summary(patch)) or not (idea.amendment.patch_event and idea.memory.offered):
+        return words
+    return workspace.project.packets.read(idea.memory.offered, Candidate).summary
 
 
 def _failed_on_arrival(workspace: Workspace, submitted: Submitted) -> bool:
@@ -161,7 +173,7 @@ def _reapplied(prover: Prover, idea: IdeaState, earlier: Candidate, supplied: by
         return prover.tree(tree, Origin.REAPPLIED, idea.memory.quarantined).model_copy(
             update={"summary": earlier.summary}
         )
-    if idea.reported.buildable:
+    if idea.buildable:
         return build(prover, _task(prover, idea))
     obstacle = Judgement.failed(
         f"{workspace.branch} holds the patch already, and has the bug all the same"
@@ -190,6 +202,9 @@ def _task(prover: Prover, idea: IdeaState) -> BuildTask:
     if idea.repair:
         with workspace.project.ledger.reading() as ledger:
             notes += endings(ledger.named(set(ledger.pipeline().repairs[idea.repair.lineage]) - {idea.id}))
+    if notes and idea.memory.offered and not idea.round.failed:
+        offered = clip(packets.read(idea.memory.offered, Candidate).diff, _OFFERED_CHARACTERS)
+        notes += (f"The notes are about this earlier patch, which is not applied:\n{offered}",)
     failed = [
         (one.failure, packets.read(one.candidate, Candidate)) for one in idea.round.failed if one.candidate
     ]

@@ -38,7 +38,7 @@ def govern(workspace: Workspace, idea: IdeaState) -> None:
         )
         conclude(workspace, idea, evidence.candidate, failure_of([refusal]))
         return
-    message = workspace.secrets.prose(commit_message(project.idea(idea), idea.progress, evidence))
+    message = workspace.secrets.prose(commit_message(project.idea(idea), idea, evidence))
     tree, moment = workspace.frozen_tree(evidence.candidate), evidence.receipts[-1].finished_at
     commit = commit_for_a_branch(repository, tree, workspace.head, message, moment, idea.progress.commit)
     lands = may_land(evidence, idea, workspace.policy.promotion)
@@ -98,7 +98,8 @@ def _offer(workspace: Workspace, idea: IdeaState, commit: str, suite: GateResult
     hold = reason_for(redacted(evidence.gates, private=idea.private)) if evidence.holds else ""
     project, branch = workspace.project, refs.approval_branch(idea.id)
     assert evidence.candidate
-    may_publish = workspace.policy.promotion.publish and not names_an_input(evidence.candidate)
+    promotion = workspace.policy.promotion
+    may_publish = (promotion.publish or promotion.forge) and not names_an_input(evidence.candidate)
     duties = (Duty.PUBLISH,) if may_publish else ()
     with project.ledger.writing() as ledger:
         # In this order, no branch is made for an idea that the operator ended while the suite ran.
@@ -107,5 +108,5 @@ def _offer(workspace: Workspace, idea: IdeaState, commit: str, suite: GateResult
                 idea_id=idea.id, commit=commit, branch=branch, full_suite=suite, duties=duties, hold=hold
             )
         )
-        refs.offer(project.repository, idea.id, commit)
+        refs.offer(project.repository, idea.id, commit, idea.amendment.commit)
     project.say(f"{idea.id}: awaiting approval on the branch {branch}" + (f", as {hold}" if hold else ""))

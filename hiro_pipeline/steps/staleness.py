@@ -6,13 +6,14 @@ from contextlib import suppress
 from hiro_pipeline.gates.lineage import lacks_a_gate
 from hiro_pipeline.git import refs
 from hiro_pipeline.git.trees import merged
-from hiro_pipeline.lifecycle.events import StaleRevisionRequeued, State
+from hiro_pipeline.lifecycle.events import MergedElsewhere, StaleRevisionRequeued, State
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.lifecycle.retries import superseded
 from hiro_pipeline.lifecycle.scheduler import Staleness
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.errors import Tampering
-from hiro_pipeline.records.packets import Candidate
+
+_COMMITS_SEARCHED = 20
 
 
 def outdated(workspace: Workspace, ideas: Iterable[IdeaState]) -> Iterator[tuple[str, Staleness]]:
@@ -34,21 +35,33 @@ def requeue(workspace: Workspace, idea: IdeaState, cause: Staleness) -> None:
     workspace.project.say(f"{idea.id}: {reason}")
 
 
-def supersede_merged(workspace: Workspace) -> None:
-    """Close the ideas awaiting approval that a person has merged, squashed or picked elsewhere."""
+def notice_merges(workspace: Workspace) -> None:
+    """Close the ideas awaiting approval that a person has merged, squashed, rebased or picked elsewhere."""
     project, repository = workspace.project, workspace.repository
     with project.ledger.reading() as ledger:
         waiting = ledger.in_state(State.AWAITING_APPROVAL)
     for idea in waiting:
-        if idea.owed.landing or not (idea.progress.commit and idea.progress.candidate):
+        if idea.owed.landing or not (commit := _merged_as(workspace, idea)):
             continue
-        if repository.contains(workspace.head, idea.progress.commit) or _holds_patch(
-            workspace, idea.progress.candidate
-        ):
-            project.ledger.append(superseded(idea.id, f"A person merged its patch into {workspace.branch}."))
-            refs.withdraw(repository, idea.id)
+        trailer = repository.text(
+            "log", "-1", "--no-show-signature", "--format=%(trailers:key=Hiro-Candidate,valueonly)", commit
+        )
+        if trailer.strip() in ("", idea.progress.candidate):
+            project.ledger.append(MergedElsewhere(idea_id=idea.id, commit=commit))
+        else:
+            project.ledger.append(superseded(idea.id, f"Another idea's fix, {commit[:10]}, holds its patch."))
+        refs.withdraw(repository, idea.id)
 
 
-def _holds_patch(workspace: Workspace, candidate: str) -> bool:
-    repository, patch = workspace.repository, workspace.project.packets.read(candidate, Candidate).patch
-    return merged(repository, workspace.head, patch) == repository.tree_of(workspace.head)
+def _merged_as(workspace: Workspace, idea: IdeaState) -> str | None:
+    """The first commit that holds its patch. Later ones may have changed those lines again."""
+    repository, offered = workspace.repository, idea.progress.commit
+    candidate = workspace.project.packets.evidence(idea.progress).candidate
+    if not (offered and candidate):
+        return None
+    if repository.contains(workspace.head, offered):
+        return offered
+    since = ("--first-parent", "--reverse", workspace.head, f"^{offered}", "--", *candidate.changed_files)
+    commits = (repository.ask("rev-list", *since) or "").split()[-_COMMITS_SEARCHED:]
+    holding = (one for one in commits if merged(repository, one, candidate.patch) == repository.tree_of(one))
+    return next(holding, None)

@@ -1,4 +1,4 @@
-"""What the governor owes after a verdict: publishing, restarting, the health watch and reverting.
+"""What the governor owes after a verdict: restarting, the health watch and reverting.
 
 None of it needs a qualification, since a promotion itself makes the qualification stale.
 """
@@ -6,24 +6,17 @@ None of it needs a qualification, since a promotion itself makes the qualificati
 import math
 from collections.abc import Sequence
 
-from hiro_pipeline.gates.rulings import redacted
 from hiro_pipeline.git import landing, refs
-from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import Duty, State
 from hiro_pipeline.lifecycle.health import after_poll, after_restart
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
-from hiro_pipeline.records.markup import escaped, evidence_page, fenced
-from hiro_pipeline.records.text import clip
-from hiro_pipeline.records.verdicts import Outcome
 from hiro_pipeline.sandbox.children import Ran
-from hiro_pipeline.steps.commit_message import PRIVATE_TITLE
 from hiro_pipeline.steps.rollback import record_revert, restart_after_revert
 from hiro_pipeline.steps.situation import facts_in
 
 _FEWEST_POLLS, _MOST_POLLS = 3, 60
-_BODY_CHARACTERS = 5000
 
 
 def record_promotion(workspace: Workspace, idea: IdeaState, commit: str) -> None:
@@ -56,36 +49,6 @@ def reconcile(workspace: Workspace, idea: IdeaState) -> None:
         record_revert(workspace, idea, commit)
     else:
         record_promotion(workspace, idea, commit)
-
-
-def publish(workspace: Workspace, idea: IdeaState) -> None:
-    project = workspace.project
-    report_file = project.home / "published" / f"{idea.id}.md"
-    write_whole(report_file, workspace.secrets.mask(_published_page(workspace, idea)).encode())
-    # Recorded first: after a crash, a missing pull request is a smaller harm than a second one.
-    project.ledger.append(ev.DutyDone(idea_id=idea.id, duty=Duty.PUBLISH))
-    if template := workspace.promotion.publish:
-        branch = refs.approval_branch(idea.id)
-        command = [
-            word.replace("{branch}", branch).replace("{report_file}", str(report_file)) for word in template
-        ]
-        ran = workspace.run_command(command)
-        project.ledger.append(
-            ev.CommandRan(idea_id=idea.id, duty=Duty.PUBLISH, succeeded=ran.succeeded, output=ran.summary)
-        )
-        project.say(f"{idea.id}: promotion.publish {'ran' if ran.succeeded else 'failed'}: {ran.summary}")
-
-
-def _published_page(workspace: Workspace, idea: IdeaState) -> str:
-    evidence = workspace.project.packets.evidence(idea.progress)
-    assert evidence.candidate
-    with workspace.project.ledger.reading() as ledger:
-        body = "" if idea.private else ledger.submission(idea).idea.body.strip()
-    gates = (gate for gate in evidence.gates if gate.outcome is not Outcome.NOT_CONFIGURED)
-    # In a fence, a report cannot mention people, close issues or pose as evidence.
-    report = f"{fenced(clip(body, _BODY_CHARACTERS), 'text')}\n\n" if body else ""
-    findings = evidence_page("Evidence", redacted(gates, private=idea.private), evidence.candidate.diff)
-    return f"## {escaped(PRIVATE_TITLE if idea.private else idea.title)}\n\n{report}{findings}"
 
 
 def restart(workspace: Workspace, idea: IdeaState) -> None:

@@ -55,7 +55,14 @@ def test_a_report_commands_nothing_in_its_commit_or_its_revert(target, messages)
     assert "Hiro-Report: forged" not in " ".join(promotion.split())
     assert "mallory@example.org" in promotion
     trailers = target.git("log", "-1", "--format=%(trailers:keyonly)", "main^").split()
-    assert trailers == ["Hiro-Idea", "Hiro-Candidate", "Hiro-Report", "Hiro-Canary-Receipt"]
+    assert trailers == [
+        "Hiro-Idea",
+        "Hiro-Contrast",
+        "Hiro-Regression",
+        "Hiro-Candidate",
+        "Hiro-Report",
+        "Hiro-Canary-Receipt",
+    ]
 
 
 @pytest.mark.slow

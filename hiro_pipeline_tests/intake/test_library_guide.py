@@ -1,5 +1,4 @@
 import os
-import tomllib
 
 import pytest
 
@@ -13,9 +12,12 @@ GUIDE = ROOT / "docs/library.md"
 @pytest.mark.slow
 def test_the_guides_script_pushes_the_branch_and_asks_for_a_pull_request(make_target, tmp_path, monkeypatch):
     [script] = [block for block in blocks(GUIDE, "sh") if block.startswith("#!")]
-    target = make_target({"open-pr": script}, **tomllib.loads(blocks(GUIDE, "toml")[-1]))
-    write_files(tmp_path, {"bin/gh": '#!/bin/sh\nprintf "%s\\n" "$@" > ../asked\n'})
-    for program in (target.root / "open-pr", tmp_path / "bin/gh"):
+    target = make_target(
+        {"open-mr": script},
+        promotion={"mode": "approve", "publish": ["./open-mr", "{branch}", "{report_file}"]},
+    )
+    write_files(tmp_path, {"bin/glab": '#!/bin/sh\nprintf "%s\\n" "$@" > ../asked\n'})
+    for program in (target.root / "open-mr", tmp_path / "bin/glab"):
         program.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
     target.git("init", "--quiet", "--bare", "../origin")
@@ -24,7 +26,7 @@ def test_the_guides_script_pushes_the_branch_and_asks_for_a_pull_request(make_ta
     target.submit(FIX, **FEE)
     target.drive()
 
-    *asked, body = (tmp_path / "asked").read_text().splitlines()
-    assert asked == ["pr", "create", "--head", "hiro/fee", "--title", "Fix: Day 30 is charged", "--body-file"]
-    assert "`contrast`" in (tmp_path / body).read_text()
+    asked = (tmp_path / "asked").read_text()
+    assert asked.startswith("mr\ncreate\n--yes\n--source-branch\nhiro/fee\n--title\nFix: Day 30 is charged\n")
+    assert "`contrast`" in asked
     assert target.git("ls-remote", "origin", "hiro/fee").startswith(target.idea().progress.commit)

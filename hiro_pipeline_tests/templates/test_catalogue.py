@@ -6,10 +6,7 @@ from textwrap import indent
 
 import pytest
 
-from hiro_pipeline.builders.templates import catalogue as additions
-from hiro_pipeline.builders.templates import catalogue as replacements
-from hiro_pipeline.builders.templates import catalogue as statements
-from hiro_pipeline.builders.templates.catalogue import edits_for
+from hiro_pipeline.builders.templates.catalogue import TEMPLATES, edits_for
 from hiro_pipeline.builders.templates.edit_runner import CoveredLine
 from hiro_pipeline.builders.templates.suspects import rank
 
@@ -102,8 +99,7 @@ def test_a_template_makes_its_fix_and_leaves_every_other_byte(tmp_path, template
 
 
 def test_every_template_has_an_example():
-    templates = (*replacements.TEMPLATES, *additions.TEMPLATES, *statements.TEMPLATES)
-    assert {template.name for template in templates} == {name for name, _, _ in FIXES}
+    assert {template.name for template in TEMPLATES} == {name for name, _, _ in FIXES}
 
 
 @pytest.mark.parametrize("buggy", sorted({buggy for _, buggy, _ in FIXES}))

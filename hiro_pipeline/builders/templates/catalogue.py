@@ -405,6 +405,9 @@ _STATEMENTS = (
 )
 
 
+TEMPLATES = (*_REPLACEMENTS, *_ADDITIONS, *_STATEMENTS)
+
+
 def edits_for(suspects: Sequence[Suspect]) -> list[Mutation]:
     edits = [
         replace(edit, cost=edit.cost + math.log2(suspects[0].score / suspect.score))
@@ -421,7 +424,7 @@ def _edits_in(whole: EditSite) -> Iterator[Mutation]:
     source, reads = whole.source, _reads_of_locals(whole)
     for node in (whole.node, *own_expressions(whole.node)):
         site = replace(whole, node=node)
-        for template in (*_REPLACEMENTS, *_ADDITIONS, *_STATEMENTS):
+        for template in TEMPLATES:
             offered = dict.fromkeys(template.splices(site))
             splices = [
                 splice for splice in offered if splice.text != source.between(splice.start, splice.end)
