@@ -15,7 +15,7 @@ from hiro_pipeline.records.text import folded, one_line
 _VALID_ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9_][A-Za-z0-9_.-]{0,79}")
 _READ_OF_A_TITLE = 100_000
 
-ISSUE_REFERENCE = r"(#\d{1,12}|https?://[\w.:/-]{1,300}/issues/\d{1,12})"
+ISSUE_REFERENCE = r"(#[0-9]+|https?://[A-Za-z0-9_.:/-]+/issues/[0-9]+)"
 BODY_LIMIT, REPLAY_LIMIT, PEERS_LIMIT = 100_000, 200, 1000
 
 
@@ -46,7 +46,7 @@ class Idea(Record):
     evidence: Literal["targeted", "superiority"] = "targeted"
     replay: tuple[Case, ...] = Field(default=(), max_length=REPLAY_LIMIT)
     peers: tuple[Case, ...] = Field(default=(), max_length=PEERS_LIMIT)
-    closes: str | None = Field(default=None, pattern=rf"^{ISSUE_REFERENCE}$")
+    closes: str | None = Field(default=None, max_length=2000, pattern=rf"^{ISSUE_REFERENCE}$")
     """The issue that its commit is to close."""
     private: bool = False
     """Its cases came from real traffic: they stay out of commits, and displays redact them."""
