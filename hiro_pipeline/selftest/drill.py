@@ -179,8 +179,7 @@ class _Story:
         target.submit(*shop.REPORTS)
         for report in shop.REPORTS[:-1]:
             target.take_steps(2)
-            _require(target.idea_state(report).state is State.RETRYING, "a repair was opened too early")
-            actions.reject(target.project, report.id)
+            _require(target.idea_state(report).question, "a repair was opened too early")
         target.take_steps(2)
         repair = target.idea_state(shop.REPORTS[-1]).held_by
         _require(repair and target.next().step == Step(Stage.IDEA, repair), "no repair was opened")

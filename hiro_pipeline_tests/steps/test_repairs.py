@@ -82,9 +82,9 @@ def test_a_blocked_idea_returns_once_for_each_new_builder(make_target):
         target.drive()
         target.commit({"README.md": "An unrelated commit.\n"})
         target.drive()
-        assert (target.idea("vague").state, target.idea("vague").attempts) == (State.ARTIFACT_BLOCKED, 4)
+        assert (target.idea("vague").state, target.idea("vague").attempts) == (State.ARTIFACT_BLOCKED, 1)
 
         target.commit({".hiro/builder/guidance.md": "Be careful.\n"})
         target.drive()
 
-    assert (target.idea("vague").state, target.idea("vague").attempts) == (State.ARTIFACT_BLOCKED, 8)
+    assert (target.idea("vague").state, target.idea("vague").attempts) == (State.ARTIFACT_BLOCKED, 2)
