@@ -12,6 +12,8 @@ import psutil
 from hiro_pipeline.ledger.audit import audit
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.reporting.listing import listing
+from hiro_pipeline.steps import actions
+from hiro_pipeline.steps.situation import survey
 from hiro_pipeline_tests.targets import SHOP, Target, case, patch_of
 
 PATIENCE_SECONDS = 600
@@ -29,14 +31,26 @@ def wait_until(is_true, pause=0.2):
         time.sleep(pause)
 
 
-def target_with_fixes(folder, number):
+def target_with_fixes(folder, number, **sections):
     """Each idea has a file of its own and a patch for it."""
     files = {f"part_{n}.py": SHOP for n in range(number)}
-    target = Target.create(folder, files, target={"editable": ["*.py"]})
+    target = Target.create(folder, files, target={"editable": ["*.py"]}, **sections)
     for n in range(number):
         replay = [{**case("fee", 30, 0), "call": f"part_{n}:fee"}]
         target.submit(patch_of(">=", ">", f"part_{n}.py"), id=f"part-{n}", title=f"Part {n}", replay=replay)
     target.lend_a_drill()
+    return target
+
+
+def target_with_a_stack(folder, number):
+    """The canary lasts long enough for the next idea to be built behind it."""
+    return target_with_fixes(folder, number, canary={"minutes": [0, 0.25]})
+
+
+def target_with_a_batch(folder, number):
+    target = target_with_fixes(folder, number, promotion={"mode": "approve"})
+    target.drive()
+    actions.approve(target.project, [f"part-{n}" for n in range(number)])
     return target
 
 
@@ -118,7 +132,8 @@ def kill_once(target, command, dice):
     assert not audit(target.project.ledger, target.project.packets).faults
     wait_until(lambda: not strays(target))
     is_mid_landing = any(target.idea(line.id).owed.landing for line in listing(target.project))
-    return "landing" if is_mid_landing else str(getattr(target.next().step, "stage", "the end"))
+    place = "reconcile" if is_mid_landing else getattr(target.next().action, "name", "the end").lower()
+    return f"{place}, stacked" if len(survey(target.project).stack.members) > 1 else place
 
 
 def finish_and_check(target, command):

@@ -76,7 +76,7 @@ def test_the_stored_failure_of_a_removed_gate_still_blocks_and_is_withheld():
 def test_the_manuals_gate_takes_two_files_to_reach_the_check_the_loop_the_graph_and_the_page(tmp_path):
     copy, page = tmp_path / "copy/hiro_pipeline", tmp_path / "page.html"
     shutil.copytree(ROOT / "hiro_pipeline", copy)
-    gate = MANUAL.partition("## Adding a gate")[2].partition("```python\n")[2].partition("```")[0]
+    gate = (ROOT / "docs/extending.md").read_text().partition("```python\n")[2].partition("```")[0]
     (copy / "gates/no_todo.py").write_text(gate)
     registry = copy / "gates/registry.py"
     declared = registry.read_text().replace('    Gate("tested"', f'{DECLARATION}    Gate("tested"')
