@@ -9,6 +9,7 @@ import typer
 
 from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_workspace, say, tell, tell_json
 from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.wording import plain
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _SPAN = r"(\d+(?:\.\d+)?) *(min|[smhd]|$) *"
@@ -31,19 +32,22 @@ def run(
     if (facts := survey(workspace.project)).misconfigured:
         raise InputError(facts.unqualified)
     with workspace.project.ledger.reading() as ledger:
-        counts = ", ".join(f"{number} {state}" for state, number in ledger.counts("state").items())
+        counts = ", ".join(f"{number} {plain(state)}" for state, number in ledger.counts("state").items())
     tell(f"Stopped: {why}.\nIdeas: {counts or 'none'}.")
 
 
 def up(
     context: typer.Context, port: Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")] = 3000
 ) -> None:
-    """Start the Dagster UI and daemon on loopback, with automation on."""
+    """Serve the review page and Dagster's UI on loopback, with automation on."""
     ensure_interpreter(workspace := open_workspace(context))
     say("Starting Dagster")
     from hiro_pipeline.defs.up import serve
 
-    serve(workspace.project, port, lambda url: tell(f"Hiro is ready at {url} (Ctrl-C stops it)"))
+    def ready(dagster: str, review: str) -> None:
+        tell(f"Hiro is ready at {dagster} (Ctrl-C stops it)\nStart with the review page: {review}")
+
+    serve(workspace.project, port, ready)
     say("Stopped")
 
 

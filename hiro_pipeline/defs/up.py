@@ -32,7 +32,7 @@ _START_SECONDS, _STOP_SECONDS = 180, 8
 _SENSORS = "{ repositoriesOrError { ... on RepositoryConnection { nodes { sensors { name } } } } }"
 
 
-def serve(project: Project, port: int, on_ready: Callable[[str], None]) -> None:
+def serve(project: Project, port: int, on_ready: Callable[[str, str], None]) -> None:
     """Returns after SIGINT or SIGTERM. A part that dies takes the rest with it, and raises `RetryLater`."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -59,7 +59,7 @@ def serve(project: Project, port: int, on_ready: Callable[[str], None]) -> None:
             )
             parts.start("dagster._daemon", "run", "--workspace", workspace, *_QUIET)
             if parts.wait_for(lambda: _daemon_beats(instance) and _ui_has_our_code(url, token)):
-                on_ready(f"{url}/?token={token}")
+                on_ready(f"{url}/?token={token}", f"{url}/hiro?token={token}")
             while parts.are_running(pause=2):
                 news.tell()
         finally:

@@ -4,7 +4,7 @@ import httpx
 import pytest
 from starlette.responses import PlainTextResponse
 
-from hiro_pipeline.defs.webserver import Guard
+from hiro_pipeline.defs.guard import Guard
 
 COOKIE = {"Cookie": "hiro-token-3000=secret"}
 

@@ -1,44 +1,64 @@
-"""The overview as one HTML page that needs no other file and no network."""
+"""Filling the templates. A page holds its own style and script, and loads nothing else."""
 
 import base64
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from datetime import date, timedelta
-from functools import partial
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from functools import cache, partial
 from importlib.resources import files
-from pathlib import Path
+from urllib.parse import urlencode
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from hiro_pipeline.gates.registry import gate_named
-from hiro_pipeline.records.text import clip, count, printable
-from hiro_pipeline.reporting.overview import Overview
+from hiro_pipeline.lifecycle.events import State
+from hiro_pipeline.project import Project
+from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.ideas import Severity
+from hiro_pipeline.records.layout import Layout
+from hiro_pipeline.records.text import clip, count, duration, printable
+from hiro_pipeline.records.verdicts import Category
+from hiro_pipeline.records.wording import capitalised, plain, spaced
+from hiro_pipeline.reporting.html.diffs import files_in
+from hiro_pipeline.reporting.overview import Group, Search
 
 _DAYS_PLOTTED = 14
 
 
-_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
-_SAID_BY_THE_FILE_ROW = ("index ", "--- ", "+++ ")
-
-
-def render_page(overview: Overview) -> str:
-    style, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
-    return (
+def render(view: str, project: Project, *, live: bool, **shown: object) -> bytes:
+    """A page that is not live has no forms, and links only to its own parts."""
+    layout = None
+    with suppress(InputError):
+        layout = Layout(project.policy())
+    script = _file("times.js") + _file("live.js" if live else "report.js")
+    html = (
         _environment()
-        .get_template("page.jinja")
+        .get_template(f"{view}.jinja")
         .render(
-            **vars(overview),
-            name=Path(overview.status.target).name,
-            days=_last_days(overview.status.funnel.promotions_per_day, overview.made_at.date()),
-            style=Markup(style),
+            **shown,
+            view=view,
+            live=live,
+            name=project.root.name,
+            now=datetime.fromtimestamp(project.clock(), UTC),
+            layout=layout,
+            style=Markup(_file("page.css")),
             script=Markup(script),
             script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
+    return html.encode(errors="replace")
 
 
+@cache
+def _file(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
+
+
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
@@ -48,9 +68,11 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    as_json = partial(json.dumps, ensure_ascii=False)
-    environment.filters.update(as_json=as_json, clip=clip, counted=count, diff_rows=diff_rows, words=_words)
-    environment.globals.update(gate_named=gate_named)
+    helpers = (capitalised, clip, duration, files_in, last_days, plain, spaced, with_code)
+    environment.filters.update({helper.__name__: helper for helper in helpers})
+    environment.filters.update(as_json=partial(json.dumps, ensure_ascii=False), counted=count)
+    environment.globals.update(gate_named=gate_named, address_of=address_of, searching=searching)
+    environment.globals.update(Category=Category, Group=Group, Severity=Severity, State=State)
     return environment
 
 
@@ -59,30 +81,24 @@ def _visible(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _words(name: str) -> str:
-    return name.replace("_", " ")
+def with_code(sentence: str) -> Markup:
+    """Sentences put commands between backticks."""
+    parts = printable(sentence).split("`")
+    if len(parts) % 2 == 0:
+        return Markup("`").join(parts)
+    return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(parts))
 
 
-def _last_days(per_day: Mapping[str, int], today: date) -> dict[date, int]:
+@pass_context
+def address_of(context: Context, idea_id: str) -> str:
+    return f"/hiro/ideas/{idea_id}" if context["live"] else f"#idea-{idea_id}"
+
+
+def searching(search: Search | None = None, **changes: object) -> str:
+    fields = (search.model_dump(exclude_defaults=True) if search else {}) | {"page": None} | changes
+    return f"/hiro/ideas?{urlencode({name: value for name, value in fields.items() if value})}".rstrip("?")
+
+
+def last_days(per_day: Mapping[str, int], today: date) -> dict[date, int]:
     days = (today - timedelta(days=back) for back in reversed(range(_DAYS_PLOTTED)))
     return {day: per_day.get(day.isoformat(), 0) for day in days}
-
-
-def diff_rows(diff: str) -> Iterator[tuple[str, str]]:
-    """Each row's kind and text. Inside a hunk, a line that starts with `---` is a removal like any other."""
-    in_header = False
-    for line in diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
-        if line.startswith("diff --git "):
-            in_header = True
-            yield "file", _path_in(line)
-        elif line.startswith("@@") or not in_header:
-            in_header = False
-            yield _KINDS.get(line[:1], "kept"), line
-        elif not line.startswith(_SAID_BY_THE_FILE_ROW):
-            yield "hunk", line
-
-
-def _path_in(heading: str) -> str:
-    """Frozen diffs hold no renames, so the heading names one path twice."""
-    twice = heading.removeprefix("diff --git ")
-    return twice[: len(twice) // 2].replace("a/", "", 1)

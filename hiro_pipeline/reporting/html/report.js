@@ -13,16 +13,11 @@ function filter() {
   document.getElementById("no-match").hidden = ideas.some((idea) => !idea.hidden);
 }
 
-function showOnly(state) {
-  filters.reset();
-  filters.elements.state.value = state;
-  filter();
-}
-
 function unfold(fragment) {
   const idea = ideas.find((idea) => `#${idea.id}` === fragment);
   if (!idea) return;
-  if (idea.hidden) showOnly("");
+  if (idea.hidden) filters.reset();
+  filter();
   idea.open = true;
   idea.scrollIntoView();
 }
@@ -30,17 +25,10 @@ function unfold(fragment) {
 if (filters) {
   filters.addEventListener("input", filter);
   filters.addEventListener("submit", (event) => event.preventDefault());
-  for (const link of document.links) {
-    link.addEventListener("click", () => (link.dataset.shows ? showOnly(link.dataset.shows) : unfold(link.hash)));
-  }
+  for (const link of document.links) link.addEventListener("click", () => unfold(link.hash));
   // A browser fills the form in again on a reload, but only just before it shows the page.
   addEventListener("pageshow", () => {
     filter();
     unfold(location.hash);
   });
-}
-
-for (const time of document.querySelectorAll("time")) {
-  time.title = time.textContent;
-  time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
 }
