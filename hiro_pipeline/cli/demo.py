@@ -10,7 +10,9 @@ from typing import Annotated
 import typer
 
 from hiro_pipeline.cli.terminal import say, tell
+from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.text import count
 
 
 def demo(
@@ -42,12 +44,15 @@ def demo(
     ForegroundDriver(project).run()
     write_report(project, folder / "report.html")
     tell("")
-    show_lines(listing(project))
+    show_lines(lines := listing(project))
     hiro = f"HIRO_HOME={shlex.quote(str(project.home))} {_program()} -C {shlex.quote(str(example.repo))}"
     tell(f"\nThe commits:  git -C {shlex.quote(str(example.repo))} log --stat")
     tell(f"The report:   {(folder / 'report.html').as_uri()}")
     tell(f"One idea:     {hiro} show late-fee")
-    tell(f"The UI:       {hiro} up")
+    waiting = sum(line.state is State.AWAITING_APPROVAL for line in lines)
+    left = f"{count(waiting, 'change')} left for you to approve" if waiting else "all of this"
+    tell(f"\nThe review page has {left}. Run this, and open the address that it prints:")
+    tell(f"\n    {hiro} up")
 
 
 def _program() -> str:

@@ -8,6 +8,7 @@ import typer
 from hiro_pipeline.cli.terminal import AsJson, IdeaId, open_project, tell, tell_json
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.wording import plain
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
@@ -38,7 +39,7 @@ def list_(
     elif lines:
         show_lines(lines)
     else:
-        tell(f"No idea is {state}." if state else "There are no ideas yet; add one with `hiro submit`.")
+        tell(f"No idea is in the state “{plain(state)}”." if state else "There are no ideas yet; add one with `hiro submit`.")
 
 
 def show(

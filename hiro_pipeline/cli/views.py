@@ -12,6 +12,7 @@ from rich.text import Text
 
 from hiro_pipeline.records.text import clip, count, duration, printable
 from hiro_pipeline.records.verdicts import GateResult, Outcome
+from hiro_pipeline.records.wording import plain, spaced
 
 if TYPE_CHECKING:
     from hiro_pipeline.records.building import Try
@@ -28,10 +29,12 @@ _COLOURS = {
     "warning": "yellow",
     **dict.fromkeys(("not_configured", "superseded"), "dim"),
 }
+_COLOURS |= {plain(name): colour for name, colour in _COLOURS.items()}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _ADVICE = {
-    "awaiting_approval": "`hiro list --state awaiting_approval`, then `hiro approve`",
-    "rolled_back": "`hiro list --state rolled_back`; those bugs stay unfixed until `hiro retry`",
+    "awaiting_approval": "fixes await approval: use the review page of `hiro up`, or `hiro approve`",
+    "artifact_blocked": "blocked ideas have no usable patch yet: `hiro list` gives the next step for each",
+    "rolled_back": "bugs whose fix was rolled back stay unfixed until `hiro retry`",
 }
 _MOST_TABULATED = 300
 
@@ -49,7 +52,7 @@ def show_rows(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> None
 
 def show_gates(gates: Sequence[GateResult]) -> None:
     if answered := [gate for gate in gates if gate.outcome is not Outcome.NOT_CONFIGURED]:
-        show_rows((gate.name, gate.label, gate.reason) for gate in answered)
+        show_rows((spaced(gate.name), gate.label, gate.reason) for gate in answered)
     for gate in gates:
         if gate.detail and not gate.clear:
             _quote(gate.detail)
@@ -57,15 +60,16 @@ def show_gates(gates: Sequence[GateResult]) -> None:
 
 def show_lines(lines: Sequence["IdeaSummary"]) -> None:
     if len(lines) > _MOST_TABULATED:
-        sys.stdout.writelines(f"{line.id}\t{line.state}\t{line.attempts}\t{line.title}\n" for line in lines)
+        sys.stdout.writelines(f"{line.id}\t{plain(line.state)}\t{line.attempts}\t{line.title}\n" for line in lines)
     else:
-        rows = [(line.id, line.state, str(line.attempts), f"{line.title}\n{line.reason}") for line in lines]
+        whys = ("\n".join(filter(None, (one.title, one.explanation, one.next_step))) for one in lines)
+        rows = [(one.id, plain(one.state), str(one.attempts), why) for one, why in zip(lines, whys, strict=True)]
         show_rows(rows, ("Idea", "State", "Attempts", "Title, and why"))
 
 
 def show_status(status: "Status") -> None:
     supervisor, qualification, funnel = status.supervisor, status.qualification, status.funnel
-    rates = [f"{name.replace('_', ' ')}: {rate}" for name, rate in funnel.rates.items() if rate.of]
+    rates = [f"{plain(name)}: {rate}" for name, rate in funnel.rates.items() if rate.of]
     rows = {
         "Now": _now(supervisor),
         "Step" if supervisor.working else "Next": _next(supervisor),
@@ -74,17 +78,18 @@ def show_status(status: "Status") -> None:
         "Held up": supervisor.interruption.cause if supervisor.interruption else "",
         "Damaged": f"{status.damage}; mend it, and run `hiro verify` again" if status.damage else "",
         "Not published": "\n".join(f"{idea}: {fault}" for idea, fault in status.unpublished.items()),
-        "Ideas": _tally(status.counts) or "none yet; add one with `hiro submit` or `hiro import`",
+        "Ideas": ", ".join(f"{number} {plain(state)}" for state, number in status.counts.items())
+        or "none yet; add one with `hiro submit` or `hiro import`",
         "For you": "\n".join(advice for state, advice in _ADVICE.items() if state in status.counts),
         "Outcomes": _tally(status.outcome_counts),
         "Funnel": "\n".join(rates),
-        "Obstacles": _tally(funnel.obstacles),
+        "Failed attempts": _tally(funnel.obstacles),
         "Qualified": f"yes, at {qualification.revision:.10}"
         if qualification.qualified
         else f"no: {qualification.reason}",
         "Watchdog": f"{supervisor.watchdog.count} of {supervisor.watchdog.limit} failed builds in a row"
         + "; the builder is getting nowhere" * supervisor.watchdog.alarm,
-        "Breaker": "open" if supervisor.breaker.alarm else "closed",
+        "Breaker": "open, so nothing lands" if supervisor.breaker.alarm else "closed, so fixes may land",
         "State": status.home,
     }
     show_rows(row for row in rows.items() if row[1])
@@ -93,7 +98,8 @@ def show_status(status: "Status") -> None:
 def show_story(story: "Story", *, prompts: bool) -> None:
     _heading(f"{story.id}: {story.title}")
     seen = f"{story.severity} severity, seen {count(story.occurrences, 'time')}"
-    facts = {"State": story.state, "Why": story.reason, "Outcome": story.outcome_category, "Idea": seen}
+    facts = {"State": plain(story.state), "Why": story.explanation, "Next": story.next_step, "Idea": seen}
+    facts |= {"Pull request": story.pull_request or ""}
     cases = f"{count(len(story.replay), 'replay case')}, {count(story.peers, 'hidden peer')}"
     facts |= {"Cases": cases if story.replay else "", "Report": clip(story.body, 2000)}
     show_rows(
@@ -106,7 +112,7 @@ def show_story(story: "Story", *, prompts: bool) -> None:
 
 
 def _show_attempt(attempt: "Attempt", *, prompts: bool) -> None:
-    _heading(f"\n{attempt.heading}: {attempt.strategy}, {attempt.origin}, on {attempt.base_commit:.10}")
+    _heading(f"\n{attempt.heading}: {attempt.provenance}, on {attempt.base_commit:.10}")
     for number, made in enumerate(attempt.tries, 1):
         _show_try(number, made, prompts=prompts)
     show_gates(attempt.gates)
@@ -121,8 +127,11 @@ def _show_try(number: int, made: "Try", *, prompts: bool) -> None:
     exchanges = made.proposal.exchanges
     sent, answered = sum(one.prompt_tokens for one in exchanges), sum(one.answer_tokens for one in exchanges)
     cost = f"{made.seconds:.1f} s" + f", {sent} tokens in, {answered} out" * bool(sent or answered)
+    obstacle = made.proposal.obstacle
     stopped = "".join(
-        f" [stopped at {made.proposal.obstacle or gate.name}]" for gate in made.gates if gate.blocks
+        f" [{plain(obstacle) if obstacle else f'stopped at the {spaced(gate.name)} gate'}]"
+        for gate in made.gates
+        if gate.blocks
     )
     _print(Text(printable(f"Try {number} ({cost}): {made.proposal.summary}{stopped}")))
     for exchange in exchanges:
@@ -156,7 +165,7 @@ def _next(supervisor: "SupervisorStatus") -> str:
 
 
 def _tally(counts: dict[str, int]) -> str:
-    return ", ".join(f"{number} {name}" for name, number in counts.items())
+    return "\n".join(f"{plain(name)}: {number}" for name, number in counts.items())
 
 
 def _heading(text: str) -> None:

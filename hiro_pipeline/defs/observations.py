@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from hiro_pipeline.defs.steps import GROUP, IDEAS
+from hiro_pipeline.defs.steps import GROUP, IDEAS, review_link
 from hiro_pipeline.ledger.files import locked
 from hiro_pipeline.lifecycle.totals import Pipeline
 from hiro_pipeline.project import Project
@@ -83,7 +83,7 @@ def observation_of(idea: IdeaSummary, **more: str) -> dg.AssetObservation:
     shown = idea.model_dump(
         mode="json", include={"title", "state", "reason", "attempts", "priority", "occurrences"}
     )
-    return dg.AssetObservation("idea", partition=idea.id, metadata=shown | more)
+    return dg.AssetObservation("idea", partition=idea.id, metadata=shown | more | {"review": review_link(idea.id)})
 
 
 def _last_observed(instance: dg.DagsterInstance) -> tuple[int, str | None]:

@@ -145,9 +145,14 @@ class StepRun:
         return {
             "title": self.record.idea.title,
             "idea": _link(idea),
+            "review": review_link(step.idea_id),
             "parent": _link(Step(earlier[-1], step.idea_id, step.serial) if earlier else idea),
             **({"gates": dg.MetadataValue.md(gate_table(gates))} if gates else {}),
         }
+
+
+def review_link(idea_id: str) -> dg.MetadataValue[str]:
+    return dg.MetadataValue.md(f"[On the review page of `hiro up`](/hiro/ideas/{idea_id})")
 
 
 def _link(step: Step) -> dg.MetadataValue[str]:

@@ -10,13 +10,14 @@ from hiro_pipeline.project import Project
 from hiro_pipeline.records.ideas import Lane, Severity
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import Category, Obstacle
+from hiro_pipeline.reporting.advice import explanation, next_step
 
 _JUDGED = (State.IMPLEMENTED, State.AWAITING_APPROVAL, State.REJECTED, State.ROLLED_BACK)
 _UNDER_WAY = {
     State.WAITING: "It waits for its turn.",
-    State.BUILDING: "A candidate is being built.",
-    State.EVALUATING: "Its candidate fixes something, and is being measured against the base.",
-    State.CANARY: "Its candidate cleared the evaluation, and is in the canary.",
+    State.BUILDING: "A patch is being made.",
+    State.EVALUATING: "Its patch is being tested for what it might break.",
+    State.CANARY: "Its patch broke nothing, and is tested again at intervals before it may land.",
 }
 
 
@@ -28,6 +29,11 @@ class IdeaSummary(Record):
     attempts: int
     reason: str
     """One sentence on why it stands as it does."""
+    explanation: str
+    """The same, in plain words."""
+    next_step: str
+    question: str | None
+    pull_request: str | None
     obstacle: Obstacle | None
     lane: Lane
     severity: Severity
@@ -59,6 +65,10 @@ def line_of(idea: IdeaState, pipeline: Pipeline, warning: str = "") -> IdeaSumma
         outcome_category=category,
         attempts=idea.attempts,
         reason=reason,
+        explanation=explanation(idea, reason),
+        next_step=next_step(idea),
+        question=idea.question,
+        pull_request=idea.pull_request,
         obstacle=idea.round.failed[-1].failure.obstacle if is_blocked and idea.round.failed else None,
         lane=idea.lane,
         severity=idea.reported.severity,

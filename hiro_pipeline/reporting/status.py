@@ -53,6 +53,7 @@ class Flight(Record):
     """None where it waits for another idea, and not for a time."""
     canary_ends: datetime | None
     """The earliest that it can land, or be offered for approval."""
+    lands_unasked: bool
 
     def __str__(self) -> str:
         is_later = self.next_at and self.next_at > datetime.now(UTC)
@@ -168,6 +169,7 @@ def _flight(idea: IdeaState, facts: Facts, now: float) -> Flight:
         next_action=planned.why,
         next_at=planned.step and datetime.fromtimestamp(max(planned.due, now), UTC),
         canary_ends=None if ends is None else datetime.fromtimestamp(ends, UTC),
+        lands_unasked=facts.lands_unasked or idea.approved,
     )
 
 

@@ -21,6 +21,7 @@ from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.runs import Isolation
 from hiro_pipeline.records.text import duration
 from hiro_pipeline.records.verdicts import GateResult, Measurement, all_clear, idle_counts
+from hiro_pipeline.records.wording import plain
 from hiro_pipeline.reporting.listing import IdeaSummary, line_of
 from hiro_pipeline.steps.results import CandidateHistory, trails_in
 
@@ -34,9 +35,9 @@ class Moment(Record):
 _SENTENCES: dict[type[ev.Event], Callable[[Any], str | None]] = {
     ev.Submitted: lambda event: "Joined the queue, with a patch." if event.patch else "Joined the queue.",
     ev.SeenAgain: lambda event: "Was reported again.",
-    ev.AttemptStarted: lambda event: "Work on a candidate began.",
-    ev.CandidateFrozen: lambda event: "The candidate cleared construction." if event.cleared else None,
-    ev.CandidateEvaluated: lambda event: "The candidate cleared the evaluation." if event.cleared else None,
+    ev.AttemptStarted: lambda event: "Work on a patch began.",
+    ev.CandidateFrozen: lambda event: "The patch passed its first checks." if event.cleared else None,
+    ev.CandidateEvaluated: lambda event: "The patch broke nothing." if event.cleared else None,
     ev.CandidateIntegrated: lambda event: "The canary began.",
     ev.CheckpointRun: lambda event: "A canary checkpoint passed." if event.cleared else None,
     ev.ClockSetBack: lambda event: "The clock was set back, so the wait started again.",
@@ -67,7 +68,7 @@ def moment_of(entry: ev.Entry, *, private: bool) -> Moment | None:
         text: str | None = f"The attempt failed: {event.failure.describe(private=private)}."
     elif private and isinstance(event, ev.IdeaEnded) and event.category in QUOTING_ENDINGS:
         # Its reason may have been worded before the idea became private.
-        text = f"It ended as {event.state} ({event.category})."
+        text = f"It ended as {plain(event.state)}: {plain(event.category)}."
     elif private and isinstance(event, ev.Retried):
         text = _SENTENCES[ev.Retried](event.model_copy(update={"note": ""}))
     elif sentence := _SENTENCES.get(type(event)):
@@ -91,6 +92,8 @@ class Attempt(Record):
     number: int
     """From 1 to 4. It starts again when the idea gets fresh attempts."""
     overall: int
+    serial: int
+    """With the idea's id, it names the candidate's partition in Dagster."""
     strategy: Strategy
     origin: Origin
     summary: str
@@ -114,6 +117,10 @@ class Attempt(Record):
     @property
     def heading(self) -> str:
         return f"Attempt {self.number}" + f" (number {self.overall} overall)" * (self.overall > self.number)
+
+    @property
+    def provenance(self) -> str:
+        return plain(self.origin) + f" ({plain(self.strategy)})" * (self.origin is Origin.BUILDER)
 
     @property
     def counts(self) -> str:
@@ -188,6 +195,7 @@ def _attempt(packets: Packets, trail: CandidateHistory, *, private: bool) -> Att
     return Attempt(
         number=candidate.attempt,
         overall=trail.idea.attempts,
+        serial=progress.serial,
         strategy=candidate.strategy,
         origin=candidate.origin,
         summary=WITHHELD if private else candidate.summary,

@@ -88,13 +88,16 @@ def test_run_approve_verify_shadow_and_rollback(hiro, target):
 
 @pytest.mark.slow
 def test_the_demo_finds_fixes_and_refuses_bad_patches(hiro, tmp_path):
-    assert hiro("demo", "--dir", tmp_path / "demo").code == 0
+    demo = hiro("demo", "--dir", tmp_path / "demo")
+    assert (demo.code, demo.out.endswith(f"-C {tmp_path}/demo/repo up\n")) == (0, True)
+    assert "1 change left for you to approve" in demo.out
     lines = json.loads(hiro("-C", tmp_path / "demo/repo", "list", "--json").out)
     assert {line["id"]: (line["outcome_category"], line["obstacle"]) for line in lines} == {
         "late-fee": ("implemented", None),
         "loose-search": ("implemented", None),
         "late-means-fees": ("evaluation_rejection", None),
         "holidays": ("construction_failure", "hollow_proof"),
+        "days-out": (None, None),
         "weeks": ("construction_failure", "gave_up"),
     }
 

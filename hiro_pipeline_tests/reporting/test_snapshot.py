@@ -6,7 +6,7 @@ import pytest
 
 from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.reporting.snapshot import write_snapshot
-from hiro_pipeline_tests.reporting.conftest import PEER, SECRET
+from hiro_pipeline_tests.reporting.nights import PEER, SECRET
 
 MANUAL = (Path(__file__).parents[2] / "docs/report.md").read_text()
 

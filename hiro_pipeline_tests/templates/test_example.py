@@ -59,8 +59,10 @@ def test_its_patches_apply(tmp_path):
     example = install_example(tmp_path)
     git(example.repo, "apply", *(tmp_path / "patches").iterdir())
     assert git(example.repo, "diff", "--name-only").split() == [
+        "src/deskbot/assistant.py",
         "src/deskbot/hours.py",
         "src/deskbot/topics.py",
+        "tests/test_assistant.py",
     ]
 
 

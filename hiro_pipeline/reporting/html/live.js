@@ -1,13 +1,13 @@
 // The server renders everything. This lays each new rendering over the old one, so that what is typed,
 // ticked, unfolded or focused stays so.
 
-const POLL_MS = 2000, SETTLE_MS = 500, NOTICE_MS = 8000;
+const POLL_MS = 2000, NOTICE_MS = 8000;
 const main = document.querySelector("main");
 const notice = document.getElementById("notice"), offline = document.getElementById("offline");
 // By idea, the candidate that this tab showed first. An approval names that one, so a diff that is
 // swapped in by an update is refused once, and never approved unread.
 const firstSeen = new Map();
-let requests = 0, isPosting = false, movedAt = 0, shownSearch = location.search, noticeTimer;
+let requests = 0, isPosting = false, shownSearch = location.search, noticeTimer;
 
 const items = () => [...main.querySelectorAll(".item")];
 const offers = () =>
@@ -51,11 +51,9 @@ function show(page) {
   localiseTimes(page);
   document.title = page.title;
   overlay(main, page.querySelector("main"));
-  const after = items(), cards = (all) => all.filter((item) => item.matches("article"));
-  if (cards(before).some((card, place) => card !== cards(after)[place])) movedAt = performance.now();
   if (focused && !focused.isConnected) {
     const following = before.slice(before.indexOf(focused)).find((item) => item.isConnected);
-    const same = cards(after).find((card) => card.dataset.idea === focused.dataset.idea);
+    const same = items().find((item) => item.matches("article") && item.dataset.idea === focused.dataset.idea);
     if (same || following) visit(same ?? following, isPosting && focused.matches("article"));
   }
   markCards();
@@ -122,8 +120,7 @@ async function poll() {
 async function post(form) {
   const fields = new URLSearchParams(new FormData(form));
   const named = fields.getAll("seen").map((seen) => seen.split(" ")[0]);
-  // The second click of a double click would fall on the card that has taken this one's place.
-  if (isPosting || (named.length && performance.now() - movedAt < SETTLE_MS)) return;
+  if (isPosting) return;
   fields.delete("seen");
   for (const idea of named) fields.append("seen", `${idea} ${firstSeen.get(idea)}`);
   isPosting = true;
@@ -134,13 +131,14 @@ async function post(form) {
     if (answer.ok) {
       if (form.popover) form.togglePopover(false);
       form.reset();
-      firstSeen.delete(fields.get("id"));
     }
     if (answer.page.querySelector("main").dataset.version) show(answer.page);
     announce(answer.page.getElementById("notice"));
     const newer = items().find((item) => named.includes(item.dataset.idea) && item.querySelector(".newer:not([hidden])"));
     if (newer) visit(newer);
     named.forEach((idea) => firstSeen.delete(idea));
+    // Whoever sends a patch back expects another.
+    if (!offers().some(([, idea]) => idea === fields.get("id"))) firstSeen.delete(fields.get("id"));
     remember();
   } finally {
     isPosting = false;
@@ -167,8 +165,10 @@ main.addEventListener("change", ({ target }) => {
   if (target.name === "seen") markCards();
 });
 
-main.addEventListener("click", ({ target }) => {
-  if (target.id !== "select-clear") return;
+main.addEventListener("click", (event) => {
+  // The second click of a double click may fall on the card that has taken the first one's place.
+  if (event.detail > 1 && event.target.matches("button")) event.preventDefault();
+  if (event.target.id !== "select-clear") return;
   for (const box of main.querySelectorAll(".item:not(.is-held) [type=checkbox][name=seen]")) box.checked = true;
   markCards();
 });
