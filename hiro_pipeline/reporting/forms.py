@@ -22,7 +22,7 @@ _EVENTS: dict[str, type[ev.Event]] = {
     "retry": ev.Retried,
     "reject": ev.IdeaEnded,
     "rollback": ev.RevertOrdered,
-    "amend": ev.Retried,
+    "amend": ev.PatchAmended,
     "edit": ev.Amended,
     "prioritize": ev.Prioritized,
     "quarantine": ev.Quarantined,
@@ -36,7 +36,6 @@ def actions_for(idea: IdeaState) -> tuple[str, ...]:
         return ()
     is_of_use = {
         "approve": not idea.approved,
-        "amend": idea.state is not State.IMPLEMENTED,
         "prioritize": idea.state in OPEN or idea.awaits_new_builder,
         "quarantine": bool(idea.progress.candidate),
     }
