@@ -34,7 +34,9 @@ def fill(target: Target, ideas: int) -> None:
     numbers = range(ideas)
     reports = (Idea(id=f"idea-{n}", title=f"Idea number {n}", body="Some words. " * 20) for n in numbers)
     submit(Workspace.of(target.project), [Submission(idea=idea) for idea in reports])
-    endings = (ev.IdeaEnded(idea_id=f"idea-{n}", reason="No.", **ENDINGS[n % 3]) for n in numbers if n % 3 < 2)
+    endings = (
+        ev.IdeaEnded(idea_id=f"idea-{n}", reason="No.", **ENDINGS[n % 3]) for n in numbers if n % 3 < 2
+    )
     target.project.ledger.append(*endings)
 
 

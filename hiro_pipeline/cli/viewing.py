@@ -39,7 +39,11 @@ def list_(
     elif lines:
         show_lines(lines)
     else:
-        tell(f"No idea is in the state “{plain(state)}”." if state else "There are no ideas yet; add one with `hiro submit`.")
+        tell(
+            f"No idea is in the state “{plain(state)}”."
+            if state
+            else "There are no ideas yet; add one with `hiro submit`."
+        )
 
 
 def show(

@@ -60,10 +60,14 @@ def show_gates(gates: Sequence[GateResult]) -> None:
 
 def show_lines(lines: Sequence["IdeaSummary"]) -> None:
     if len(lines) > _MOST_TABULATED:
-        sys.stdout.writelines(f"{line.id}\t{plain(line.state)}\t{line.attempts}\t{line.title}\n" for line in lines)
+        sys.stdout.writelines(
+            f"{line.id}\t{plain(line.state)}\t{line.attempts}\t{line.title}\n" for line in lines
+        )
     else:
         whys = ("\n".join(filter(None, (one.title, one.explanation, one.next_step))) for one in lines)
-        rows = [(one.id, plain(one.state), str(one.attempts), why) for one, why in zip(lines, whys, strict=True)]
+        rows = [
+            (one.id, plain(one.state), str(one.attempts), why) for one, why in zip(lines, whys, strict=True)
+        ]
         show_rows(rows, ("Idea", "State", "Attempts", "Title, and why"))
 
 

@@ -83,7 +83,9 @@ def observation_of(idea: IdeaSummary, **more: str) -> dg.AssetObservation:
     shown = idea.model_dump(
         mode="json", include={"title", "state", "reason", "attempts", "priority", "occurrences"}
     )
-    return dg.AssetObservation("idea", partition=idea.id, metadata=shown | more | {"review": review_link(idea.id)})
+    return dg.AssetObservation(
+        "idea", partition=idea.id, metadata=shown | more | {"review": review_link(idea.id)}
+    )
 
 
 def _last_observed(instance: dg.DagsterInstance) -> tuple[int, str | None]:

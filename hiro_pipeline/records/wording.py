@@ -32,7 +32,7 @@ _OBSTACLES = {
     "builder_failed": "the builder stopped with an error",
     "repeated_patch": "an edit that had failed came again",
     "gave_up": "the builder found no fix",
-    "patch_application": "the patch does not fit the branch",
+    "patch_application": "the patch does not apply",
     "privacy": "the patch holds a secret or a private input",
     "scope": "the patch changes more than it may",
     "syntax": "the patch does not compile",

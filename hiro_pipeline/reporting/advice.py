@@ -29,10 +29,11 @@ _BY_CAUSE: dict[Obstacle | Category | None, str] = {
 
 def explanation(idea: IdeaState, reason: str) -> str:
     """The reason names the gate that stopped a patch. This says what that means."""
-    if (failure := _decisive(idea, reason)) is None:
+    if idea.question or (failure := _decisive(idea, reason)) is None:
         return reason
-    cause = capitalised(plain(failure.obstacle or failure.category))
-    return f"{cause}." if idea.private else f"{cause}: {failure.reason.rstrip('.')}."
+    cause, finding = plain(failure.obstacle or failure.category), failure.reason.rstrip(".")
+    said = cause if idea.private else finding if finding.startswith(cause) else f"{cause}: {finding}"
+    return f"{capitalised(said)}."
 
 
 def next_step(idea: IdeaState) -> str:

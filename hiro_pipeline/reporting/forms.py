@@ -9,7 +9,6 @@ from hiro_pipeline.inputs.idea_files import submission_from
 from hiro_pipeline.inputs.json_records import json_records
 from hiro_pipeline.intake.submit import submit, why_unappliable
 from hiro_pipeline.lifecycle import events as ev
-from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.idea_state import OPEN, IdeaState
 from hiro_pipeline.lifecycle.machine import MOVES
 from hiro_pipeline.project import Project, Workspace
@@ -17,6 +16,7 @@ from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.records.text import clip, name_some
 from hiro_pipeline.steps import actions
 
+_ABOUT = ("title", "body", "severity")
 _EVENTS: dict[str, type[ev.Event]] = {
     "approve": ev.Approved,
     "retry": ev.Retried,
@@ -105,8 +105,7 @@ def _amend(project: Project, form: Form) -> Done:
 
 def _edit(project: Project, form: Form) -> Done:
     """A field may have been shown redacted, so one that comes back as it was shown is left alone."""
-    names = ("title", "body", "severity")
-    if not (changed := {name: form[name] for name in names if form[name] != form[f"shown_{name}"]}):
+    if not (changed := {name: form[name] for name in _ABOUT if form[name] != form[f"shown_{name}"]}):
         raise InputError("nothing was changed")
     actions.edit(project, form["id"], **changed)
     return Done(f"Edited {form['id']}.", form["id"])
@@ -114,7 +113,7 @@ def _edit(project: Project, form: Form) -> Done:
 
 def _submit(project: Project, form: Form) -> Done:
     cases = {name: [case for _, case in json_records(form[name], name)] for name in ("replay", "peers")}
-    words = {name: form[name] for name in ("title", "body", "severity")}
+    words = {name: form[name] for name in _ABOUT}
     fields = {**words, **cases, "patch": _patch_in(form), "private": bool(form["private"])}
     workspace, submission = Workspace.of(project), submission_from(fields, "the idea", 0)
     if submission.patch and (cause := why_unappliable(workspace, submission.patch)):

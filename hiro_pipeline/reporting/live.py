@@ -21,7 +21,7 @@ from hiro_pipeline.records.errors import HiroError, InputError, NotAllowed, Retr
 from hiro_pipeline.reporting.forms import Form, carry_out
 from hiro_pipeline.reporting.html.page import render
 from hiro_pipeline.reporting.overview import Search, find, item_of, overview_of
-from hiro_pipeline.reporting.status import status_of
+from hiro_pipeline.reporting.status import flights_of, status_of
 
 # The branch, the policy and the time change with no event in the ledger.
 _REFRESH_SECONDS = 30
@@ -42,7 +42,7 @@ def review_app(project: Project) -> Starlette:
     views: dict[str, tuple[str, Gather]] = {
         "/hiro": ("overview", lambda project, _: {"overview": overview_of(project)}),
         "/hiro/ideas": ("ideas", lambda project, request: {"found": find(project, _search_in(request))}),
-        "/hiro/ideas/{id}": ("idea", lambda project, asked: {"item": item_of(project, asked.path_params["id"])}),
+        "/hiro/ideas/{id}": ("idea", _one_idea),
         "/hiro/new": ("new", lambda *_: {}),
         "/hiro/health": ("health", lambda project, _: {"status": status_of(project)}),
     }
@@ -64,7 +64,9 @@ def _answer(served: Project, view: str, gather: Gather, request: Request, form: 
             headers["ETag"] = version = _version(served)
             if not form and request.headers.get("If-None-Match") == version:
                 return Response(status_code=304, headers=headers)
-            page = render(view, project, live=True, notice=notice, version=version, **gather(project, request))
+            page = render(
+                view, project, live=True, notice=notice, version=version, **gather(project, request)
+            )
     except HiroError as fault:
         refusal = _refusal(fault)
         page = render("fault", project, live=True, notice=notice or refusal, version="", fault=refusal)
@@ -90,6 +92,10 @@ def _version(project: Project) -> str:
     with project.ledger.reading() as ledger:
         last, _ = ledger.last_link()
     return f'"{last}-{is_held(project.work_lock.path)}-{project.clock() // _REFRESH_SECONDS:.0f}"'
+
+
+def _one_idea(project: Project, request: Request) -> dict[str, object]:
+    return {"item": item_of(project, request.path_params["id"]), "flights": flights_of(project)}
 
 
 def _search_in(request: Request) -> Search:

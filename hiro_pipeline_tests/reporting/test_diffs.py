@@ -4,7 +4,9 @@ from hiro_pipeline.reporting.html.diffs import files_in
 
 
 def diff_of(path, *lines):
-    return "\n".join([f"diff --git a/{path} b/{path}", "index 1..2", f"--- a/{path}", f"+++ b/{path}", *lines, ""])
+    return "\n".join(
+        [f"diff --git a/{path} b/{path}", "index 1..2", f"--- a/{path}", f"+++ b/{path}", *lines, ""]
+    )
 
 
 def test_a_removed_line_that_looks_like_a_header_is_still_shown():

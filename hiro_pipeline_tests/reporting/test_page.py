@@ -59,7 +59,7 @@ def test_the_terminal_has_no_inner_word(morning):
     commands = (["status"], ["list"], ["show", "vat"], ["show", "stale"], ["show", "logged"])
     said = "".join(morning.hiro(*command).stdout for command in commands)
 
-    assert "The patch does not fit the branch" in said
+    assert "The patch does not apply: the patch changes gone.py" in said
     assert [word for word in WORDS if "_" in word and word in said] == []
 
 

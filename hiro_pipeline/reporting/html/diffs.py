@@ -69,7 +69,9 @@ class FileDiff:
             return escape(row.text)
         # The lexer only chooses colours. The characters are always the row's own.
         colours = [""] * len(row.text)
-        for start, token, text in _lexer(PurePosixPath(self.path).name).get_tokens_unprocessed(row.text + "\n"):
+        for start, token, text in _lexer(PurePosixPath(self.path).name).get_tokens_unprocessed(
+            row.text + "\n"
+        ):
             colour = next((name for kind, name in _COLOURS.items() if token in kind), "")
             colours[start : start + len(text)] = [colour] * len(text)
         classes = [f"{colours[at]} {'changed' * (at in row.changed)}".strip() for at in range(len(row.text))]

@@ -107,13 +107,13 @@ async function ask(options) {
   return null;
 }
 
-async function refresh(version = "") {
-  const answer = await ask({ headers: { "If-None-Match": version } });
+async function refresh() {
+  const answer = await ask({ headers: { "If-None-Match": main.dataset.version } });
   if (answer) show(answer.page);
 }
 
 async function poll() {
-  if (!document.hidden && !isPosting) await refresh(main.dataset.version);
+  if (!document.hidden && !isPosting) await refresh();
   setTimeout(poll, POLL_MS);
 }
 
@@ -152,6 +152,7 @@ function search(form) {
   if (wanted === location.search) return;
   history.pushState(null, "", location.pathname + wanted);
   shownSearch = location.search;
+  main.dataset.version = "";
   refresh();
 }
 

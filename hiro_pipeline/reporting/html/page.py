@@ -86,7 +86,9 @@ def with_code(sentence: str) -> Markup:
     parts = printable(sentence).split("`")
     if len(parts) % 2 == 0:
         return Markup("`").join(parts)
-    return Markup().join(Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(parts))
+    return Markup().join(
+        Markup("<code>{}</code>").format(one) if at % 2 else one for at, one in enumerate(parts)
+    )
 
 
 @pass_context
