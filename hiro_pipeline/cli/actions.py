@@ -8,6 +8,7 @@ import typer
 
 from hiro_pipeline.cli.terminal import Exit, IdeaId, open_project, say, tell
 from hiro_pipeline.records.errors import InputError
+from hiro_pipeline.records.wording import in_state
 
 if TYPE_CHECKING:
     from hiro_pipeline.lifecycle.idea_state import IdeaState
@@ -178,4 +179,4 @@ def _tell_of(project: "Project", idea_id: str) -> None:
     with project.ledger.reading() as ledger:
         idea = ledger.idea_state(idea_id)
         reason = line_of(idea, ledger.pipeline()).reason
-    tell(f"{idea.id} is {idea.state}" + (" for now." if idea.awaits_the_governor else f". {reason}"))
+    tell(in_state(idea.id, idea.state) + (" for now." if idea.awaits_the_governor else f". {reason}"))

@@ -8,6 +8,7 @@ import typer
 
 from hiro_pipeline.cli.terminal import AsJson, ensure_interpreter, open_workspace, say, tell, tell_json
 from hiro_pipeline.records.text import clip, count, name_some
+from hiro_pipeline.records.wording import in_state
 
 if TYPE_CHECKING:
     from hiro_pipeline.intake.reports import Arrival
@@ -99,7 +100,7 @@ def _say_where_it_stands(workspace: "Workspace", idea_id: str) -> None:
         )
     elif idea.state in (State.REJECTED, State.ARTIFACT_BLOCKED, State.ROLLED_BACK):
         advice = f" `hiro retry {idea.id}` gives it fresh attempts."
-    say(f"It is known already, was counted again, and is {idea.state}.{advice}")
+    say(f"It is known already, was counted again, {in_state('and', idea.state)}.{advice}")
 
 
 def _warn_of_other_ids(submissions: Sequence["Submission"], arrivals: Sequence["Arrival"]) -> None:

@@ -8,7 +8,7 @@ import typer
 from hiro_pipeline.cli.terminal import AsJson, IdeaId, open_project, tell, tell_json
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.records.errors import InputError
-from hiro_pipeline.records.wording import plain
+from hiro_pipeline.records.wording import in_state
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
@@ -40,7 +40,7 @@ def list_(
         show_lines(lines)
     else:
         tell(
-            f"No idea is in the state “{plain(state)}”."
+            f"{in_state('No idea', state)}."
             if state
             else "There are no ideas yet; add one with `hiro submit`."
         )

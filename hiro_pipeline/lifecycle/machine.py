@@ -35,6 +35,7 @@ from hiro_pipeline.records.ideas import Lane
 from hiro_pipeline.records.packets import Origin
 from hiro_pipeline.records.privacy import private_inputs
 from hiro_pipeline.records.verdicts import Category
+from hiro_pipeline.records.wording import in_state, plain
 
 WAITING, BUILDING, RETRYING, EVALUATING = State.WAITING, State.BUILDING, State.RETRYING, State.EVALUATING
 CANARY, AWAITING, IMPLEMENTED = State.CANARY, State.AWAITING_APPROVAL, State.IMPLEMENTED
@@ -134,9 +135,9 @@ def fold(before: IdeaState | None, entry: ev.Entry) -> IdeaState:
 
 def _refusal(idea: IdeaState, event: ev.Event) -> NotAllowed:
     wanted = sorted(state for state, kind in MOVES if kind is type(event) and state is not idea.state)
-    instead = f"not {' or '.join(wanted)}" if 0 < len(wanted) < 3 else "so that cannot be done"
+    instead = f"not {' or '.join(map(plain, wanted))}" if 0 < len(wanted) < 3 else "so that cannot be done"
     remedy = "; `hiro rollback` undoes its promotion" if idea.state is IMPLEMENTED else ""
-    return NotAllowed(f"{idea.id} is {idea.state}, {instead}{remedy}")
+    return NotAllowed(f"{in_state(idea.id, idea.state)}, {instead}{remedy}")
 
 
 def _arrived(event: ev.Submitted, entry: ev.Entry) -> IdeaState:

@@ -16,6 +16,7 @@ from hiro_pipeline.lifecycle.stack import Stack
 from hiro_pipeline.lifecycle.steps import Stage, Step
 from hiro_pipeline.lifecycle.totals import Pipeline
 from hiro_pipeline.records.text import name_some
+from hiro_pipeline.records.wording import plain
 
 _LONGEST_BACKOFF_SECONDS = 300
 
@@ -150,7 +151,13 @@ def plan(facts: Facts, now: float, skip: Collection[Step] = ()) -> Plan:
     elif facts.unqualified and facts.misconfigured:
         plans.append(Plan(facts.unqualified))
     elif facts.unqualified:
-        plans.append(Plan(f"qualify, as {facts.unqualified}", Action.QUALIFY, Step(Stage.QUALIFICATION)))
+        plans.append(
+            Plan(
+                f"qualify (test Hiro itself), as {facts.unqualified}",
+                Action.QUALIFY,
+                Step(Stage.QUALIFICATION),
+            )
+        )
     else:
         plans += _work(facts, now)
     return _first(plans, pipeline, now, skip)
@@ -277,7 +284,7 @@ def _build(idea: IdeaState, facts: Facts) -> Plan:
     what = (
         "reapply the patch"
         if idea.next_patch.to_reapply
-        else f"build attempt {idea.attempt} ({idea.strategy})"
+        else f"build attempt {idea.attempt} ({plain(idea.strategy)})"
     )
     planned = Plan(f"{what} for {idea.id}", Action.BUILD, Step(Stage.FROZEN_CANDIDATE, idea.id, serial))
     if (stack := facts.stack).members and (facts.lands_unasked or idea.approved):
@@ -295,11 +302,11 @@ def _next_on_candidate(idea: IdeaState) -> tuple[Action, Stage, str]:
     if progress.report is None:
         return Action.EVALUATE, Stage.PAIRED_REPORT, "evaluate"
     if idea.state is State.EVALUATING:
-        return Action.INTEGRATE, Stage.INTEGRATION, "integrate"
+        return Action.INTEGRATE, Stage.INTEGRATION, "start the canary of"
     if len(progress.receipts) < len(progress.waits):
-        what = f"run checkpoint {len(progress.receipts) + 1} of {len(progress.waits)} for"
+        what = f"run canary check {len(progress.receipts) + 1} of {len(progress.waits)} for"
         return Action.CHECKPOINT, Stage.CANARY_RECEIPT, what
-    return Action.GOVERN, Stage.PROMOTION, "land" if idea.approved else "have the governor rule on"
+    return Action.GOVERN, Stage.PROMOTION, "land" if idea.approved else "run the full suite on"
 
 
 def _timed(planned: Plan, idea: IdeaState, now: float) -> Plan:

@@ -71,6 +71,10 @@ def plain(name: str) -> str:
     return WORDS.get(name) or spaced(name)
 
 
+def in_state(subject: str, state: str) -> str:
+    return f"{subject} {'has' if state == 'implemented' else 'is'} {plain(state)}"
+
+
 def spaced(name: str) -> str:
     return name.replace("_", " ")
 

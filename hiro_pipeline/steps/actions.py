@@ -18,6 +18,7 @@ from hiro_pipeline.records.packets import Candidate
 from hiro_pipeline.records.privacy import private_inputs
 from hiro_pipeline.records.text import one_line, printable
 from hiro_pipeline.records.verdicts import Category
+from hiro_pipeline.records.wording import plain
 from hiro_pipeline.steps.integrate import undo_ended_integrations
 from hiro_pipeline.steps.rollback import reverted_tree
 
@@ -146,7 +147,7 @@ def quarantine(project: Project, idea_id: str, reason: str = "") -> None:
 def reclassify(project: Project, idea_id: str, reason: str = "") -> None:
     def reclassified(idea: IdeaState) -> ev.Event:
         state = State.ARTIFACT_BLOCKED if idea.state is State.REJECTED else State.REJECTED
-        said = _sentence(f"The operator moved it from {idea.state} to {state}", reason)
+        said = _sentence(f"The operator moved it from {plain(idea.state)} to {plain(state)}", reason)
         return ev.Reclassified(idea_id=idea.id, state=state, reason=said)
 
     _record(project, idea_id, reclassified)

@@ -10,6 +10,7 @@ from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.building import Failure
 from hiro_pipeline.records.packets import Candidate, Origin
 from hiro_pipeline.records.verdicts import Category
+from hiro_pipeline.records.wording import plain
 from hiro_pipeline.steps.situation import facts_in
 
 
@@ -38,7 +39,11 @@ def conclude(
             )
         )
         idea = ledger.idea_state(idea.id)
-    news = failure.describe(private=idea.private) if idea.state in OPEN else f"{idea.state}. {idea.reason}"
+    news = (
+        failure.describe(private=idea.private)
+        if idea.state in OPEN
+        else f"{plain(idea.state)}. {idea.reason}"
+    )
     project.say(f"{idea.id}: {news}")
 
 

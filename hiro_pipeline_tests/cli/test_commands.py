@@ -62,9 +62,9 @@ def test_run_approve_verify_shadow_and_rollback(hiro, target):
     target.submit(FIX, **FEE)
     base = target.head
 
-    assert "1 awaiting_approval" in hiro("run").out
+    assert "1 awaiting approval" in hiro("run").out
     assert target.head == base
-    assert "fee is implemented" in hiro("approve", "fee").out
+    assert "fee has landed" in hiro("approve", "fee").out
     assert "days > 30" in (target.root / "shop.py").read_text()
     assert hiro("verify").code == 0
 
@@ -73,7 +73,7 @@ def test_run_approve_verify_shadow_and_rollback(hiro, target):
     assert (rejudged["then"], rejudged["now"]) == ("eligible", "artifact_blocked")
     target.git("checkout", "hiro.toml")
 
-    assert "fee is rolled_back" in hiro("rollback", "fee").out
+    assert "fee is rolled back" in hiro("rollback", "fee").out
     assert target.git("diff", base, "main") == ""
 
     (packet := target.project.packets.path(target.idea().progress.report)).write_text("{}")

@@ -97,7 +97,12 @@ def test_the_daemon_works_a_dropped_file_and_the_ui_shows_it_and_obeys_only_the_
         assert target.idea().state is State.IMPLEMENTED
         assert f"fee: Promoted as {target.head:.10}" in log.read_text()
 
-        page.goto(address[0])
+        page.goto(re.search(r"Start with the review page: (\S+)", log.read_text())[1])
+        page.locator("#landed").get_by_role("link", name=FEE["title"]).click()
+        page.get_by_role("link", name="Its runs in Dagster").click()
+        expect(page.get_by_text("advance_attempt").first).to_be_visible(**SOON)
+        expect(page.get_by_text("hazard.1")).to_have_count(0)
+        assert httpx.get(f"http://127.0.0.1:{port}/hiro", trust_env=False).status_code == 403
         page.goto(f"http://127.0.0.1:{port}/assets/paired_report?view=lineage&lineageScope=neighbors")
         for neighbour in ("frozen_candidate", "integration"):
             expect(page.get_by_text(neighbour, exact=True).first).to_be_visible(**SOON)
@@ -106,6 +111,8 @@ def test_the_daemon_works_a_dropped_file_and_the_ui_shows_it_and_obeys_only_the_
         expect(page.get_by_text(reason).first).to_be_visible(**SOON)
         page.goto(f"http://127.0.0.1:{port}/assets/idea?view=partitions&partition=hazard")
         expect(page.get_by_text("rejected", exact=True).first).to_be_visible(**SOON)
+        page.get_by_role("link", name="On the review page").first.click(**SOON)
+        expect(page.locator("h1")).to_have_text("Hazard")
         with open_instance(target.project) as instance:
             # The later idea never reached this gate.
             full_suite = dg.AssetCheckKey(dg.AssetKey("promotion"), "full_suite")

@@ -13,7 +13,6 @@ from hiro_pipeline_tests.reporting.nights import MARKUP, PEER, SECRET, labels_pa
 from hiro_pipeline_tests.reporting.serving import TOKEN, serving
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=30_000)
 
 VIEWS = ("", "/ideas", "/new", "/health", "/ideas/cents", "/ideas/logged", "/ideas/vat", "/ideas/later")
 

@@ -3,12 +3,16 @@
 import pytest
 from playwright.sync_api import expect
 
+from hiro_pipeline.cli.views import show_lines, show_status, show_story
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.records.building import Strategy
 from hiro_pipeline.records.packets import Origin
 from hiro_pipeline.records.verdicts import Category, Obstacle
 from hiro_pipeline.records.wording import WORDS
+from hiro_pipeline.reporting.listing import listing
 from hiro_pipeline.reporting.page import write_report
+from hiro_pipeline.reporting.status import status_of
+from hiro_pipeline.reporting.story import story_of
 from hiro_pipeline_tests.browser import page  # noqa: F401
 from hiro_pipeline_tests.reporting.nights import MARKUP, PEER, SECRET
 
@@ -55,9 +59,12 @@ def test_the_published_page_has_the_report_as_text(night):
 
 
 @pytest.mark.slow
-def test_the_terminal_has_no_inner_word(morning):
-    commands = (["status"], ["list"], ["show", "vat"], ["show", "stale"], ["show", "logged"])
-    said = "".join(morning.hiro(*command).stdout for command in commands)
+def test_the_terminal_has_no_inner_word(long_night, capsys):
+    show_status(status_of(long_night.project))
+    show_lines(lines := listing(long_night.project))
+    for line in lines:
+        show_story(story_of(long_night.project, line.id), prompts=False)
+    said = capsys.readouterr().out
 
     assert "The patch does not apply: the patch changes gone.py" in said
     assert [word for word in WORDS if "_" in word and word in said] == []
