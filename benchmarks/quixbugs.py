@@ -92,7 +92,7 @@ def main():
         parser.error(f"{given.quixbugs} is not a clone of QuixBugs: it has no json_testcases folder")
     if unknown := sorted(set(given.programs) - ARGUMENTS.keys()):
         parser.error(f"no data cases for {', '.join(unknown)}; choose among {', '.join(ARGUMENTS)}")
-    work = (given.progress or Path(tempfile.mkdtemp(prefix="hiro-quixbugs-"))).resolve()
+    work = (given.work or Path(tempfile.mkdtemp(prefix="hiro-quixbugs-"))).resolve()
     (work / "empty").mkdir(parents=True, exist_ok=True)
     print(f"Working in {work}", file=sys.stderr)
     verdicts = Counter({"correct": 0, "wrong": 0})

@@ -1,5 +1,6 @@
 """What every builder does, and the table of their kinds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -28,6 +29,8 @@ class BuildFolder:
     """Runs the target's code in the sandbox, and carries the policy and the layout."""
     carried: tuple[str, ...] = ()
     """The files in the folder that git ignores. They may hold secrets, and no patch can change them."""
+    say: Callable[[str], None] | None = None
+    """Shows a line of progress."""
 
 
 class Builder(Protocol):

@@ -32,6 +32,7 @@ class Fit(Record):
     tokens: int
     bytes_per_token: float
     prompt_share: float
+    is_assumed: bool = False
 
 
 class Proposal(Record):
@@ -43,7 +44,7 @@ class Proposal(Record):
     exchanges: tuple[Exchange, ...] = ()
     fit: Fit | None = None
     searched: str | None = None
-    """A digest of the inputs in which the built-in search found nothing."""
+    """A digest of the inputs that the built-in search has no more to say about."""
 
     @property
     def tokens(self) -> int:

@@ -99,7 +99,9 @@ class BuilderPolicy(Confinement):
     model: str | None = None
     api_key_env: str | None = None
     context_tokens: int | None = Field(default=None, ge=2048)
-    answer_tokens: int = Field(default=8192, ge=16)
+    answer_tokens: int = Field(default=32_768, ge=16)
+    """A model's thinking counts against it."""
+    search_first: bool = True
     body: dict[str, JsonValue] = Field(default_factory=dict)
     """Further fields for each request, such as `temperature`."""
     command: Command | None = None
@@ -131,7 +133,7 @@ class BuilderPolicy(Confinement):
         needs = {"templates": (), "model": ("base_url", "model"), "command": ("command",)}[self.kind]
         if missing := [name for name in needs if not getattr(self, name)]:
             raise ValueError(f'kind = "{self.kind}" needs {" and ".join(missing)}')
-        if taken := sorted({"model", "messages", "stream", "max_tokens"} & set(self.body)):
+        if taken := sorted({"model", "messages", "stream", "stream_options", "max_tokens"} & set(self.body)):
             raise ValueError(f"body must not set {', '.join(taken)}, which the builder decides")
         return self
 

@@ -29,11 +29,18 @@ _TEST = "from shop import total\n\n\ndef test_total():\n    assert total([1, 2])
 _POLICY = """\
 target = {{ editable = ["shop.py"], python = {python} }}
 suites = {{ held_out = "../held_out.jsonl" }}
-builder = {{ kind = "model", base_url = "{url}", model = "drill", context_tokens = 16384, tries = 6 }}
 canary = {{ minutes = [0, 5] }}
 promotion = {{ mode = "auto" }}
 supervisor = {{ in_flight = 1 }}
 sandbox = {{ isolation = "{isolation}" }}
+
+[builder]
+kind = "model"
+base_url = "{url}"
+model = "drill"
+context_tokens = 16384
+tries = 6
+search_first = false
 """
 
 

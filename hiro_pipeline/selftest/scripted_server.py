@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -21,6 +21,13 @@ class Reply:
 
 
 @dataclass(frozen=True)
+class Events:
+    """A reply in pieces. Bytes are sent as they are."""
+
+    pieces: Iterable[JsonValue | bytes]
+
+
+@dataclass(frozen=True)
 class ScriptedServer:
     base_url: str
     requests: list[Request]
@@ -33,9 +40,17 @@ def completion(content: str | None, finish_reason: str = "stop", **fields: JsonV
     return Reply(200, {"choices": [{"message": message, "finish_reason": finish_reason}], **fields})
 
 
+def delta(content: str, finish_reason: str | None = None) -> JsonValue:
+    return {"choices": [{"delta": {"content": content}, "finish_reason": finish_reason}]}
+
+
+def _streamed(content: str) -> Events:
+    return Events([*map(delta, content.splitlines(keepends=True)), delta("", "stop"), b"data: [DONE]\n\n"])
+
+
 @contextmanager
 def scripted_server(
-    reply: Callable[[Request], str | Reply], pages: Mapping[str, JsonValue | Reply] | None = None
+    reply: Callable[[Request], str | Reply | Events], pages: Mapping[str, JsonValue | Reply] | None = None
 ) -> Iterator[ScriptedServer]:
     """Text is sent as a finished answer. `pages` holds the JSON for each path that can be fetched."""
     requests: list[Request] = []
@@ -51,10 +66,25 @@ def scripted_server(
             requests.append(request)
             headers.append(dict(self.headers))
             answer = reply(request)
-            self._send(completion(answer) if isinstance(answer, str) else answer)
+            if isinstance(answer, str):
+                answer = _streamed(answer) if request.get("stream") else completion(answer)
+            if isinstance(answer, Events):
+                self._stream(answer)
+            else:
+                self._send(answer)
 
         def log_message(self, format: str, *args: object) -> None:
             """Keep standard error for the pipeline's own messages."""
+
+        def _stream(self, events: Events) -> None:
+            with suppress(ConnectionError):
+                self.send_response(200)
+                self.send_header("Content-Type", "text/event-stream")
+                self.end_headers()
+                for piece in events.pieces:
+                    self.wfile.write(
+                        piece if isinstance(piece, bytes) else f"data: {json.dumps(piece)}\n\n".encode()
+                    )
 
         def _send(self, answer: Reply) -> None:
             content = json.dumps(answer.body).encode()

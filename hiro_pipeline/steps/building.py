@@ -65,9 +65,8 @@ def _one_try(prover: Prover, builder: Builder, task: BuildTask) -> Construction:
     with scratch() as folder:
         workspace.base.copy_to(folder / "tree")
         carried = tuple(file.relative_to(workspace.root).as_posix() for file in workspace.carried)
-        proposal = builder.propose(
-            task, BuildFolder(folder / "tree", workspace.base, workspace.runner, carried)
-        )
+        place = BuildFolder(folder / "tree", workspace.base, workspace.runner, carried, workspace.project.say)
+        proposal = builder.propose(task, place)
         _count_tokens(workspace, prover.idea, proposal)
         if proposal.obstacle:
             made = prover.refusal(Origin.BUILDER, Judgement.failed(proposal.summary).named(PATCH_PROPOSED))

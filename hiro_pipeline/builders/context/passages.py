@@ -96,10 +96,13 @@ class Passage:
     def owner(self) -> str:
         return self.name.rpartition(".")[0]
 
+    @property
+    def text(self) -> str:
+        return "\n".join(self.source.lines[line] for line in self.lines)
+
     @cached_property
     def words(self) -> Counter[str]:
-        text = "\n".join(self.source.lines[line] for line in self.lines)
-        return Counter(words(text) + 3 * words(self.name) + words(self.path))
+        return Counter(words(self.text) + 3 * words(self.name) + words(self.path))
 
 
 def passages_in(path: str, source: Source) -> Iterator[Passage]:

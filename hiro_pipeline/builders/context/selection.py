@@ -19,6 +19,7 @@ _GAP_BYTES, _FILE_BYTES = 32, 48
 _LEADERS = 2
 # Code that scores under this share of the best is a distraction, even where there is room for it.
 _RELEVANT = 0.15
+_SUSPECT, _SUSPECTS = 0.3, 3
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,8 @@ class Context:
     signatures: Sequence[str] = ()
     files: Sequence[str] = ()
     further_files: int = 0
+    passages: Sequence[Passage] = ()
+    """Those that the excerpts hold."""
 
 
 def select(index: Index, clues: Clues, wanted: Sequence[Passage], room: int, *, test_share: float) -> Context:
@@ -115,9 +118,29 @@ def select(index: Index, clues: Clues, wanted: Sequence[Passage], room: int, *, 
     signatures = (clip(passage.place + passage.signature, 160) for passage in left_out)
     files = list(dict.fromkeys(passage.path for passage in [*islice(tests, 3), *code, *tests]))
     listed = sorted(_within(files, room * 4 // 100))
+    shown = [passage for passage in (*code, *tests) if excerpts.holds(passage)]
     return Context(
-        excerpts.by_file(), list(_within(signatures, room * 8 // 100)), listed, len(files) - len(listed)
+        excerpts.by_file(),
+        list(_within(signatures, room * 8 // 100)),
+        listed,
+        len(files) - len(listed),
+        shown,
     )
+
+
+def suspects(index: Index, clues: Clues, wanted: Sequence[Passage], room: int) -> list[Passage]:
+    """The few functions that are likeliest to hold the fault, each whole. None if the first does not fit."""
+    scores = rank(index.code, clues)
+    best = next(iter(scores.values()), 0)
+    likely = [passage for passage, score in scores.items() if score >= best * _SUSPECT]
+    functions = [
+        one for one in dict.fromkeys([*wanted, *likely]) if one.kind is Kind.FUNCTION and one in scores
+    ]
+    return functions[: len(list(_within((one.text + one.place for one in functions[:_SUSPECTS]), room)))]
+
+
+def example_test(index: Index, clues: Clues) -> Passage | None:
+    return next(iter(_rank_tests(index.tests, clues, rank(index.code, clues))), None)
 
 
 def _rank_tests(tests: Sequence[Passage], clues: Clues, code: Scores) -> Scores:

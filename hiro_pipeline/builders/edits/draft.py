@@ -39,6 +39,10 @@ class EditedFiles:
     def changed(self) -> list[str]:
         return [path for path, source in self.files.items() if source != self._on_disk(path)]
 
+    def source(self, name: str) -> Source | None:
+        path = self._checked(name)
+        return self.files.get(path) or self._on_disk(path)
+
     def role(self, name: str, layout: Layout) -> Role:
         """What the gates will take this file for."""
         path = self._checked(name)
@@ -61,7 +65,7 @@ class EditedFiles:
             (self.folder / path).write_bytes(self.files[path].encode())
 
     def _starting_point(self, path: str, operation: Operation) -> Source:
-        source = self.files.get(path) or self._on_disk(path)
+        source = self.source(path)
         if operation is Operation.CREATE and source and source.lines:
             raise Unusable(Obstacle.DUPLICATE_CREATION, f"{path} already exists. Use modify or append.")
         if operation is not Operation.CREATE and source is None:

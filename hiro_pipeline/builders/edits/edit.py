@@ -10,6 +10,7 @@ class Operation(StrEnum):
     APPEND = auto()
     REPLACE_SYMBOL = auto()
     INSERT_BEFORE = auto()
+    ADD_IMPORT = auto()
 
 
 @dataclass(frozen=True)

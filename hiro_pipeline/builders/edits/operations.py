@@ -1,7 +1,9 @@
 """What each operation does to the lines of one file."""
 
+import ast
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.edits.locating import (
@@ -15,7 +17,7 @@ from hiro_pipeline.builders.edits.locating import (
 from hiro_pipeline.builders.edits.source import Source, indentation, lines_of, shifted
 from hiro_pipeline.builders.edits.symbols import Symbol, ends_with, span_of, symbols_in
 from hiro_pipeline.builders.interface import Unusable
-from hiro_pipeline.records.syntax import module_of
+from hiro_pipeline.records.syntax import is_inert, module_of
 from hiro_pipeline.records.verdicts import Obstacle
 
 # Anywhere but inside a word, so that `x = 1` is not found in `max = 10`.
@@ -34,6 +36,8 @@ def edited(source: Source, edit: Edit) -> Source:
             return _replace_symbol(source, edit)
         case Operation.INSERT_BEFORE:
             return _insert_before_anchor(source, edit) if edit.anchor else _insert_before_symbol(source, edit)
+        case Operation.ADD_IMPORT:
+            return _add_import(source, edit)
 
 
 def _modify(source: Source, edit: Edit) -> Source:
@@ -61,6 +65,17 @@ def _append(source: Source, edit: Edit) -> Source:
         new, end = _at_margin(new, indentation(source.lines[span_of(beside).start :])), symbol.span.stop
     is_apart = end == 0 or not source.lines[end - 1].strip()
     return source.spliced(range(end, end), new if is_apart else [*_gap(edit, new), *new])
+
+
+def _add_import(source: Source, edit: Edit) -> Source:
+    """After the docstring and the imports with which the file starts."""
+    body = module_of(source.text).body
+    top = list(takewhile(lambda node: is_inert(node) or isinstance(node, ast.Import | ast.ImportFrom), body))
+    if top:
+        start, gap = span_of(top[-1]).stop, [""] if is_inert(top[-1]) else []
+        return source.spliced(range(start, start), [*gap, *lines_of(edit.text)])
+    start = span_of(body[0]).start if body else len(source.lines)
+    return source.spliced(range(start, start), [*lines_of(edit.text), *(["", ""] if body else [])])
 
 
 def _names_what_it_adds(source: Source, edit: Edit) -> bool:

@@ -1,4 +1,4 @@
-"""The plain-text format in which a model answers: reading it, and writing it."""
+"""Reading a model's answer, and the plain-text format in which it is asked to give one."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.interface import Unusable
+from hiro_pipeline.builders.model.hunks import REPLACE
+from hiro_pipeline.builders.model.markdown import code_blocks, trimmed
+from hiro_pipeline.builders.model.unasked import Placer
 from hiro_pipeline.records.text import clip, one_line
 from hiro_pipeline.records.verdicts import Obstacle
 
@@ -29,6 +32,25 @@ class _Block:
     sections: list[list[str]] = field(default_factory=lambda: [[]])
 
 
+def read_answer(text: str, placer: Placer) -> Answer:
+    """In the format that was asked for, or else in any of those that models write unasked."""
+    try:
+        return parse_answer(text)
+    except Unusable as unusable:
+        lines = _lines(text)
+        marked = [(marker[2].lower(), marker[3]) for marker in map(_MARKER.match, lines) if marker]
+        # Beside a broken block of ours, the other code would be only a part of the change.
+        has_tried = any(word == "with" or word in list(Operation) for word, _ in marked)
+        if unusable.obstacle is not Obstacle.MALFORMED_PLAN or has_tried:
+            raise
+        if (edits := placer.edits_in(lines)) is None:
+            raise
+    if not edits:
+        raise Unusable(Obstacle.EMPTY_PLAN, "The code in the answer is the code that is there already.")
+    summaries = [argument for word, argument in marked if word == "summary"]
+    return Answer(clip(one_line("".join(summaries[-1:])), 600), tuple(dict.fromkeys(edits)))
+
+
 def parse_answer(text: str) -> Answer:
     """An answer with edits or wishes. Whatever stands outside the markers is ignored."""
     if not text.strip():
@@ -41,7 +63,7 @@ def parse_answer(text: str) -> Answer:
         raise Unusable(Obstacle.GAVE_UP, clip(one_line(said["give_up"][-1]), 600) or "No reason was given.")
     wanted = tuple(filter(None, (_bare(name[:300]) for line in said["show"] for name in line.split(","))))
     if not edits and not wanted:
-        raise _malformed("The answer held no edit. Code and diffs count only between the @@@ lines.")
+        raise _malformed("The answer held no edit that could be placed in the repository.")
     return Answer(clip(one_line("".join(said["summary"][-1:])), 600), edits, wanted)
 
 
@@ -50,10 +72,17 @@ def last_answer(text: str) -> str:
     return text[max(text.rfind("@@@ summary"), 0) :]
 
 
-def looping_answer(text: str) -> str | None:
-    """The closed blocks of an answer that was cut off, if it had begun to repeat them and so was complete."""
-    blocks = [f"{block.strip()}\n@@@ end" for block in text.split("\n@@@ end\n")[:-1]]
-    return "\n".join(blocks) if blocks and blocks[-1] in blocks[:-1] else None
+def closed_blocks(text: str) -> str:
+    """An answer that was cut short, up to the end of its last complete block."""
+    lines = _lines(text)
+    ends = [at for at, line in enumerate(lines, 1) if line.strip() == "@@@ end" or REPLACE.fullmatch(line)]
+    ends = ends or [block.end for block in code_blocks(lines) if block.end]
+    return "\n".join(lines[: max(ends, default=0)])
+
+
+def repeats_a_block(text: str) -> bool:
+    blocks = [block.strip() for block in text.split("\n@@@ end\n")[:-1]]
+    return bool(blocks) and blocks[-1] in blocks[:-1]
 
 
 def write_answer(summary: str, *edits: Edit) -> str:
@@ -69,7 +98,7 @@ def write_answer(summary: str, *edits: Edit) -> str:
 def _blocks(text: str) -> Iterator[_Block]:
     """Inside a block only markers of its own length count, so that its text may hold shorter ones."""
     block: _Block | None = None
-    for line in re.split(r"\r\n|\r|\n", text):
+    for line in _lines(text):
         fence, word, argument = marker.groups() if (marker := _MARKER.match(line)) else ("", "", "")
         word = word.lower() or "end"
         if block and fence != block.fence:
@@ -105,11 +134,14 @@ def _edit(block: _Block) -> Edit:
 
 
 def _body(lines: list[str], path: str) -> str:
-    filled = [number for number, line in enumerate(lines) if line.strip()]
-    lines = lines[filled[0] : filled[-1] + 1] if filled else []
+    lines = trimmed(lines)
     is_fenced = len(lines) > 1 and lines[0].startswith("```") and lines[-1].strip() == "```"
     # In other files, a fence may well be the text itself.
     return _body(lines[1:-1], "") if is_fenced and path.endswith(".py") else "\n".join(lines)
+
+
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r\n|\r|\n", text)
 
 
 def _bare(argument: str) -> str:

@@ -8,12 +8,18 @@ import httpx
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from hiro_pipeline.builders.model.answers import last_answer
+from hiro_pipeline.builders.model.streams import LOOPING, is_looping
+from hiro_pipeline.builders.model.values import at
 
 _OVERFLOW = re.compile(
     r"context[ _](size|length|window)|maximum context|max_model_len|too many tokens|is too long",
     re.IGNORECASE,
 )
 _STATED_WINDOW = re.compile(r"(?:context (?:length|size) (?:is|of)(?: only)? |context size \(|n_ctx\W+)(\d+)")
+_CAP_TOO_LARGE = re.compile(
+    r"max_?(completion_|output_?)?tokens.{0,80}(too large|at most|less than|range|exceeds|\d > \d|maximum)",
+    re.IGNORECASE,
+)
 _BILLING = re.compile(r"insufficient_quota|billing_|credit", re.IGNORECASE)
 _OPEN, _CLOSE = r"(?:<think(?:ing)?>|\[THINK\])", r"(?:</think(?:ing)?>|\[/THINK\])"
 # A tag that an edit merely quotes has code on both sides, or its opening tag on the same line.
@@ -25,6 +31,8 @@ _THINKING_CLOSES = re.compile(
 class ServerFault(Enum):
     OVERFLOW = auto()
     WANTS_NEW_CAP_NAME = auto()
+    CAP_TOO_LARGE = auto()
+    CANNOT_STREAM = auto()
     BUSY = auto()
     UNPAID = auto()
     UNAUTHORISED = auto()
@@ -48,6 +56,7 @@ class Completion:
     is_cut_off: bool
     prompt_tokens: int | None
     answer_tokens: int | None
+    was_looping: bool = False
 
 
 class _Part(BaseModel):
@@ -74,6 +83,13 @@ class _Choice(BaseModel):
 class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
+
+    @property
+    def answer_tokens(self) -> int | None:
+        """Gemini counts thinking only in the total."""
+        rest = self.total_tokens - self.prompt_tokens if self.total_tokens and self.prompt_tokens else 0
+        return max(rest, self.completion_tokens or 0) or None
 
 
 class _Body(BaseModel):
@@ -92,19 +108,23 @@ def read_reply(status: int, text: str) -> Completion | Refused:
         # OpenAI's word for an answer that was cut off while the model was still thinking.
         return Completion("", "", is_cut_off=True, prompt_tokens=None, answer_tokens=None)
     if not httpx.codes.is_success(status) or body.error or choice is None or choice.broke_off:
-        return _refusal(status, text)
+        # OpenRouter has sent its 200 by the time that a provider fails, and gives the status in the body.
+        code = at(body.error or (choice and choice.error) or None, "code")
+        is_status = httpx.codes.is_success(status) and isinstance(code, int) and 400 <= code < 600
+        return _refusal(int(str(code)) if is_status else status, text)
     message = choice.message or _Message()
     content = message.content or message.refusal or ""
     content = content if isinstance(content, str) else "".join(part.text for part in content)
     thinking = message.reasoning_content or message.reasoning or ""
-    is_cut_off = choice.finish_reason == "length"
+    is_cut_off = choice.finish_reason in ("length", LOOPING)
     return Completion(
         transcript=f"<think>\n{thinking}\n</think>\n{content}" if thinking else content,
         # Thinking that came to its own end, with nothing after it, holds an answer in the wrong field.
         answer=_after_thinking(content) if content.strip() or is_cut_off else last_answer(thinking),
         is_cut_off=is_cut_off,
         prompt_tokens=usage.prompt_tokens,
-        answer_tokens=usage.completion_tokens,
+        answer_tokens=usage.answer_tokens,
+        was_looping=is_cut_off and is_looping(content or thinking),
     )
 
 
@@ -132,6 +152,10 @@ def _refusal(status: int, text: str) -> Refused:
         sent = re.search(r"n_prompt_tokens\W+(\d+)", text)
         window = _STATED_WINDOW.search(text)
         return Refused(ServerFault.OVERFLOW, message, window and int(window[1]), sent and int(sent[1]))
+    if status in (400, 422) and _CAP_TOO_LARGE.search(text):
+        return Refused(ServerFault.CAP_TOO_LARGE, message)
+    if status in (400, 422) and re.search(r"\bstream(ing|_options)?\b", text):
+        return Refused(ServerFault.CANNOT_STREAM, message)
     if "max_completion_tokens" in text:
         return Refused(ServerFault.WANTS_NEW_CAP_NAME, message)
     return Refused(

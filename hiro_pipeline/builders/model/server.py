@@ -1,8 +1,9 @@
 """The connection to a model server, and asking it for the size of its context."""
 
 import os
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -10,6 +11,8 @@ from ipaddress import ip_address
 import httpx
 from pydantic import JsonValue
 
+from hiro_pipeline.builders.model.streams import Stream
+from hiro_pipeline.builders.model.values import at, items
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.policy import BuilderPolicy
 from hiro_pipeline.records.redaction import SHORTEST, Redaction
@@ -34,37 +37,52 @@ class Server:
         self._secrets = api_key(policy)
         self._was_unavailable = False
 
-    def complete(self, body: dict[str, JsonValue], seconds: float) -> Response | None:
-        """None where the server took the request, and its answer did not come to an end in time."""
+    def complete(
+        self, body: dict[str, JsonValue], seconds: float, watch: Callable[[int], None]
+    ) -> Response | None:
+        """None where its answer did not come to an end in time. `watch` gets the characters so far."""
         address, deadline = self._address(f"{self._url.path}/chat/completions"), time.monotonic() + seconds
         with (
             self._connection(seconds) as http,
             suppress(httpx.ReadTimeout),
             http.stream("POST", address, json=body) as response,
         ):
-            content = bytearray()
+            content, stream = bytearray(), Stream()
+            is_stream = response.is_success and "event-stream" in response.headers.get("Content-Type", "")
             # The library's limit is on each read, which a server that sends a trickle never reaches.
             for chunk in response.iter_bytes():
-                content += chunk
-                if time.monotonic() > deadline or len(content) > _LONGEST_REPLY_BYTES:
+                (stream.take if is_stream else content.extend)(chunk)
+                if stream.is_done:
+                    # Closing the connection is what stops the model.
+                    break
+                if time.monotonic() > deadline or len(content) + stream.size > _LONGEST_REPLY_BYTES:
                     return None
-            wait = response.headers.get("Retry-After", "")
-            text = self.redact(content.decode(errors="replace"))
-            return Response(response.status_code, text, int(wait) if wait.isdecimal() else None)
+                watch(stream.characters)
+            stream.take(b"\n")
+            if is_stream and not stream.is_complete:
+                raise self.outage("dropped the connection in the middle of an answer")
+            text = self.redact(stream.as_reply() if is_stream else content.decode(errors="replace"))
+            return Response(response.status_code, text, _wait(response.headers, text))
         return None
 
     def context_size(self) -> int | None:
-        """From llama.cpp, vLLM, Ollama or LM Studio. The last two tell only once the model is loaded."""
-        sizes = [_at(self._get("/props"), "default_generation_settings", "n_ctx")]
-        sizes += [_at(model, "max_model_len") for model in self._listed("/v1/models", "data")]
-        sizes += [_at(model, "context_length") for model in self._listed("/api/ps", "models")]
+        return next((size for size in self._sizes() if isinstance(size, int) and size > 0), None)
+
+    def _sizes(self) -> Iterator[JsonValue]:
+        """From llama.cpp, vLLM, OpenRouter, Ollama and LM Studio. The last two need the model loaded."""
+        yield at(self._get("/props"), "default_generation_settings", "n_ctx")
+        # As a router, llama.cpp has one size for each model.
+        yield at(self._get("/props", model=self._model), "default_generation_settings", "n_ctx")
+        for model in self._listed("/v1/models", "data"):
+            yield at(model, "max_model_len")
+            yield at(model, "top_provider", "context_length") or at(model, "context_length")
+        yield from (at(model, "context_length") for model in self._listed("/api/ps", "models"))
         for model in self._listed("/api/v1/models", "models"):
-            sizes += [_at(one, "config", "context_length") for one in _items(model, "loaded_instances")]
-        return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+            yield from (at(one, "config", "context_length") for one in items(model, "loaded_instances"))
 
     def may_tell_later(self) -> bool:
         """Whether it loads a model on request, or may have been loading one when it was asked."""
-        lists = (_at(self._get(path), "models") for path in ("/api/ps", "/api/v1/models"))
+        lists = (at(self._get(path), "models") for path in ("/api/ps", "/api/v1/models"))
         return self._was_unavailable or any(models is not None for models in lists)
 
     def redact(self, text: str) -> str:
@@ -78,12 +96,13 @@ class Server:
 
     def _listed(self, path: str, key: str) -> list[JsonValue]:
         names = (self._model, f"{self._model}:latest")
-        models = _items(self._get(path), key)
-        return [model for model in models if any(_at(model, key) in names for key in ("id", "name", "key"))]
+        models = items(self._get(path), key)
+        return [model for model in models if any(at(model, key) in names for key in ("id", "name", "key"))]
 
-    def _get(self, path: str) -> JsonValue:
+    def _get(self, path: str, **query: str) -> JsonValue:
         with self._connection(_CONNECT_SECONDS) as http, suppress(ValueError, httpx.RemoteProtocolError):
-            response = http.get(self._address(self._url.path.removesuffix("/v1") + path))
+            address = self._address(self._url.path.removesuffix("/v1") + path)
+            response = http.get(address.copy_merge_params(query) if query else address)
             # No outage yet: a gateway says the same of every path that it does not route.
             self._was_unavailable |= response.status_code == httpx.codes.SERVICE_UNAVAILABLE
             body: JsonValue = response.json()
@@ -125,18 +144,14 @@ def api_key(policy: BuilderPolicy) -> dict[str, str]:
     return {policy.api_key_env: key}
 
 
+def _wait(headers: httpx.Headers, text: str) -> int | None:
+    """Gemini puts it in the body."""
+    stated = re.search(r'"retryDelay": *"(\d{1,9})', text)
+    wait = headers.get("Retry-After", stated[1] if stated else "")
+    return int(wait) if wait.isdecimal() else None
+
+
 def _is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ip_address(host).is_loopback or ip_address(host).is_unspecified
     return host.rpartition(".")[2] == "localhost"
-
-
-def _at(value: JsonValue, *keys: str) -> JsonValue:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def _items(value: JsonValue, key: str) -> list[JsonValue]:
-    items = _at(value, key)
-    return items if isinstance(items, list) else []

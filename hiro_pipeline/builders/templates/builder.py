@@ -20,6 +20,7 @@ from hiro_pipeline.records.record import sha256
 from hiro_pipeline.records.text import count
 from hiro_pipeline.records.verdicts import Obstacle
 
+_QUICK_SECONDS = 60
 _BATCH = 200
 _COMPETING_BITS = 4
 _MOST_COMPETING = 40
@@ -89,13 +90,22 @@ class TemplatesBuilder(Builder):
                     f"nothing has changed since attempt {earlier.attempt}, when {earlier.failure.reason}"
                 )
                 return Proposal(summary=summary, obstacle=earlier.failure.obstacle)
-        return _search(inputs, task, build_folder)
+        return _search(inputs, task, build_folder, build_folder.runner.policy.builder.timeout_seconds)
 
 
-def _search(inputs: str, task: BuildTask, build_folder: BuildFolder) -> Proposal:
-    edit_runner = EditRunner(
-        build_folder, time.monotonic() + build_folder.runner.policy.builder.timeout_seconds
-    )
+def quick_search(task: BuildTask, build_folder: BuildFolder) -> Proposal | None:
+    """Before a model is asked. None where there is nothing to search."""
+    if _why_not_to_search(task):
+        return None
+    inputs = _digest_of_inputs(task, build_folder)
+    if any(earlier.searched == inputs for earlier in task.reflections):
+        return Proposal(summary="searched before", obstacle=Obstacle.GAVE_UP, searched=inputs)
+    seconds = min(build_folder.runner.policy.builder.timeout_seconds, _QUICK_SECONDS)
+    return _search(inputs, task, build_folder, seconds).model_copy(update={"searched": inputs})
+
+
+def _search(inputs: str, task: BuildTask, build_folder: BuildFolder, seconds: float) -> Proposal:
+    edit_runner = EditRunner(build_folder, time.monotonic() + seconds)
     baseline = Baseline.measure(edit_runner, task)
     if not any(known.result.coverage for known in baseline.failing):
         return _fruitless(

@@ -1,0 +1,215 @@
+"""Edits in the forms that models write unasked: search and replace blocks, diffs, and plain code."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from hiro_pipeline.builders.context.passages import Index, Passage
+from hiro_pipeline.builders.edits.draft import EditedFiles
+from hiro_pipeline.builders.edits.edit import Edit, Operation
+from hiro_pipeline.builders.edits.merging import (
+    Import,
+    Merger,
+    Statement,
+    meaning_of,
+    name_of,
+    refuse_elisions,
+)
+from hiro_pipeline.builders.edits.source import Source, indentation, shifted
+from hiro_pipeline.builders.interface import Unusable
+from hiro_pipeline.builders.model.hunks import Hunk, diffs_in, replacements_in
+from hiro_pipeline.builders.model.markdown import CodeBlock, code_blocks, paths_in, trimmed
+from hiro_pipeline.records.syntax import Definition, Function, is_inert, module_of, parse
+from hiro_pipeline.records.text import name_some
+from hiro_pipeline.records.verdicts import Obstacle
+from hiro_pipeline.sandbox.folders import files_in
+
+_PYTHON = ("", "py", "python", "python3")
+# With less of the old file than this in it, a block may be only an excerpt.
+_MOSTLY_KEPT = 0.8
+
+
+@dataclass(frozen=True)
+class Placer:
+    """Such answers often leave out the file, so it is found from what they hold, or they are refused."""
+
+    draft: EditedFiles
+    index: Index
+    shown: Sequence[Passage] = ()
+    """What the prompt showed, which settles a name that several files define."""
+    test_file: str | None = None
+    """Where a new test goes if the answer does not say. With none, such a test is dropped."""
+
+    def edits_in(self, lines: list[str]) -> list[Edit] | None:
+        """None where the answer holds no code of the repository's, and no edits where it only repeats it."""
+        if hunks := list(replacements_in(lines)) or diffs_in(lines):
+            return list(map(self._hunk, hunks))
+        blocks = list(code_blocks(lines)) or [CodeBlock("", tuple(lines), "", len(lines))]
+        if blocks[-1].end is None:
+            raise Unusable(Obstacle.MALFORMED_PLAN, "A code block was never closed.")
+        found = [edits for edits in map(self._block, blocks) if edits is not None]
+        return _settled([edit for edits in found for edit in edits]) if found else None
+
+    def _hunk(self, hunk: Hunk) -> Edit:
+        old, new = list(hunk.old), list(hunk.new)
+        for end in (0, -1):
+            while old and new and not old[end].strip() and not new[end].strip():
+                del old[end], new[end]
+        anchor, text = "\n".join(old), "\n".join(new)
+        # A dotted name in a sentence looks like a path too.
+        path = self._existing(hunk.path) or (self._holder_of(anchor) if anchor.strip() else hunk.path)
+        if anchor.strip():
+            return Edit(Operation.MODIFY, path, text, anchor)
+        if not path:
+            raise Unusable(Obstacle.MALFORMED_PLAN, "New lines came with no file and no old lines.")
+        if (source := self.draft.source(path)) and source.lines:
+            raise Unusable(Obstacle.STALE_ANCHOR, f"No old line says where in {path} the new lines go.")
+        return Edit(Operation.CREATE, path, text)
+
+    def _holder_of(self, anchor: str) -> str:
+        sources = {one.path: one.source for one in (*self.index.code, *self.index.tests)}
+        words = " ".join(anchor.split())
+        paths = {path for path, source in sources.items() if words in " ".join(source.text.split())}
+        paths = paths & {one.path for one in self.shown} or paths
+        if len(paths) != 1:
+            where = f"are in {name_some(sorted(paths))}" if paths else "are in no file"
+            raise Unusable(Obstacle.STALE_ANCHOR, f"These lines {where}:\n{anchor}\nName the file.")
+        return paths.pop()
+
+    def _block(self, block: CodeBlock) -> list[Edit] | None:
+        lines, names = trimmed(list(block.lines)), paths_in(block.label)
+        path = next(filter(None, map(self._existing, reversed(names))), None)
+        is_python = block.language in _PYTHON or block.language.endswith(".py")
+        if path and not path.endswith(".py"):
+            return None if is_python and block.language else self._whole_text(path, lines)
+        lines = shifted(lines, indentation(lines), "")
+        if not is_python or not (module := parse("\n".join(lines))) or not module.body:
+            return None
+        written = [Statement(node, lines) for node in module.body]
+        source = self.draft.source(path) if path else None
+        if path and source and _changes_loose_code(module, module_of(source.text)):
+            refuse_elisions(lines, source.lines)
+            return [Edit(Operation.MODIFY, path, "\n".join(lines), source.text)]
+        new_file = next((name for name in names if name.endswith(".py") and not path), None)
+        if new_file and not any(self._homes(one, None) for one in written if _is_a_definition(one)):
+            return [Edit(Operation.CREATE, new_file, "\n".join(lines))]
+        return self._merged(written, path)
+
+    def _merged(self, written: list[Statement], path: str | None) -> list[Edit] | None:
+        placed: dict[str, list[tuple[Statement, str]]] = defaultdict(list)
+        # Definitions first: they say which file an assignment is about.
+        for one in sorted(written, key=lambda one: not _is_a_definition(one)):
+            near = path if _is_a_definition(one) else path or next(iter(placed), None)
+            if home := self._home(one, near):
+                placed[home[0]].append((one, home[1]))
+        taken = [one for ones in placed.values() for one, _ in ones]
+        spare = [one for one in written if one not in taken]
+        edits: list[Edit] = []
+        for file, ones in placed.items():
+            merger = Merger(file, self.draft.source(file) or Source())
+            changes = [edit for one, owner in ones for edit in merger.versions(one, owner)]
+            edits += [*merger.needs([one for one, _ in ones], spare), *changes]
+        return edits if placed else None
+
+    def _home(self, written: Statement, path: str | None) -> tuple[str, str] | None:
+        """Its file, and the class that it goes in."""
+        is_test = _is_a_definition(written) and written.name.lower().startswith("test")
+        homes = self._homes(written, path or (self.test_file if is_test else None))
+        if len(homes) > 1:
+            places = name_some(sorted(f"{file}::{owner}".removesuffix("::") for file, owner in homes))
+            raise Unusable(
+                Obstacle.STALE_ANCHOR, f"{written.name} is defined in {places}. Say which is meant."
+            )
+        if homes:
+            return homes.pop()
+        if is_test and not (path and any(one.path == path for one in self.index.tests)):
+            return (self.test_file, "") if self.test_file else None
+        if _is_a_method(written.node):
+            owners = {(one.path, one.owner) for one in self.shown if one.owner and path in (None, one.path)}
+            if len(owners) != 1:
+                raise Unusable(Obstacle.STALE_ANCHOR, f"Give the new method {written.name} in its class.")
+            return owners.pop()
+        return (path, "") if path and _is_a_definition(written) else None
+
+    def _homes(self, written: Statement, path: str | None) -> set[tuple[str, str]]:
+        among = (*self.index.code, *self.index.tests) if path or _is_a_definition(written) else self.shown
+        found = [one for one in among if written.name and one.short_name == written.name]
+        found = [one for one in found if path in (None, one.path)]
+        is_method = _is_a_method(written.node)
+        # Only a static method is in a class with no sign of it.
+        found = [one for one in found if bool(one.owner) == is_method or (one.owner and one in self.shown)]
+        found = [one for one in found if one in self.shown] or found
+        found = [one for one in found if one in self.index.code] or found
+        return {(one.path, one.owner) for one in found}
+
+    def _whole_text(self, path: str, lines: list[str]) -> list[Edit] | None:
+        old = (self.draft.source(path) or Source()).lines
+        if list(old) == lines:
+            return []
+        if len(lines) < len(old) or SequenceMatcher(None, "\n".join(old), "\n".join(lines)).ratio() < 0.5:
+            kept = sum(size for *_, size in SequenceMatcher(None, old, lines).get_matching_blocks())
+            if kept < len(old) * _MOSTLY_KEPT or lines[:1] + lines[-1:] != [*old[:1], *old[-1:]]:
+                raise Unusable(Obstacle.STALE_ANCHOR, f"The block for {path} may be only a part of it.")
+        operation = Operation.MODIFY if old else Operation.CREATE
+        return [Edit(operation, path, "\n".join(lines), "\n".join(old))]
+
+    def _existing(self, name: str) -> str | None:
+        """Models give only the end of a path, or put a diff's `a/` before it."""
+        if not name or name in self._files:
+            return name or None
+        name = str(PurePosixPath(name.removeprefix("a/")))
+        paths = [path for path in self._files if f"/{path}".endswith(f"/{name}")]
+        paths = [path for path in paths if any(one.path == path for one in self.shown)] or paths
+        if len(paths) > 1:
+            raise Unusable(Obstacle.STALE_ANCHOR, f"{name} could be {name_some(paths)}. Give the full path.")
+        return next(iter(paths), None)
+
+    @cached_property
+    def _files(self) -> list[str]:
+        return [*dict.fromkeys([*files_in(self.draft.folder), *self.draft.files])]
+
+
+def _is_a_definition(written: Statement) -> bool:
+    return isinstance(written.node, Definition)
+
+
+def _is_a_method(node: ast.stmt) -> bool:
+    return isinstance(node, Function) and [first.arg for first in node.args.args[:1]] in (["self"], ["cls"])
+
+
+def _changes_loose_code(new: ast.Module, old: ast.Module) -> bool:
+    """Whether it is the whole file, with a change to code that has no name by which to merge it."""
+    loose = [list(_loose(module)) for module in (old, new)]
+    is_whole = set(map(name_of, old.body)) - {""} <= set(map(name_of, new.body))
+    return is_whole and len(loose[1]) >= len(loose[0]) > 0 and loose[0] != loose[1]
+
+
+def _loose(module: ast.Module) -> Iterator[str]:
+    return (
+        meaning_of(one)
+        for one in module.body
+        if not (name_of(one) or is_inert(one) or isinstance(one, Import))
+    )
+
+
+def _settled(edits: list[Edit]) -> list[Edit]:
+    """One version of each thing, however often it was given."""
+    versions: dict[tuple[Operation, str, str], tuple[list[str], Edit]] = {}
+    for edit in edits:
+        lines = edit.text.split("\n")
+        body = module_of("\n".join(shifted(lines, indentation(lines), ""))).body
+        meaning = list(map(meaning_of, body)) or lines
+        # A property and its setter share a name.
+        subject = [(name_of(one), *map(ast.dump, getattr(one, "decorator_list", ()))) for one in body[:1]]
+        key = (
+            edit.operation,
+            edit.place,
+            edit.anchor or (str(subject) if body and subject[0][0] else edit.text),
+        )
+        if versions.setdefault(key, (meaning, edit))[0] != meaning:
+            raise Unusable(Obstacle.MALFORMED_PLAN, f"The answer has two versions of {edit.place}. Give one.")
+    return [edit for _, edit in versions.values()]
