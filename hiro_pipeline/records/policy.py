@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, HttpUrl, JsonValue, field_validator, model_validator
 
+from hiro_pipeline.records.agents import AGENTS, OPENAI, AgentName, Provider
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.runs import Isolation
 
@@ -95,6 +96,7 @@ class BuilderPolicy(Confinement):
     output_mb: ClassVar[int] = 1024
 
     kind: Literal["templates", "model", "command"] = "templates"
+    agent: AgentName | None = None
     base_url: str | None = None
     model: str | None = None
     api_key_env: str | None = None
@@ -112,7 +114,23 @@ class BuilderPolicy(Confinement):
 
     @property
     def reachable(self) -> tuple[tuple[str, int], ...]:
-        return (*super().reachable, *([_endpoint(self.base_url)] if self.base_url else []))
+        """The model's own server comes last."""
+        servers = [self.base_url] if self.base_url else [f"https://{one.host}" for one in self.providers]
+        return (*super().reachable, *map(_endpoint, servers))
+
+    @property
+    def providers(self) -> tuple[Provider, ...]:
+        """Those whose protocol the named agent may speak."""
+        if self.agent is None:
+            return ()
+        if self.base_url:
+            return (AGENTS[self.agent].provider or OPENAI,)
+        return AGENTS[self.agent].providers(self.model, self.api_key_env)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _an_agent_is_a_command(cls, fields: object) -> object:
+        return {"kind": "command", **fields} if isinstance(fields, dict) and fields.get("agent") else fields
 
     @field_validator("base_url")
     @classmethod
@@ -131,11 +149,21 @@ class BuilderPolicy(Confinement):
     @model_validator(mode="after")
     def _has_what_its_kind_needs(self) -> Self:
         needs = {"templates": (), "model": ("base_url", "model"), "command": ("command",)}[self.kind]
-        if missing := [name for name in needs if not getattr(self, name)]:
+        if self.agent:
+            self._check_the_agent(self.agent)
+        elif missing := [name for name in needs if not getattr(self, name)]:
             raise ValueError(f'kind = "{self.kind}" needs {" and ".join(missing)}')
         if taken := sorted({"model", "messages", "stream", "stream_options", "max_tokens"} & set(self.body)):
             raise ValueError(f"body must not set {', '.join(taken)}, which the builder decides")
         return self
+
+    def _check_the_agent(self, agent: AgentName) -> None:
+        if self.kind != "command" or self.command:
+            raise ValueError("agent stands for both kind and command; drop them")
+        if not self.model and not AGENTS[agent].provider and (self.base_url or not self.providers):
+            raise ValueError(f'with {"base_url" if self.base_url else "this key"}, "{agent}" needs model')
+        if not self.reachable and self.isolation != "process":
+            raise ValueError("the model's provider is not known; give base_url, or hosts and api_key_env")
 
 
 class EvidencePolicy(Record):

@@ -52,7 +52,10 @@ def _streamed(content: str) -> Events:
 def scripted_server(
     reply: Callable[[Request], str | Reply | Events], pages: Mapping[str, JsonValue | Reply] | None = None
 ) -> Iterator[ScriptedServer]:
-    """Text is sent as a finished answer. `pages` holds the JSON for each path that can be fetched."""
+    """Text is sent as a finished answer. `pages` holds the JSON for each path that can be fetched.
+
+    A `ConnectionError` from `reply` drops the connection.
+    """
     requests: list[Request] = []
     headers: list[dict[str, str]] = []
 
@@ -65,7 +68,10 @@ def scripted_server(
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             requests.append(request)
             headers.append(dict(self.headers))
-            answer = reply(request)
+            try:
+                answer = reply(request)
+            except ConnectionError:
+                return
             if isinstance(answer, str):
                 answer = _streamed(answer) if request.get("stream") else completion(answer)
             if isinstance(answer, Events):

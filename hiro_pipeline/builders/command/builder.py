@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hiro_pipeline.builders.command.folder import private_repository, scrub, snapshot, sweep
+from hiro_pipeline.builders.command.launch import Launch, ready_launch
+from hiro_pipeline.builders.command.outages import OUTAGE_CODES, complaint_of
 from hiro_pipeline.builders.interface import Builder, BuildFolder
 from hiro_pipeline.builders.model.client import Client
 from hiro_pipeline.builders.model.server import api_key
@@ -24,8 +26,6 @@ from hiro_pipeline.sandbox.sandbox import RunFolder
 
 _PROMPT_BYTES = 40_000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# "Try again later", and the shell's codes for a program that cannot be started.
-_OUTAGE_CODES = (os.EX_TEMPFAIL, 126, 127)
 
 
 class CommandBuilder(Builder):
@@ -34,17 +34,17 @@ class CommandBuilder(Builder):
         self._context: PromptContext | None = None
 
     def check(self, root: Path) -> str:
-        return f"{ready_command(self._policy, root)[0]} is installed"
+        return f"{ready_launch(self._policy, root).command[0]} is installed"
 
     def propose(self, task: BuildTask, build_folder: BuildFolder) -> Proposal:
         sandbox, folder = replace(build_folder.runner.sandbox, policy=self._policy), build_folder.folder
-        command = ready_command(self._policy, sandbox.checkout)
+        launch = ready_launch(self._policy, sandbox.checkout)
         prompt = self._prompt(task, build_folder)
         for path in build_folder.carried:
             scrub(folder / path, sandbox.secrets)
         with sandbox.run_folder(Tree(folder)) as run_folder:
             before = snapshot(run_folder.tree)
-            child = self._run(command, prompt, run_folder)
+            child = self._run(launch, prompt, run_folder)
             dropped = sweep(run_folder.tree, before, build_folder.runner.layout)
             after = snapshot(run_folder.tree)
             shutil.rmtree(folder)
@@ -54,12 +54,16 @@ class CommandBuilder(Builder):
         note = f"\n[left out of the patch: {name_some(dropped, 10)}]" if dropped else ""
         exchange = Exchange(prompt=prompt, answer=child.output + note, seconds=child.seconds)
         has_edits = after.keys() != before.keys() or bool(set(touched) - {".gitignore"})
-        if child.exit_code in _OUTAGE_CODES and not has_edits:
-            raise RetryLater(f"{command[0]} {child.ending}: {_last_words(child)}")
+        name = Path(launch.command[0]).name
+        if child.exit_code in OUTAGE_CODES and not has_edits:
+            raise RetryLater(f"{name} {child.ending}: {_last_words(child)}")
+        has_finished = _said("SUMMARY", child, prompt) or _said("GIVE_UP", child, prompt)
+        if (child.exit_code or not has_finished) and (complaint := complaint_of(child, prompt)):
+            raise RetryLater(f"{name} cannot use its model: {complaint}")
         obstacle, summary = _outcome(child, prompt, leaks, has_edits=has_edits)
         if obstacle or child.exit_code:
             # The agent's server may have gone down while it worked.
-            ready_command(self._policy, sandbox.checkout)
+            ready_launch(self._policy, sandbox.checkout)
         return Proposal(summary=summary or task.title, obstacle=obstacle, exchanges=(exchange,))
 
     def _prompt(self, task: BuildTask, build_folder: BuildFolder) -> str:
@@ -71,31 +75,15 @@ class CommandBuilder(Builder):
             "agent", task, _PROMPT_BYTES, hints=context.hints(task), test_command=test_command
         )
 
-    def _run(self, command: list[str], prompt: str, run_folder: RunFolder) -> Child:
+    def _run(self, launch: Launch, prompt: str, run_folder: RunFolder) -> Child:
         (run_folder.folder / "prompt.md").write_text(prompt, encoding="utf-8")
-        values = {
-            "{prompt_file}": str(run_folder.seen_as / "prompt.md"),
-            "{prompt}": prompt.replace("\0", ""),
-        }
-        filled = [re.sub(r"\{prompt(_file)?\}", lambda name: values[name[0]], word) for word in command]
+        file, home = (str(run_folder.seen_as / name) for name in ("prompt.md", "home"))
+        launch = launch.filled(prompt=prompt.replace("\0", ""), prompt_file=file, home=home)
         # Agents wrap what they print at 80 columns, which would cut their summary short.
-        variables = {"HIRO_PROMPT_FILE": values["{prompt_file}"], "COLUMNS": "400", **api_key(self._policy)}
+        variables = {"HIRO_PROMPT_FILE": file, "COLUMNS": "400", **launch.variables, **launch.keys}
         with private_repository(run_folder.tree):
-            child = run_folder.run_agent(filled, self._policy.timeout_seconds, variables)
+            child = run_folder.run_agent(launch.command, self._policy.timeout_seconds, variables)
         return replace(child, output=run_folder.sandbox.redact(_COLOUR.sub("", child.output)))
-
-
-def ready_command(policy: BuilderPolicy, root: Path) -> list[str]:
-    """The command with its program found, once it has its key and a sandbox, and any named server answers."""
-    name, *arguments = policy.command or ()
-    program = shutil.which(root / Path(name).expanduser() if "/" in name else name)
-    if program is None:
-        raise RetryLater(f"the command {name} is not installed; install it, or correct builder.command")
-    api_key(policy)
-    choose_level(policy)
-    if policy.base_url:
-        Client(policy).greet()
-    return [str(program), *arguments]
 
 
 def _outcome(child: Child, prompt: str, leaks: list[str], *, has_edits: bool) -> tuple[Obstacle | None, str]:
