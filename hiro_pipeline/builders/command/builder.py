@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hiro_pipeline.builders.command.folder import private_repository, scrub, snapshot, sweep
 from hiro_pipeline.builders.command.launch import Launch, ready_launch
-from hiro_pipeline.builders.command.outages import OUTAGE_CODES, complaint_of
+from hiro_pipeline.builders.command.outages import complaint_of
 from hiro_pipeline.builders.interface import Builder, BuildFolder
 from hiro_pipeline.builders.model.client import Client
 from hiro_pipeline.builders.model.server import api_key
@@ -26,6 +26,8 @@ from hiro_pipeline.sandbox.sandbox import RunFolder
 
 _PROMPT_BYTES = 40_000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# "Try again later", and the shell's codes for a program that cannot be started.
+_OUTAGE_CODES = (os.EX_TEMPFAIL, 126, 127)
 
 
 class CommandBuilder(Builder):
@@ -55,7 +57,7 @@ class CommandBuilder(Builder):
         exchange = Exchange(prompt=prompt, answer=child.output + note, seconds=child.seconds)
         has_edits = after.keys() != before.keys() or bool(set(touched) - {".gitignore"})
         name = Path(launch.command[0]).name
-        if child.exit_code in OUTAGE_CODES and not has_edits:
+        if child.exit_code in _OUTAGE_CODES and not has_edits:
             raise RetryLater(f"{name} {child.ending}: {_last_words(child)}")
         has_finished = _said("SUMMARY", child, prompt) or _said("GIVE_UP", child, prompt)
         if (child.exit_code or not has_finished) and (complaint := complaint_of(child, prompt)):

@@ -1,4 +1,4 @@
-"""Old lines and new lines, as models write them: in search and replace blocks, or in a diff."""
+"""Old lines and new lines, as models write them: in search and replace blocks, a diff or two code blocks."""
 
 import re
 from collections.abc import Iterator
@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from hiro_pipeline.builders.interface import Unusable
-from hiro_pipeline.builders.model.markdown import code_blocks, paths_in
+from hiro_pipeline.builders.model.markdown import CodeBlock, code_blocks, paths_in
 from hiro_pipeline.records.verdicts import Obstacle
 
 REPLACE = re.compile(r"\s*>{5,9} *REPLACE\s*")
 _SEARCH, _DIVIDER = re.compile(r"\s*<{5,9} *SEARCH\s*"), re.compile(r"\s*={7}\s*")
 # The second form is the one that OpenAI's models are trained on.
 _FILE = re.compile(r"\+\+\+ (?:b/)?([^\t]+).*|\*\*\* (?:Update|Add) File: (.+)")
+_JOINING = re.compile(r"^\W*(with|to|by|after|becomes)( this)?\W*$", re.IGNORECASE)
 _NO_FILE = "/dev/null"
 
 
@@ -43,6 +44,13 @@ def replacements_in(lines: list[str]) -> Iterator[Hunk]:
             section.append(line)
     if section is not None:
         raise _malformed("A SEARCH block was never closed by a line '>>>>>>> REPLACE'.")
+
+
+def before_and_after(blocks: list[CodeBlock]) -> Iterator[Hunk]:
+    """As in "replace this … with this"."""
+    for old, new in pairwise(blocks):
+        if _JOINING.search(new.label) and not _JOINING.search(old.label):
+            yield Hunk(next(reversed(paths_in(old.label)), ""), list(old.lines), list(new.lines))
 
 
 def diffs_in(lines: list[str]) -> list[Hunk]:

@@ -21,7 +21,7 @@ from hiro_pipeline.builders.edits.merging import (
 )
 from hiro_pipeline.builders.edits.source import Source, indentation, shifted
 from hiro_pipeline.builders.interface import Unusable
-from hiro_pipeline.builders.model.hunks import Hunk, diffs_in, replacements_in
+from hiro_pipeline.builders.model.hunks import Hunk, before_and_after, diffs_in, replacements_in
 from hiro_pipeline.builders.model.markdown import CodeBlock, code_blocks, paths_in, trimmed
 from hiro_pipeline.records.syntax import Definition, Function, is_inert, module_of, parse
 from hiro_pipeline.records.text import name_some
@@ -51,8 +51,9 @@ class Placer:
         blocks = list(code_blocks(lines)) or [CodeBlock("", tuple(lines), "", len(lines))]
         if blocks[-1].end is None:
             raise Unusable(Obstacle.MALFORMED_PLAN, "A code block was never closed.")
-        found = [edits for edits in map(self._block, blocks) if edits is not None]
-        return _settled([edit for edits in found for edit in edits]) if found else None
+        if found := [edits for edits in map(self._block, blocks) if edits is not None]:
+            return _settled([edit for edits in found for edit in edits])
+        return [self._hunk(hunk) for hunk in before_and_after(blocks)] or None
 
     def _hunk(self, hunk: Hunk) -> Edit:
         old, new = list(hunk.old), list(hunk.new)
