@@ -27,7 +27,9 @@ from hiro_pipeline.selftest.scripted_target import ScriptedClock, ScriptedTarget
 
 SHOP = "def fee(days):\n    return 5 if days >= 30 else 0\n"
 TEST = "from shop import fee\n\n\ndef test_late():\n    assert fee(31) == 5\n"
-IDEA = Idea(id="fee", title="Day 30 is charged", replay=[{"call": "shop:fee", "args": [30], "expect": {"equals": 0}}])
+IDEA = Idea(
+    id="fee", title="Day 30 is charged", replay=[{"call": "shop:fee", "args": [30], "expect": {"equals": 0}}]
+)
 FIX = "sed -i 's/>= 30/> 30/' shop.py"
 SUMMARY = "SUMMARY: Day 30 is still on time."
 POLICY = """\
@@ -44,7 +46,11 @@ def named_events(*events):
 
 def messages(request):
     if "tool_result" in json.dumps(request["messages"]):
-        block, piece, ending = {"type": "text", "text": ""}, {"type": "text_delta", "text": SUMMARY}, "end_turn"
+        block, piece, ending = (
+            {"type": "text", "text": ""},
+            {"type": "text_delta", "text": SUMMARY},
+            "end_turn",
+        )
     else:
         block, ending = {"type": "tool_use", "id": "call_1", "name": "Bash", "input": {}}, "tool_use"
         piece = {"type": "input_json_delta", "partial_json": json.dumps({"command": FIX})}

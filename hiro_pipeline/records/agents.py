@@ -18,7 +18,10 @@ class Provider:
 
 
 ANTHROPIC = Provider(
-    "ANTHROPIC_API_KEY", "api.anthropic.com", "anthropic/|claude|sonnet|opus|haiku", "anthropic/claude-sonnet-4-5"
+    "ANTHROPIC_API_KEY",
+    "api.anthropic.com",
+    "anthropic/|claude|sonnet|opus|haiku",
+    "anthropic/claude-sonnet-4-5",
 )
 OPENAI = Provider("OPENAI_API_KEY", "api.openai.com", r"openai/|gpt-|o\d", "openai/gpt-5")
 _PROVIDERS = (

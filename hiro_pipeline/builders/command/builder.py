@@ -11,8 +11,6 @@ from hiro_pipeline.builders.command.folder import private_repository, scrub, sna
 from hiro_pipeline.builders.command.launch import Launch, ready_launch
 from hiro_pipeline.builders.command.outages import complaint_of
 from hiro_pipeline.builders.interface import Builder, BuildFolder
-from hiro_pipeline.builders.model.client import Client
-from hiro_pipeline.builders.model.server import api_key
 from hiro_pipeline.builders.prompts.context import PromptContext
 from hiro_pipeline.records.building import BuildTask, Exchange, Proposal
 from hiro_pipeline.records.errors import RetryLater
@@ -21,7 +19,6 @@ from hiro_pipeline.records.text import clip, name_some, one_line
 from hiro_pipeline.records.verdicts import Obstacle
 from hiro_pipeline.sandbox.children import Child
 from hiro_pipeline.sandbox.folders import Tree
-from hiro_pipeline.sandbox.levels import choose_level
 from hiro_pipeline.sandbox.sandbox import RunFolder
 
 _PROMPT_BYTES = 40_000

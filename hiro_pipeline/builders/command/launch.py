@@ -55,7 +55,9 @@ def ready_launch(policy: BuilderPolicy, root: Path) -> Launch:
 
 def _preset(agent: Agent, policy: BuilderPolicy) -> Launch:
     providers, keys = policy.providers, api_key(policy)
-    provider = next((one for one in providers if os.environ.get(one.key_variable)), next(iter(providers), None))
+    provider = next(
+        (one for one in providers if os.environ.get(one.key_variable)), next(iter(providers), None)
+    )
     if provider:
         key = next(iter(keys.values()), os.environ.get(provider.key_variable, "").strip())
         if not key and not policy.base_url:

@@ -8,8 +8,7 @@ import httpx
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from hiro_pipeline.builders.model.answers import last_answer
-from hiro_pipeline.builders.model.streams import LOOPING, is_looping
-from hiro_pipeline.builders.model.values import at
+from hiro_pipeline.builders.model.streams import LOOPING, at, is_looping
 
 _OVERFLOW = re.compile(
     r"context[ _](size|length|window)|maximum context|max_model_len|too many tokens|is too long",

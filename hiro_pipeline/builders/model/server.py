@@ -11,8 +11,7 @@ from ipaddress import ip_address
 import httpx
 from pydantic import JsonValue
 
-from hiro_pipeline.builders.model.streams import Stream
-from hiro_pipeline.builders.model.values import at, items
+from hiro_pipeline.builders.model.streams import Stream, at, items
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.policy import BuilderPolicy
 from hiro_pipeline.records.redaction import SHORTEST, Redaction

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from hiro_pipeline.builders.model.values import at, items
-
 LOOPING = "looping"
 """Our own `finish_reason`, for an answer that we stopped."""
 
@@ -91,3 +89,14 @@ def is_looping(text: str) -> bool:
         if len(tail) == length and tail[period:] == tail[:-period]:
             return True
     return False
+
+
+def at(value: JsonValue, *keys: str) -> JsonValue:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def items(value: JsonValue, key: str) -> list[JsonValue]:
+    found = at(value, key)
+    return found if isinstance(found, list) else []
