@@ -52,6 +52,7 @@ class Agent:
     with_base_url: Settings
     provider: Provider | None = None
     """None where it takes any provider's models, through LiteLLM."""
+    home_files: Mapping[str, str] = field(default_factory=dict)
 
     def providers(self, model: str | None, key_variable: str | None) -> tuple[Provider, ...]:
         """Those that it may talk to. Where there are two, the key that is set decides."""
@@ -118,6 +119,8 @@ AGENTS: dict[AgentName, Agent] = {
             {**_LITELLM, "BROWSER": "true"},
         ),
         _OPENAI_COMPATIBLE,
+        # With no list of its own here it would fetch one. This makes it use LiteLLM's.
+        home_files={".aider/caches/model_prices_and_context_window.json": '{"none": {}}'},
     ),
     "mini-swe-agent": Agent(
         "mini",

@@ -44,8 +44,24 @@ def delta(content: str, finish_reason: str | None = None) -> JsonValue:
     return {"choices": [{"delta": {"content": content}, "finish_reason": finish_reason}]}
 
 
-def _streamed(content: str) -> Events:
-    return Events([*map(delta, content.splitlines(keepends=True)), delta("", "stop"), b"data: [DONE]\n\n"])
+def _as_asked(request: Request, answer: str | Reply | Events) -> Reply | Events:
+    if not isinstance(answer, str):
+        return answer
+    if not request.get("stream"):
+        return completion(answer)
+    return Events([*map(delta, answer.splitlines(keepends=True)), delta("", "stop"), b"data: [DONE]\n\n"])
+
+
+def _on_the_wire(answer: Reply | Events) -> tuple[int, dict[str, str], Iterable[bytes]]:
+    if isinstance(answer, Events):
+        pieces = answer.pieces
+        chunks = (
+            one if isinstance(one, bytes) else f"data: {json.dumps(one)}\n\n".encode() for one in pieces
+        )
+        return 200, {"Content-Type": "text/event-stream"}, chunks
+    content = json.dumps(answer.body).encode()
+    usual = {"Content-Type": "application/json", "Content-Length": str(len(content))}
+    return answer.status, {**usual, **answer.headers}, [content]
 
 
 @contextmanager
@@ -68,39 +84,20 @@ def scripted_server(
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             requests.append(request)
             headers.append(dict(self.headers))
-            try:
-                answer = reply(request)
-            except ConnectionError:
-                return
-            if isinstance(answer, str):
-                answer = _streamed(answer) if request.get("stream") else completion(answer)
-            if isinstance(answer, Events):
-                self._stream(answer)
-            else:
-                self._send(answer)
+            with suppress(ConnectionError):
+                self._send(_as_asked(request, reply(request)))
 
         def log_message(self, format: str, *args: object) -> None:
             """Keep standard error for the pipeline's own messages."""
 
-        def _stream(self, events: Events) -> None:
+        def _send(self, answer: Reply | Events) -> None:
+            status, fields, chunks = _on_the_wire(answer)
             with suppress(ConnectionError):
-                self.send_response(200)
-                self.send_header("Content-Type", "text/event-stream")
-                self.end_headers()
-                for piece in events.pieces:
-                    self.wfile.write(
-                        piece if isinstance(piece, bytes) else f"data: {json.dumps(piece)}\n\n".encode()
-                    )
-
-        def _send(self, answer: Reply) -> None:
-            content = json.dumps(answer.body).encode()
-            usual = {"Content-Type": "application/json", "Content-Length": str(len(content))}
-            with suppress(ConnectionError):
-                self.send_response(answer.status)
-                for name, value in {**usual, **answer.headers}.items():
+                self.send_response(status)
+                for name, value in fields.items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(content)
+                self.wfile.writelines(chunks)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -65,7 +65,7 @@ class Attempt:
 
 
 def model_at(server, **settings):
-    return {"kind": "model", "base_url": server.base_url, "model": "small", **settings}
+    return {"kind": "model", "base_url": server.base_url, "model": "small", "search_first": False, **settings}
 
 
 def in_turn(*replies):

@@ -1,9 +1,13 @@
 import os
+import re
+import shlex
 
 import psutil
 import pytest
+from pydantic import ValidationError
 
 from hiro_pipeline.builders.interface import make_builder
+from hiro_pipeline.records.agents import AGENTS
 from hiro_pipeline.records.building import BuildTask
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.policy import BuilderPolicy
@@ -98,6 +102,118 @@ def test_an_agent_that_cannot_work_now_is_an_outage(tmp_path):
         make_builder(BuilderPolicy(kind="command", command=["no-such-agent"])).check(tmp_path)
     with pytest.raises(RetryLater, match="exited with 75: rate limited"):
         agent(tmp_path / "a", "echo rate limited; exit 75").propose()
+
+
+def saying(*lines):
+    return f"printf '%s\\n' {shlex.join(lines)}"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        saying("API Error: Request rejected (429) - wait a little") + "; exit 1",
+        saying("API Error: Connection dropped (ECONNRESET).") + "; exit 1",
+        saying("You've hit your limit, which resets at noon") + "; exit 1",
+        saying("ERROR: Reconnecting... 5/5", "ERROR: unexpected status 401 Unauthorized") + "; exit 1",
+        saying("InternalServerError: litellm.InternalServerError: Connection error.") + "; exit 1",
+        saying("litellm.RateLimitError: wait", "Some advice.", "An address", "Open it? y") + "; exit 0",
+        f"{FIX}; " + saying("ERROR: exceeded retry limit, last status: 429") + "; exit 1",
+    ],
+)
+def test_a_usage_limit_or_a_lost_connection_is_an_outage_however_the_agent_exits(tmp_path, script):
+    with pytest.raises(RetryLater, match="sh cannot use its model"):
+        agent(tmp_path, script).propose()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'grep "Error: 429" "$1"; exit 1',
+        saying("I found no fault in the rate limit."),
+        saying("Error: 429 was seen", "GIVE_UP: The rate limit is meant."),
+        saying("FAILED tests/test_a.py::test_rate_limit - ConnectionError") + "; exit 1",
+        saying(
+            "API Error: 429", *["It", "then", "recovered", "and", "went", "on", "for", "a", "good", "while"]
+        )
+        + "; exit 1",
+        saying("API Error: 400 The prompt is too long") + "; exit 1",
+    ],
+)
+def test_talk_of_limits_is_no_outage(tmp_path, script):
+    task = BuildTask(title="Too eager", body="Error: 429 comes before the rate limit is reached")
+    assert agent(tmp_path, script).propose(task).obstacle
+
+
+@pytest.fixture
+def preset(tmp_path, monkeypatch):
+    """Runs a stand-in under the agent's name, and gives the arguments and variables that it got."""
+    (folder := tmp_path / "bin").mkdir()
+    for one in AGENTS.values():
+        (folder / one.program).write_text("#!/bin/sh\nprintf '%s\\n' \"$@\"; env\n")
+        (folder / one.program).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "CODEX_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    return lambda **keys: Attempt(tmp_path, keys).propose().exchanges[0].answer.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "lines"),
+    [
+        ("claude", "ANTHROPIC_API_KEY", ["ANTHROPIC_BASE_URL={host}", "--model=small"]),
+        ("codex", "CODEX_API_KEY", ["model_providers.hiro.base_url={host}/v1", "--model=small"]),
+        ("aider", "OPENAI_API_KEY", ["OPENAI_API_BASE={host}/v1", "--model=openai/small"]),
+        ("mini-swe-agent", "OPENAI_API_KEY", ["OPENAI_API_BASE={host}/v1", "--model=openai/small"]),
+    ],
+)
+def test_a_preset_passes_the_server_the_model_and_the_key_as_its_agent_wants_them(
+    preset, monkeypatch, name, key, lines
+):
+    monkeypatch.setenv("MY_KEY", "not-a-real-key-0123")
+    with scripted_server(lambda request: "OK") as server:
+        got = preset(agent=name, base_url=server.base_url, model="small", api_key_env="MY_KEY")
+    wanted = [f"{key}=[MY_KEY]", *(line.format(host=server.base_url.removesuffix("/v1")) for line in lines)]
+    assert [line for line in wanted if line not in got] == []
+    assert [line for line in got if re.search(r"\{\w+\}", line)] == []
+
+
+def test_with_no_model_named_the_key_that_is_set_chooses_the_provider(preset, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key-0123")
+    assert {"--model=openai/gpt-5", "OPENAI_API_KEY=[OPENAI_API_KEY]"} <= set(preset(agent="aider"))
+
+
+def test_a_preset_says_which_key_it_lacks(preset):
+    with pytest.raises(RetryLater, match="export CODEX_API_KEY"):
+        preset(agent="codex")
+
+
+@pytest.mark.parametrize(
+    ("settings", "host"),
+    [
+        ({"agent": "claude"}, ("api.anthropic.com", 443)),
+        ({"agent": "codex", "model": "any"}, ("api.openai.com", 443)),
+        ({"agent": "aider", "model": "openrouter/some/model"}, ("openrouter.ai", 443)),
+        ({"agent": "claude", "base_url": "http://127.0.0.1:8080"}, ("127.0.0.1", 8080)),
+    ],
+)
+def test_a_preset_opens_only_the_host_of_its_model_and_can_be_stored(settings, host):
+    policy = BuilderPolicy(**settings)
+    assert (policy.kind, policy.reachable) == ("command", (host,))
+    assert BuilderPolicy.model_validate_json(policy.model_dump_json()) == policy
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"agent": "claude", "command": ["claude"]}, "drop them"),
+        ({"agent": "claude", "kind": "model"}, "drop them"),
+        ({"agent": "aider", "base_url": "http://127.0.0.1:8080/v1"}, "needs model"),
+        ({"agent": "aider", "model": "elsewhere/small"}, "provider is not known"),
+    ],
+)
+def test_a_preset_that_cannot_work_is_refused(settings, words):
+    with pytest.raises(ValidationError, match=words):
+        BuilderPolicy(**settings)
 
 
 @pytest.mark.parametrize("script", ["exit 1", f"{FIX}; exit 1"])

@@ -77,14 +77,43 @@ def test_a_good_answer_becomes_the_patch_and_the_exchange_is_kept(tmp_path):
     ],
 )
 def test_after_an_unusable_answer_the_fix_and_the_test_are_asked_for_apart(tmp_path, reply, obstacle):
-    with scripted_server(in_turn(reply, GOOD_ANSWER, write_answer("", FIX, TEST))) as server:
+    fix = "```python\ndef late_fee(days):\n    return 500 if days > 30 else 0\n```"
+    with scripted_server(in_turn(reply, fix, f"```python\n{TEST.text}\n```")) as server:
         attempt = Attempt(tmp_path, model_at(server))
         assert (attempt.propose(WORDS_ONLY).obstacle, attempt.changed) == (obstacle, {})
-        assert attempt.propose(WORDS_ONLY).summary == "Day 30 is still on time."
+        assert attempt.propose(WORDS_ONLY).summary == WORDS_ONLY.title
+    _, for_fix, for_test = prompts(server)
+    assert "@@@" not in for_fix + for_test
+    assert ["test_a_prompt_payment_is_free" in prompt for prompt in (for_fix, for_test)] == [False, True]
+    assert "days > 30" in attempt.changed["shop/fees.py"]
+    assert attempt.changed["tests/test_fees.py"].endswith(f"== 0\n\n\n{TEST.text}\n")
+
+
+def test_with_no_function_to_ask_about_the_format_is_asked_for_again_but_the_fix_alone(tmp_path):
+    files = {"shop/fees.py": "LATE_FEE_DAY = 29\n"}
+    fix = Edit(Operation.MODIFY, "shop/fees.py", "30", "29")
+    with scripted_server(in_turn("Hmm.", write_answer("", fix), "")) as server:
+        attempt = Attempt(tmp_path, model_at(server), files)
+        attempt.propose(WORDS_ONLY)
+        attempt.propose(WORDS_ONLY)
     _, for_fix, for_test = prompts(server)
     assert "you will be asked for the test next" in for_fix
-    assert "+    return 500 if days > 30 else 0" in for_test
-    assert set(attempt.changed) == {"shop/fees.py", "tests/test_fees.py"}
+    assert "+LATE_FEE_DAY = 30" in for_test
+
+
+def test_the_search_goes_first_and_the_model_gets_what_it_cannot_fix(tmp_path):
+    def incident(expected):
+        case = Case(call="shop.fees:late_fee", args=[30], expect={"equals": expected})
+        return BuildTask(title="Day 30", replay=[case])
+
+    with scripted_server(in_turn(GOOD_ANSWER, GOOD_ANSWER)) as server:
+        easy, hard = (Attempt(tmp_path / name, model_at(server, search_first=True)) for name in "ab")
+        assert (easy.propose(incident(0)).obstacle, server.requests) == (None, [])
+        assert list(easy.changed) == ["shop/fees.py"]
+        # The gates stopped the search's edit, or there would be no second try.
+        assert easy.propose(incident(0)).exchanges
+        proposal = hard.propose(incident("a letter"))
+    assert (proposal.summary, bool(proposal.searched)) == ("Day 30 is still on time.", True)
 
 
 def test_a_fix_outlives_one_unusable_answer_about_its_test(tmp_path):
@@ -120,9 +149,16 @@ def test_one_stale_edit_undoes_all_and_the_next_prompt_quotes_the_nearest_text(t
         attempt = Attempt(tmp_path, model_at(server))
         assert (attempt.propose().obstacle, attempt.changed) == (Obstacle.STALE_ANCHOR, {})
         attempt.propose()
+    assert "at line 2, is:\n    return weekly_sales * 2" in prompts(server)[1]
+
+
+def test_the_prompt_after_a_failed_edit_starts_as_the_first_did_for_the_servers_cache(tmp_path):
+    with scripted_server(in_turn(GOOD_ANSWER, GOOD_ANSWER)) as server:
+        attempt = Attempt(tmp_path, model_at(server))
+        attempt.propose()
+        attempt.propose()
     first, second = prompts(server)
-    assert "at line 2, is:\n    return weekly_sales * 2" in second
-    assert second.startswith(first.partition("# Your last answer")[0].partition("# Task")[0].strip())
+    assert second.startswith(first.partition("# Task")[0].strip())
 
 
 def test_the_model_can_ask_for_code_but_not_for_ever(tmp_path):
@@ -164,7 +200,7 @@ def test_however_much_there_is_to_say_the_prompt_leaves_room_for_an_answer(tmp_p
     prompt = prompt_for(tmp_path, task, files, {"context_tokens": window})
     assert len(prompt.encode()) / 3.3 < window * 0.7
     assert "return 500 if days >= 30 else 0" in prompt
-    assert prompt.endswith("Answer in the @@@ format.")
+    assert prompt.splitlines()[-1].startswith("Answer in the @@@ format.")
 
 
 def test_the_prompt_holds_the_notes_the_reflection_and_the_strategy(tmp_path):

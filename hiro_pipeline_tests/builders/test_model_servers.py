@@ -1,8 +1,10 @@
 """The dialects of llama.cpp, Ollama, vLLM, LM Studio and OpenAI."""
 
+import json
 import socket
 import threading
 from contextlib import suppress
+from itertools import chain, repeat
 
 import pytest
 from pydantic import ValidationError
@@ -13,7 +15,7 @@ from hiro_pipeline.builders.model.client import GREETING, Client
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.policy import BuilderPolicy
 from hiro_pipeline.records.verdicts import Obstacle
-from hiro_pipeline.selftest.scripted_server import Reply, completion, scripted_server
+from hiro_pipeline.selftest.scripted_server import Events, Reply, completion, delta, scripted_server
 from hiro_pipeline_tests.builders.attempts import FIX, GOOD_ANSWER, TEST, in_turn, model_at, prompt_of
 
 LONG_PROMPT = "word " * 3400
@@ -56,8 +58,13 @@ def saying(finish_reason="stop", **message):
                 "models": [{"key": "small", "loaded_instances": [{"config": {"context_length": 6000}}]}]
             }
         },
+        {"/v1/models": {"data": [{"id": "small", "context_length": 6000}]}},
+        {
+            "/props": {"role": "router", "default_generation_settings": {"n_ctx": 0}},
+            "/props?model=small": {"default_generation_settings": {"n_ctx": 6000}},
+        },
     ],
-    ids=["llama.cpp", "Ollama", "vLLM", "LM Studio"],
+    ids=["llama.cpp", "Ollama", "vLLM", "LM Studio", "OpenRouter", "llama.cpp as a router"],
 )
 def test_the_server_is_asked_for_its_context_and_a_setting_can_only_lower_it(pages):
     with scripted_server(in_turn(), pages) as server:
@@ -170,7 +177,7 @@ def test_a_request_holds_nothing_that_the_user_did_not_ask_for():
         client_of(server).ask("Fix it.")
         client_of(server, body={"chat_template_kwargs": {"enable_thinking": False}}).ask("Fix it.")
     plain, extended = server.requests
-    assert set(plain) == {"model", "messages", "max_tokens"}
+    assert set(plain) == {"model", "messages", "max_tokens", "stream", "stream_options"}
     assert extended == {**plain, "chat_template_kwargs": {"enable_thinking": False}}
 
 
@@ -204,7 +211,7 @@ def test_an_edit_may_quote_a_thinking_tag(code):
 @pytest.mark.parametrize("content", [None, "", "@@@ modify shop/fees.py", f"{GOOD_ANSWER}\n@@@ app"])
 def test_an_answer_that_was_cut_off_leaves_more_room_for_the_next(content):
     with scripted_server(in_turn(saying("length", content=content, reasoning="Let me see"))) as server:
-        client = client_of(server)
+        client = client_of(server, context_tokens=8192)
         room = client.window.prompt_bytes
         assert obstacle_to(client) is Obstacle.CUT_OFF
     assert client.window.prompt_bytes < room
@@ -241,6 +248,9 @@ def test_an_answer_that_loops_until_it_is_cut_off_is_still_used():
             "waiting will not clear",
         ),
         (Reply(401, {"error": "bad key"}), "api_key_env"),
+        (Reply(200, {"error": {"code": 429, "message": "The provider is full"}}), "busy"),
+        (Events([delta("@@@"), {"error": {"code": 502, "message": "The provider left"}}]), "busy"),
+        (Events([delta("@@@ summary Half")]), "dropped the connection"),
         (Reply(404, {"error": "model 'small' not found"}), "builder.model"),
     ],
 )
@@ -248,6 +258,80 @@ def test_a_server_that_cannot_serve_is_an_outage_with_its_remedy(reply, words):
     with scripted_server(lambda request: reply) as server, pytest.raises(RetryLater, match=words):
         client_of(server).ask("Fix it.")
     assert len(server.requests) == 1
+
+
+def test_a_stream_is_put_together_wherever_its_pieces_end():
+    events = [
+        {"choices": [{"delta": {"reasoning": "draft"}}]},
+        *map(delta, ["caf", "é \ud83d", "\ude00"]),
+        delta("", "stop"),
+        {"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 50}},
+    ]
+    wire = ": waiting\r\n\r\n" + "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events)
+    with scripted_server(in_turn(Events(bytes([byte]) for byte in wire.encode()))) as server:
+        client = client_of(server)
+        assert client.ask("Fix it.") == "café 😀"
+    [exchange] = client.exchanges
+    assert ("draft" in exchange.answer, exchange.prompt_tokens, exchange.answer_tokens) == (True, 7, 43)
+
+
+def test_an_endless_answer_is_stopped_and_its_complete_edits_are_used():
+    def endless(start, refrain):
+        return Events(map(delta, chain([start], repeat(refrain))))
+
+    replies = endless(GOOD_ANSWER, "\nThat is the fix."), endless("@@@ append a.py", "\nx = 1")
+    with scripted_server(in_turn(*replies)) as server:
+        client = client_of(server, context_tokens=8192)
+        room = client.window.prompt_bytes
+        assert parse_answer(client.ask("Fix it.")).edits == (FIX,)
+        assert obstacle_to(client) is Obstacle.CUT_OFF
+    assert max(len(exchange.answer) for exchange in client.exchanges) < 1500
+    assert client.window.prompt_bytes == room
+
+
+def test_a_long_table_is_no_loop_and_its_progress_is_shown(monkeypatch):
+    monkeypatch.setattr("hiro_pipeline.builders.model.client._PROGRESS_SECONDS", 0)
+    table = "".join(f"    ({number}, 'the same words as in every other row'),\n" for number in range(200))
+    with scripted_server(in_turn(Events([*map(delta, table.splitlines(True)), delta("", "stop")]))) as server:
+        client, said = client_of(server), []
+        client.say = said.append
+        assert client.ask("Fix it.") == table
+    assert f"has written {len(table):,} characters" in said[-1]
+
+
+@pytest.mark.parametrize(("refused", "sent"), [("stream_options", {"stream"}), ("stream", set())])
+def test_a_server_that_cannot_stream_is_asked_without(refused, sent):
+    error = Reply(400, {"error": {"message": "That is not supported.", "param": refused}})
+    with scripted_server(lambda request: error if refused in request else "Done.") as server:
+        assert client_of(server).ask("Fix it.") == "Done."
+    assert set(server.requests[-1]) - {"model", "messages", "max_tokens"} == sent
+
+
+def test_a_hosted_model_has_room_to_think_up_to_its_own_limit():
+    def older(request):
+        message = "max_tokens is too large: 32768. This model supports at most 16384 completion tokens."
+        return Reply(400, {"error": {"message": message}}) if request["max_tokens"] > 16_384 else "Done."
+
+    with scripted_server(older) as server:
+        client = client_of(server)
+        assert [client.ask(LONG_PROMPT), client.ask(LONG_PROMPT)] == ["Done.", "Done."]
+    assert [request["max_tokens"] for request in server.requests] == [32_768, 16_384, 16_384]
+
+
+def test_an_overflow_can_show_that_the_window_is_larger_than_was_assumed():
+    overflow = Reply(400, {"error": "This model's maximum context length is 16000 tokens."})
+    with scripted_server(in_turn(overflow, "Done.")) as server:
+        first, later = client_of(server), client_of(server)
+        obstacle_to(first)
+        later.window.recall(first.window.fit)
+        later.ask("Fix it.")
+    assert 15_000 < server.requests[-1]["max_tokens"] < later.window.tokens == 16_000
+
+
+def test_a_delay_that_is_given_in_the_body_is_waited_out():
+    busy = Reply(429, [{"error": {"code": 429, "details": [{"retryDelay": "0s"}]}}])
+    with scripted_server(in_turn(busy, "Done.")) as server:
+        assert client_of(server).ask("Fix it.") == "Done."
 
 
 def test_a_short_retry_after_is_waited_out_but_not_for_ever():
@@ -274,7 +358,9 @@ def test_a_short_retry_after_is_waited_out_but_not_for_ever():
 )
 def test_a_refusal_costs_a_try_only_if_the_server_answers_something_else(reply):
     with scripted_server(in_turn(reply)) as server:
-        assert obstacle_to(client_of(server)) is Obstacle.BUILDER_FAILED
+        client = client_of(server)
+        assert obstacle_to(client) is Obstacle.BUILDER_FAILED
+    assert client.window.tokens == 8192
     with (
         scripted_server(lambda request: reply) as server,
         pytest.raises(RetryLater, match="fails every request"),

@@ -26,6 +26,7 @@ BUILDER = {
     "base_url": URL,
     "model": os.environ.get("HIRO_TEST_MODEL", "smollm2"),
     "tries": 2,
+    "search_first": False,
     "answer_tokens": 48,
 }
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not URL, reason="HIRO_TEST_MODEL_URL is not set")]

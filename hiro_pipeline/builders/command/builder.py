@@ -76,6 +76,9 @@ class CommandBuilder(Builder):
 
     def _run(self, launch: Launch, prompt: str, run_folder: RunFolder) -> Child:
         (run_folder.folder / "prompt.md").write_text(prompt, encoding="utf-8")
+        for path, text in launch.home_files.items():
+            (run_folder.folder / "home" / path).parent.mkdir(parents=True, exist_ok=True)
+            (run_folder.folder / "home" / path).write_text(text, encoding="utf-8")
         file, home = (str(run_folder.seen_as / name) for name in ("prompt.md", "home"))
         launch = launch.filled(prompt=prompt.replace("\0", ""), prompt_file=file, home=home)
         # Agents wrap what they print at 80 columns, which would cut their summary short.

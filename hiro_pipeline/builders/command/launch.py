@@ -5,7 +5,7 @@ import re
 import shutil
 import socket
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hiro_pipeline.builders.model.client import Client
@@ -25,6 +25,7 @@ class Launch:
     command: tuple[str, ...]
     variables: Mapping[str, str]
     keys: Mapping[str, str]
+    home_files: Mapping[str, str] = field(default_factory=dict)
 
     def filled(self, **values: str) -> "Launch":
         """In one pass, so that a value which holds a name in braces stays as it is."""
@@ -73,7 +74,7 @@ def _preset(agent: Agent, policy: BuilderPolicy) -> Launch:
     address = (policy.base_url or "").rstrip("/")
     # Anthropic's clients add the version themselves.
     address = address.removesuffix("/v1") if agent.provider is ANTHROPIC else address
-    return Launch(tuple(arguments), variables, keys).filled(base_url=address)
+    return Launch(tuple(arguments), variables, keys, agent.home_files).filled(base_url=address)
 
 
 def _ensure_listening(policy: BuilderPolicy) -> None:

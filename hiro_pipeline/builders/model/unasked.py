@@ -23,7 +23,7 @@ from hiro_pipeline.builders.edits.source import Source, indentation, shifted
 from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.builders.model.hunks import Hunk, before_and_after, diffs_in, replacements_in
 from hiro_pipeline.builders.model.markdown import CodeBlock, code_blocks, paths_in, trimmed
-from hiro_pipeline.records.syntax import Definition, Function, is_inert, module_of, parse
+from hiro_pipeline.records.syntax import Definition, Function, bound_name, is_inert, module_of
 from hiro_pipeline.records.text import name_some
 from hiro_pipeline.records.verdicts import Obstacle
 from hiro_pipeline.sandbox.folders import files_in
@@ -39,8 +39,8 @@ class Placer:
 
     draft: EditedFiles
     index: Index
-    shown: Sequence[Passage] = ()
-    """What the prompt showed, which settles a name that several files define."""
+    shown: Sequence[Passage]
+    """What the prompt showed. Code that names no file is a new version of some of it."""
     test_file: str | None = None
     """Where a new test goes if the answer does not say. With none, such a test is dropped."""
 
@@ -83,16 +83,15 @@ class Placer:
 
     def _block(self, block: CodeBlock) -> list[Edit] | None:
         lines, names = trimmed(list(block.lines)), paths_in(block.label)
-        path = next(filter(None, map(self._existing, reversed(names))), None)
         is_python = block.language in _PYTHON or block.language.endswith(".py")
+        names = [name for name in names if name.endswith(".py") or not (is_python and block.language)]
+        path = next(filter(None, map(self._existing, reversed(names))), None)
         if path and not path.endswith(".py"):
-            return None if is_python and block.language else self._whole_text(path, lines)
-        lines = shifted(lines, indentation(lines), "")
-        if not is_python or not (module := parse("\n".join(lines))) or not module.body:
+            return self._whole_text(path, lines)
+        if not is_python or not (written := _statements(lines)):
             return None
-        written = [Statement(node, lines) for node in module.body]
         source = self.draft.source(path) if path else None
-        if path and source and _changes_loose_code(module, module_of(source.text)):
+        if path and source and _cannot_be_merged([one.node for one in written], module_of(source.text).body):
             refuse_elisions(lines, source.lines)
             return [Edit(Operation.MODIFY, path, "\n".join(lines), source.text)]
         new_file = next((name for name in names if name.endswith(".py") and not path), None)
@@ -120,6 +119,8 @@ class Placer:
         """Its file, and the class that it goes in."""
         is_test = _is_a_definition(written) and written.name.lower().startswith("test")
         homes = self._homes(written, path or (self.test_file if is_test else None))
+        # The line above a block may name a file for some other reason.
+        homes = homes or (self._homes(written, None) if _is_a_definition(written) and not is_test else homes)
         if len(homes) > 1:
             places = name_some(sorted(f"{file}::{owner}".removesuffix("::") for file, owner in homes))
             raise Unusable(
@@ -139,7 +140,9 @@ class Placer:
     def _homes(self, written: Statement, path: str | None) -> set[tuple[str, str]]:
         among = (*self.index.code, *self.index.tests) if path or _is_a_definition(written) else self.shown
         found = [one for one in among if written.name and one.short_name == written.name]
-        found = [one for one in found if path in (None, one.path)]
+        # A namesake in a file that the model has not seen is chance.
+        files = {path} if path else {one.path for one in self.shown}
+        found = [one for one in found if one.path in files]
         is_method = _is_a_method(written.node)
         # Only a static method is in a class with no sign of it.
         found = [one for one in found if bool(one.owner) == is_method or (one.owner and one in self.shown)]
@@ -182,19 +185,36 @@ def _is_a_method(node: ast.stmt) -> bool:
     return isinstance(node, Function) and [first.arg for first in node.args.args[:1]] in (["self"], ["cls"])
 
 
-def _changes_loose_code(new: ast.Module, old: ast.Module) -> bool:
-    """Whether it is the whole file, with a change to code that has no name by which to merge it."""
-    loose = [list(_loose(module)) for module in (old, new)]
-    is_whole = set(map(name_of, old.body)) - {""} <= set(map(name_of, new.body))
-    return is_whole and len(loose[1]) >= len(loose[0]) > 0 and loose[0] != loose[1]
+def _statements(lines: list[str]) -> list[Statement]:
+    if not indentation(lines):
+        return [Statement(node, lines) for node in module_of("\n".join(lines)).body]
+    # Methods keep their margin: moving them would change the strings that run over several lines.
+    rows = ["class _:", *lines]
+    match module_of("\n".join(rows)).body:
+        case [ast.ClassDef(body=body)] if any(map(_is_a_method, body)):
+            return [Statement(node, rows) for node in body]
+    flush = shifted(lines, indentation(lines), "")
+    return _statements(flush)
 
 
-def _loose(module: ast.Module) -> Iterator[str]:
-    return (
-        meaning_of(one)
-        for one in module.body
-        if not (name_of(one) or is_inert(one) or isinstance(one, Import))
-    )
+def _cannot_be_merged(new: Sequence[ast.stmt], old: Sequence[ast.stmt]) -> bool:
+    """Whether it is the whole file, with a change to code that has no name of its own to be found by."""
+    was, now = list(_loose(old)), list(_loose(new))
+    is_whole = set(map(name_of, old)) - {""} <= set(map(name_of, new)) and len(now) >= len(was)
+    before, after = _origins(old), _origins(new)
+    imports_elsewhere = any(before.get(name, origin) != origin for name, origin in after.items())
+    return is_whole and before.keys() <= after.keys() and (imports_elsewhere or (bool(was) and was != now))
+
+
+def _loose(body: Sequence[ast.stmt]) -> Iterator[str]:
+    return (meaning_of(one) for one in body if not (name_of(one) or is_inert(one) or isinstance(one, Import)))
+
+
+def _origins(body: Sequence[ast.stmt]) -> dict[str, tuple[str | None, str]]:
+    imports = [node for node in body if isinstance(node, Import)]
+    return {
+        bound_name(one): (getattr(node, "module", None), one.name) for node in imports for one in node.names
+    }
 
 
 def _settled(edits: list[Edit]) -> list[Edit]:
