@@ -35,11 +35,12 @@ _TEMPLATE = """\
 # held_out = "../held_out.jsonl"
 
 [builder]
-# "templates" searches small edits, and needs no model. The others are "model" and "command".
-kind = "templates"
+# By default a built-in search tries small edits. Name a coding agent, and export its key:
+# agent = "claude"
+# Or name a model:
+# kind = "model"
 # base_url = "http://127.0.0.1:8080/v1"
 # model = "qwen3-coder"
-# command = ["aider", "--message-file", "{{prompt_file}}", "--yes-always"]
 # Runs on the files that a builder changed.
 {format}
 

@@ -95,8 +95,10 @@ class BuilderPolicy(Confinement):
     """No limit: Node reserves far more than it uses."""
     output_mb: ClassVar[int] = 1024
 
-    kind: Literal["templates", "model", "command"] = "templates"
     agent: AgentName | None = None
+    kind: Literal["templates", "model", "command"] = Field(
+        default_factory=lambda fields: "command" if fields.get("agent") else "templates"
+    )
     base_url: str | None = None
     model: str | None = None
     api_key_env: str | None = None
@@ -126,11 +128,6 @@ class BuilderPolicy(Confinement):
         if self.base_url:
             return (AGENTS[self.agent].provider or OPENAI,)
         return AGENTS[self.agent].providers(self.model, self.api_key_env)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _an_agent_is_a_command(cls, fields: object) -> object:
-        return {"kind": "command", **fields} if isinstance(fields, dict) and fields.get("agent") else fields
 
     @field_validator("base_url")
     @classmethod

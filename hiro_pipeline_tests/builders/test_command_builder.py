@@ -7,6 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from hiro_pipeline.builders.interface import make_builder
+from hiro_pipeline.inputs.policy_file import parse_policy
 from hiro_pipeline.records.agents import AGENTS
 from hiro_pipeline.records.building import BuildTask
 from hiro_pipeline.records.errors import RetryLater
@@ -14,6 +15,7 @@ from hiro_pipeline.records.policy import BuilderPolicy
 from hiro_pipeline.records.verdicts import Obstacle
 from hiro_pipeline.selftest.scripted_server import Reply, scripted_server
 from hiro_pipeline_tests.builders.attempts import REPORT, SHOP, Attempt
+from hiro_pipeline_tests.targets import policy_text
 
 FIX = "sed 's/>=/>/' shop/fees.py > fixed && mv fixed shop/fees.py"
 
@@ -197,7 +199,9 @@ def test_a_preset_says_which_key_it_lacks(preset):
     ],
 )
 def test_a_preset_opens_only_the_host_of_its_model_and_can_be_stored(settings, host):
-    policy = BuilderPolicy(**settings)
+    policy = parse_policy(
+        policy_text(builder={**settings, "isolation": "auto", "mounts": ["/opt"]}).encode()
+    ).builder
     assert (policy.kind, policy.reachable) == ("command", (host,))
     assert BuilderPolicy.model_validate_json(policy.model_dump_json()) == policy
 

@@ -32,7 +32,10 @@ def test_every_key_of_the_policy_is_documented_with_its_default(section):
 
     assert documented.keys() == fields.keys()
     for key, field in fields.items():
-        if not field.is_required() and (default := field.get_default(call_default_factory=True)) is not None:
+        if (
+            not field.is_required()
+            and (default := field.get_default(call_default_factory=True, validated_data={})) is not None
+        ):
             stated = tomllib.loads(f"value = {documented[key].strip(' `')}")["value"]
             assert stated == (list(default) if isinstance(default, tuple) else default), key
 

@@ -34,7 +34,13 @@ def model_that_needs_advice(advice):
 
 def open_a_repair(make_target, server):
     target = make_target(
-        builder={"kind": "model", "base_url": server.base_url, "model": "m", "context_tokens": 16384}
+        builder={
+            "kind": "model",
+            "base_url": server.base_url,
+            "model": "m",
+            "context_tokens": 16384,
+            "search_first": False,
+        }
     )
     for name in ("first", "second"):
         target.submit(id=name, title=f"The {name} complaint")
@@ -76,7 +82,13 @@ def test_a_hopeless_lineage_spends_its_budget_and_the_next_idea_lands(make_targe
 
 def test_a_blocked_idea_returns_once_for_each_new_builder(make_target):
     with model_that_needs_advice([]) as server:
-        builder = {"kind": "model", "base_url": server.base_url, "model": "m", "context_tokens": 16384}
+        builder = {
+            "kind": "model",
+            "base_url": server.base_url,
+            "model": "m",
+            "context_tokens": 16384,
+            "search_first": False,
+        }
         target = make_target(builder=builder)
         target.submit(id="vague", title="Something is off")
         target.drive()
