@@ -31,6 +31,7 @@ FILES = {
 }
 SECTIONS = {
     "target": {"editable": ["shop.py"], "python": sys.executable},
+    "evidence": {"variations": 0},
     "canary": {"minutes": [0]},
     "promotion": {"mode": "auto"},
     "supervisor": {"cooldown_minutes": 0},

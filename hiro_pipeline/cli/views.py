@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hiro_pipeline.records.text import clip, count, duration, printable
-from hiro_pipeline.records.verdicts import GateResult, Outcome
+from hiro_pipeline.records.verdicts import GateResult, Outcome, differences_in
 from hiro_pipeline.records.wording import plain, spaced
 
 if TYPE_CHECKING:
@@ -54,8 +54,12 @@ def show_gates(gates: Sequence[GateResult]) -> None:
     if answered := [gate for gate in gates if gate.outcome is not Outcome.NOT_CONFIGURED]:
         show_rows((spaced(gate.name), gate.label, gate.reason) for gate in answered)
     for gate in gates:
-        if gate.detail and not gate.clear:
-            _quote(gate.detail)
+        if gate.shown_detail:
+            _quote(gate.shown_detail)
+    for number, difference in enumerate(differences_in(gates), 1):
+        _heading(f"\n# Difference {number}{' (held)' * difference.holds}")
+        # Neither indented nor folded, so that it can be pasted.
+        _print(Text(printable(difference.as_code())), soft_wrap=True)
 
 
 def show_lines(lines: Sequence["IdeaSummary"]) -> None:

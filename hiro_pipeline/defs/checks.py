@@ -10,7 +10,7 @@ import dagster as dg
 
 from hiro_pipeline.gates.registry import GateStage, gates_in
 from hiro_pipeline.lifecycle.steps import ATTEMPT_STAGES, Stage, Step
-from hiro_pipeline.records.markup import escaped, fenced
+from hiro_pipeline.records.markup import difference_list, escaped, fenced
 from hiro_pipeline.records.packets import DRILL_CHECKS, TARGET_CHECKS, Qualification
 from hiro_pipeline.records.text import count, printable
 from hiro_pipeline.records.verdicts import GateResult, Outcome
@@ -69,6 +69,7 @@ def gate_checks(stage: Stage, gates: Iterable[GateResult]) -> Iterator[dg.AssetC
     for gate in {gate.name: gate for gate in gates if gate.name in _gates_at(stage)}.values():
         if gate.outcome is not Outcome.NOT_CONFIGURED:
             numbers = {"measured": gate.measured, "limit": gate.limit}
+            listed = difference_list(gate.differences)
             result = _result(gate.name, gate.clear, gate.reason)
             yield result.with_metadata(
                 {
@@ -76,6 +77,7 @@ def gate_checks(stage: Stage, gates: Iterable[GateResult]) -> Iterator[dg.AssetC
                     "outcome": str(gate.label),
                     **{name: float(number) for name, number in numbers.items() if number is not None},
                     **({"detail": dg.MetadataValue.md(fenced(gate.detail))} if gate.detail else {}),
+                    **({"differences": dg.MetadataValue.md(listed)} if listed else {}),
                 }
             )
 

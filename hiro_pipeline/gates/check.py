@@ -15,7 +15,14 @@ from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Construction, Origin
 from hiro_pipeline.records.text import clip, printable
-from hiro_pipeline.records.verdicts import PATCH_APPLIES, PATCH_PROPOSED, Evaluation, Judgement, all_clear
+from hiro_pipeline.records.verdicts import (
+    PATCH_APPLIES,
+    PATCH_PROPOSED,
+    Evaluation,
+    Judgement,
+    all_clear,
+    differences_in,
+)
 
 
 def check(workspace: Workspace, idea: Idea, subject: bytes | str) -> Ruling:
@@ -49,6 +56,7 @@ def check(workspace: Workspace, idea: Idea, subject: bytes | str) -> Ruling:
         base_commit=workspace.head,
         obstacle=failure and failure.obstacle,
         gates=gates,
+        differences=differences_in(gates),
         contrast=made.proof.contrast,
         contract=made.proof.contract,
         changed_files=made.changed_files,

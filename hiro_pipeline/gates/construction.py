@@ -1,7 +1,7 @@
 """From a patch or an edited folder to a construction: the tree, and its answers at the gates."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hiro_pipeline.gates.context import GateContext
@@ -9,6 +9,8 @@ from hiro_pipeline.gates.stages import prove
 from hiro_pipeline.gates.statements import edit_digest
 from hiro_pipeline.git.trees import changes_between, draft
 from hiro_pipeline.project import Workspace
+from hiro_pipeline.records.building import Proposal
+from hiro_pipeline.records.cases import Call
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange, Role
 from hiro_pipeline.records.packets import Construction, Origin
@@ -24,6 +26,12 @@ class Prover:
     workspace: Workspace
     idea: Idea
     repair: bool = False
+    proposed: tuple[Call, ...] = ()
+
+    def trying(self, proposals: Iterable[Proposal]) -> "Prover":
+        """An input stays once it is proposed, or a builder could clear a hold by leaving it out."""
+        inputs = {call.digest(): call for proposal in proposals for call in proposal.inputs}
+        return replace(self, proposed=(*self.proposed, *inputs.values()))
 
     def refusal(self, origin: Origin, gate: GateResult) -> Construction:
         return Construction(origin=origin, base_commit=self.workspace.head, gates=(gate,))
@@ -57,7 +65,11 @@ class Prover:
                 origin, Judgement.failed(REPEAT).named(PATCH_PROPOSED), repository.diff(workspace.head, tree)
             )
             return repeat.model_copy(update={"meaning": meaning})
-        proven = prove(GateContext(workspace, self.idea, changes, repair=self.repair, built=built))
+        proven = prove(
+            GateContext(
+                workspace, self.idea, changes, repair=self.repair, built=built, proposed=self.proposed
+            )
+        )
         if (last := proven.proof.gates[-1]).name == PRIVACY:
             return self._unkept(origin, last, repository.diff(workspace.head, tree))
         with draft(repository, workspace.head) as index:

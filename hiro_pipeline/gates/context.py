@@ -1,12 +1,12 @@
 """What a gate is given: one patch, for one idea, on one revision."""
 
-from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar, cast
 
 from hiro_pipeline.gates.versions import Versions
 from hiro_pipeline.project import Workspace
-from hiro_pipeline.records.cases import Suites
+from hiro_pipeline.records.cases import Call, Suites
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange, Role
 from hiro_pipeline.records.policy import Policy
@@ -24,6 +24,8 @@ class GateContext:
     repair: bool = False
     built: bool = False
     """A builder has just written the changes, so they may be formatted."""
+    proposed: Sequence[Call] = ()
+    """Inputs that a model wants tried on the base and on the patch."""
     reached: Collection[str] = ()
     """From construction: what the contract ran of the changed files."""
     excused: tuple[str, ...] = ()

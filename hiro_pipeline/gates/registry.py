@@ -22,6 +22,7 @@ from hiro_pipeline.gates import (
 )
 from hiro_pipeline.gates.cases import gates as cases
 from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.differences import gate as differences
 from hiro_pipeline.gates.generality import gate as generality
 from hiro_pipeline.gates.promises import gate as promises
 from hiro_pipeline.gates.replay import gate as replay
@@ -137,6 +138,8 @@ GATES = (
     Gate("generality", CONSTRUCTION, REFUSE, generality.collect,
          "No new branch singles out an example to give its answer",
          obstacle=Obstacle.HOLLOW_PROOF, blames_edit=True, optional=True),
+    Gate("differences", CONSTRUCTION, HOLD, differences.collect,
+         "No input near those of the tests newly crashes or hangs, and no public signature is broken"),
 
     Gate("commands", EVALUATION, REFUSE, commands.collect,
          "Each linter or type checker that passes on the base passes with the patch",

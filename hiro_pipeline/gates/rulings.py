@@ -12,6 +12,7 @@ from hiro_pipeline.records.record import Record, sha256
 from hiro_pipeline.records.runs import Isolation
 from hiro_pipeline.records.verdicts import (
     PATCH_PROPOSED,
+    BehaviourChange,
     Category,
     Contrast,
     GateResult,
@@ -89,6 +90,7 @@ class Ruling(Record):
     base_commit: str
     obstacle: Obstacle | None = None
     gates: tuple[GateResult, ...] = ()
+    differences: tuple[BehaviourChange, ...] = ()
     contrast: Contrast | None = None
     contract: tuple[str, ...] = ()
     changed_files: tuple[str, ...] = ()
@@ -119,7 +121,7 @@ def reason_for(gates: tuple[GateResult, ...]) -> str:
 
 def redacted(gates: Iterable[GateResult], *, private: bool) -> tuple[GateResult, ...]:
     return tuple(
-        gate.model_copy(update={"reason": WITHHELD, "detail": ""})
+        gate.model_copy(update={"reason": WITHHELD, "detail": "", "differences": ()})
         if private and gate_named(gate.name).sees_private_cases
         else gate
         for gate in gates
@@ -129,7 +131,7 @@ def redacted(gates: Iterable[GateResult], *, private: bool) -> tuple[GateResult,
 def redacted_try(made: Try) -> Try:
     blank = {"prompt": WITHHELD, "answer": WITHHELD}
     exchanges = tuple(exchange.model_copy(update=blank) for exchange in made.proposal.exchanges)
-    proposal = made.proposal.model_copy(update={"summary": WITHHELD, "exchanges": exchanges})
+    proposal = made.proposal.model_copy(update={"summary": WITHHELD, "exchanges": exchanges, "inputs": ()})
     return made.model_copy(
         update={"proposal": proposal, "diff": "", "gates": redacted(made.gates, private=True)}
     )

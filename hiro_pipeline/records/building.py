@@ -2,7 +2,7 @@
 
 from enum import StrEnum, auto
 
-from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.cases import Call, Case
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import Category, GateResult, Obstacle
 
@@ -45,6 +45,8 @@ class Proposal(Record):
     fit: Fit | None = None
     searched: str | None = None
     """A digest of the inputs that the built-in search has no more to say about."""
+    inputs: tuple[Call, ...] = ()
+    """To be run on the base and on the patch. They can raise a hold, and never clear one."""
 
     @property
     def tokens(self) -> int:

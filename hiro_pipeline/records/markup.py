@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from hiro_pipeline.records.text import clip, one_line, printable
-from hiro_pipeline.records.verdicts import GateResult, Outcome
+from hiro_pipeline.records.verdicts import BehaviourChange, GateResult, Outcome, differences_in
 
 _DIFF_CHARACTERS = 50_000
 _MARKS: dict[str, str] = {Outcome.PASS: "✅", Outcome.FAIL: "❌", Outcome.NOT_CONFIGURED: "⚪"}
@@ -71,13 +71,22 @@ def gate_table(gates: Iterable[GateResult]) -> str:
     return "\n".join(["| Gate | Outcome | Reason |", "|---|---|---|", *rows])
 
 
+def difference_list(differences: Iterable[BehaviourChange]) -> str:
+    return "\n\n".join(
+        f"Difference {number}{' (held)' * one.holds}:\n\n{fenced(one.as_code(), 'python')}"
+        for number, one in enumerate(differences, 1)
+    )
+
+
 def diff_block(diff: str) -> str:
     return fenced(clip(diff, _DIFF_CHARACTERS), "diff")
 
 
 def evidence_page(heading: str, gates: Iterable[GateResult], diff: str = "") -> str:
     gates = list(gates)
-    details = [f"`{gate.name}`:\n\n{fenced(gate.detail)}" for gate in gates if gate.detail and not gate.clear]
+    details = [f"`{gate.name}`:\n\n{fenced(gate.shown_detail)}" for gate in gates if gate.shown_detail]
+    if differences := differences_in(gates):
+        details += ["### What else changed", difference_list(differences)]
     return (
         "\n\n".join(
             [

@@ -71,6 +71,21 @@ CAUSAL_TRIAL, FULL_SUITE = "causal_trial", "full_suite"
 """The gates that the steps answer themselves, or act on. `gates/registry.py` declares them all."""
 
 
+class BehaviourChange(Record):
+    """Code that gives one thing on the base and another with the patch."""
+
+    setup: str
+    expression: str
+    before: str
+    after: str
+    holds: bool = False
+
+    def as_code(self) -> str:
+        """To be pasted. What the two sides gave stays inside its comments."""
+        before, after = ("\n#         ".join(text.splitlines()) for text in (self.before, self.after))
+        return f"{self.setup}\n{self.expression}\n# before: {before}\n# after:  {after}".lstrip()
+
+
 class Judgement(Record):
     """Builders read `reason` and `detail`, so neither may hold a held-out case or a hidden peer."""
 
@@ -81,6 +96,8 @@ class Judgement(Record):
     limit: float | None = None
     holds: tuple[str, ...] = ()
     """What an approval has to cover. With any, the patch goes on through the gates, then waits."""
+    differences: tuple[BehaviourChange, ...] = ()
+    """The most suspicious first. Those that hold are also in `detail`, as a builder's counter-examples."""
 
     @staticmethod
     def of(outcome: Outcome, reason: str, detail: str = "") -> "Judgement":
@@ -123,6 +140,11 @@ class Judgement(Record):
         return "held" if self.holds else self.outcome
 
     @property
+    def shown_detail(self) -> str:
+        """For a display, which gives the differences a place of their own."""
+        return "" if self.clear or self.differences else self.detail
+
+    @property
     def blocks(self) -> bool:
         return not (self.clear or self.holds)
 
@@ -145,6 +167,10 @@ def all_clear(gates: Iterable[Judgement]) -> bool:
 
 def holds_in(gates: Iterable[GateResult]) -> tuple[str, ...]:
     return tuple(finding for gate in gates for finding in gate.holds)
+
+
+def differences_in(gates: Iterable[GateResult]) -> tuple[BehaviourChange, ...]:
+    return tuple(difference for gate in gates for difference in gate.differences)
 
 
 class Contrast(StrEnum):

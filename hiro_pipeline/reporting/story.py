@@ -20,7 +20,14 @@ from hiro_pipeline.records.privacy import WITHHELD, may_be_shown, private_inputs
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.runs import Isolation
 from hiro_pipeline.records.text import duration
-from hiro_pipeline.records.verdicts import GateResult, Measurement, all_clear, idle_counts
+from hiro_pipeline.records.verdicts import (
+    BehaviourChange,
+    GateResult,
+    Measurement,
+    all_clear,
+    differences_in,
+    idle_counts,
+)
 from hiro_pipeline.records.wording import plain
 from hiro_pipeline.reporting.listing import IdeaSummary, line_of
 from hiro_pipeline.steps.results import CandidateHistory, trails_in
@@ -133,6 +140,8 @@ class Story(IdeaSummary):
     peers: int
     notes: tuple[str, ...]
     candidates: tuple[Attempt, ...]
+    differences: tuple[BehaviourChange, ...]
+    """Those of the latest candidate."""
     timeline: tuple[Moment, ...]
     damage: tuple[str, ...]
     """Packets that cannot be shown, because they were altered."""
@@ -166,6 +175,7 @@ def story_from(
         peers=len(idea.peers),
         notes=tuple(WITHHELD if idea.private else note for note in notes),
         candidates=tuple(attempts),
+        differences=differences_in(attempts[-1].gates) if attempts else (),
         timeline=tuple(filter(None, (moment_of(entry, private=idea.private) for entry in history))),
         damage=tuple(damage),
     )

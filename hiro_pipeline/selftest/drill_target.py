@@ -29,6 +29,7 @@ _TEST = "from shop import total\n\n\ndef test_total():\n    assert total([1, 2])
 _POLICY = """\
 target = {{ editable = ["shop.py"], python = {python} }}
 suites = {{ held_out = "../held_out.jsonl" }}
+evidence = {{ variations = 0 }}
 canary = {{ minutes = [0, 5] }}
 promotion = {{ mode = "auto" }}
 supervisor = {{ in_flight = 1 }}

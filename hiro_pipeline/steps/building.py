@@ -71,7 +71,8 @@ def _one_try(prover: Prover, builder: Builder, task: BuildTask) -> Construction:
         if proposal.obstacle:
             made = prover.refusal(Origin.BUILDER, Judgement.failed(proposal.summary).named(PATCH_PROPOSED))
         else:
-            made = prover.folder(folder / "tree", task.spent_meanings)
+            proposals = [*(earlier.proposal for earlier in task.tries), proposal]
+            made = prover.trying(proposals).folder(folder / "tree", task.spent_meanings)
     if made.gates[-1].name == PATCH_PROPOSED and not proposal.obstacle:
         proposal = proposal.model_copy(update={"obstacle": no_edit(made), "summary": made.gates[-1].reason})
     seconds = time.monotonic() - started

@@ -163,6 +163,7 @@ def _reapplied(prover: Prover, idea: IdeaState, earlier: Candidate, supplied: by
     workspace = prover.workspace
     repository = workspace.repository
     tree = merged(repository, workspace.head, earlier.patch)
+    prover = prover.trying(made.proposal for made in earlier.tries)
     is_there = tree == repository.tree_of(workspace.head)
     if is_there and not (prover.idea.replay or idea.next_patch.earlier_fix):
         return None

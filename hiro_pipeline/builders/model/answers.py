@@ -1,7 +1,9 @@
 """Reading a model's answer, and the plain-text format in which it is asked to give one."""
 
+import ast
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from hiro_pipeline.builders.edits.edit import Edit, Operation
@@ -9,10 +11,13 @@ from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.builders.model.hunks import REPLACE
 from hiro_pipeline.builders.model.markdown import code_blocks, trimmed
 from hiro_pipeline.builders.model.unasked import Placer
+from hiro_pipeline.records.cases import Call
+from hiro_pipeline.records.syntax import module_of
 from hiro_pipeline.records.text import clip, one_line
 from hiro_pipeline.records.verdicts import Obstacle
 
-_ONE_LINERS = ("summary", "show", "give_up")
+_ONE_LINERS = ("summary", "show", "give_up", "try")
+_MOST_INPUTS = 10
 _MARKER = re.compile(r"\s*(@{3,}) *([A-Za-z_]+\b|$):?(.*)")
 
 
@@ -22,6 +27,8 @@ class Answer:
     edits: tuple[Edit, ...] = ()
     wanted: tuple[str, ...] = ()
     """Code that the model asks to see before it edits."""
+    inputs: tuple[Call, ...] = ()
+    """What it wants run with and without its edits."""
 
 
 @dataclass
@@ -64,7 +71,16 @@ def parse_answer(text: str) -> Answer:
     wanted = tuple(filter(None, (_bare(name[:300]) for line in said["show"] for name in line.split(","))))
     if not edits and not wanted:
         raise _malformed("The answer held no edit that could be placed in the repository.")
-    return Answer(clip(one_line("".join(said["summary"][-1:])), 600), edits, wanted)
+    inputs = tuple(call for line in list(dict.fromkeys(said["try"]))[:_MOST_INPUTS] for call in _call(line))
+    return Answer(clip(one_line("".join(said["summary"][-1:])), 600), edits, wanted, inputs)
+
+
+def _call(line: str) -> Iterator[Call]:
+    """Statements and then an expression. A line that is not that is passed over, and spoils no edit."""
+    match module_of(line[:2000].strip("` ")).body:
+        case [*setup, ast.Expr(value=expression)]:
+            with suppress(ValueError, RecursionError):
+                yield Call(setup="\n".join(map(ast.unparse, setup)), expression=ast.unparse(expression))
 
 
 def last_answer(text: str) -> str:

@@ -54,11 +54,11 @@ class ModelBuilder(Builder):
         self._prompter = self._prompter or Prompter.of(task, build_folder)
         self._client.exchanges.clear()
         try:
-            summary, draft = self._draft(self._prompter, task, EditedFiles(build_folder.folder), layout)
+            answer, draft = self._draft(self._prompter, task, EditedFiles(build_folder.folder), layout)
         except Unusable as unusable:
             return self._proposal(str(unusable), unusable.obstacle)
         draft.write()
-        return self._proposal(summary)
+        return self._proposal(answer.summary or task.title).model_copy(update={"inputs": answer.inputs})
 
     def _proposal(self, summary: str, obstacle: Obstacle | None = None) -> Proposal:
         exchanges, fit = tuple(self._client.exchanges), self._client.window.fit
@@ -68,7 +68,7 @@ class ModelBuilder(Builder):
 
     def _draft(
         self, prompter: Prompter, task: BuildTask, draft: EditedFiles, layout: Layout
-    ) -> tuple[str, EditedFiles]:
+    ) -> tuple[Answer, EditedFiles]:
         # A fix that never got its test has not been judged, so it is not asked for again straight away.
         kept, self._untested_fix = self._untested_fix, None
         is_plain = _has_missed(task)
@@ -88,7 +88,7 @@ class ModelBuilder(Builder):
                 [edit for edit in test.edits if draft.role(edit.path, layout) not in _PART_OF_THE_FIX]
             )
             self._untested_fix = None
-        return answer.summary or task.title, draft
+        return answer, draft
 
     def _ask(self, prompter: Prompter, question: Question, draft: EditedFiles) -> Answer:
         """Each follow-up is a fresh prompt, because a conversation would outgrow the window."""

@@ -1,0 +1,194 @@
+"""Which functions a patch changes, and what the production code says that it takes."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from hiro_pipeline.gates.differences.source import names_bound
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.syntax import Function, final_name, is_inert, module_of
+
+_MOST_FILES = 60
+
+
+@dataclass(frozen=True)
+class ChangedSide:
+    """One side of the patch."""
+
+    lines: Mapping[str, frozenset[int]]
+    functions: Sequence[tuple[str, str, Function]]
+    """The path, the class and the node of each function that changed, or uses a name that did."""
+
+    @property
+    def watched(self) -> dict[str, set[int]]:
+        lines: dict[str, set[int]] = defaultdict(set)
+        for path, _, function in self.functions:
+            lines[path].update(_span(function))
+        return lines
+
+
+@dataclass(frozen=True)
+class ChangedCode:
+    changes: Sequence[FileChange]
+    """Of production code."""
+    sources: Mapping[str, bytes]
+    """The base's production modules."""
+
+    @cached_property
+    def old(self) -> ChangedSide:
+        return self._side(self.sources, 0)
+
+    @cached_property
+    def new(self) -> ChangedSide:
+        return self._side({**self.sources, **{one.path: one.after or b"" for one in self.changes}}, 1)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """What a caller writes to reach the changed functions."""
+        functions = [*self.old.functions, *self.new.functions]
+        return {owner if one.name.startswith("__") else one.name for _, owner, one in functions}
+
+    @cached_property
+    def words(self) -> set[str]:
+        """The names and strings in the changed functions."""
+        return {word for node in self._nodes for word in _words_of(node)}
+
+    @cached_property
+    def close_words(self) -> set[str]:
+        """Those on a changed line, or next to one."""
+        return {
+            word
+            for side in (self.old, self.new)
+            for path, _, function in side.functions
+            for node in ast.walk(function)
+            for word in _words_of(node)
+            if any(getattr(node, "lineno", 0) + step in side.lines.get(path, ()) for step in range(-2, 3))
+        }
+
+    @cached_property
+    def literals(self) -> list[str | bytes | int | float]:
+        """Those in the changed functions, and three times over those on changed lines."""
+        found = []
+        for side in (self.old, self.new):
+            for path, _, function in side.functions:
+                docstring = function.body[0] if is_inert(function.body[0]) else None
+                for node in ast.walk(function):
+                    if isinstance(node, ast.Constant) and node is not getattr(docstring, "value", None):
+                        found += [node.value] * (3 if node.lineno in side.lines.get(path, ()) else 1)
+        return [one for one in found if isinstance(one, str | bytes | int | float) and len(repr(one)) < 30]
+
+    @cached_property
+    def signatures(self) -> dict[str, list[Function]]:
+        """By the name that is called. A class has its own constructor, then those of its bases."""
+        found = defaultdict(list)
+        for _, module in self._nearby:
+            for _, function in functions_in(module):
+                found[function.name].append(function)
+        for name in self.classes:
+            found[name] = [one for one in self.methods(name) if one.name in ("__init__", "__new__")]
+        return dict(found)
+
+    @cached_property
+    def classes(self) -> dict[str, ast.ClassDef]:
+        nodes = (node for _, module in self._nearby for node in module.body)
+        return {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
+
+    def methods(self, name: str, depth: int = 0) -> list[Function]:
+        if name not in self.classes or depth > 5:
+            return []
+        own = [node for node in self.classes[name].body if isinstance(node, Function)]
+        bases = self.classes[name].bases
+        return own + [one for base in bases for one in self.methods(final_name(base), depth + 1)]
+
+    @cached_property
+    def _nodes(self) -> list[ast.AST]:
+        return [node for side in (self.old, self.new) for *_, one in side.functions for node in ast.walk(one)]
+
+    @cached_property
+    def _nearby(self) -> list[tuple[str, ast.Module]]:
+        """A large project is not read whole."""
+        changed = [change.path for change in self.changes]
+
+        def distance(path: str) -> int:
+            return min((len(set(path.split("/")) ^ set(other.split("/"))) for other in changed), default=0)
+
+        return [
+            (path, module_of(self.sources[path])) for path in sorted(self.sources, key=distance)[:_MOST_FILES]
+        ]
+
+    @cached_property
+    def _differing(self) -> dict[str, tuple[frozenset[int], frozenset[int]]]:
+        found = {}
+        for change in filter(lambda change: change.is_python, self.changes):
+            old, new = ((side or b"").splitlines() for side in (change.before, change.after))
+            edits = [one for one in SequenceMatcher(None, old, new).get_opcodes() if one[0] != "equal"]
+            found[change.path] = (
+                frozenset(line + 1 for _, start, end, _, _ in edits for line in range(start, end)),
+                frozenset(line + 1 for _, _, _, start, end in edits for line in range(start, end)),
+            )
+        return found
+
+    @cached_property
+    def _touched(self) -> tuple[set[tuple[str, str, str]], set[str]]:
+        """The functions that changed on either side, and the names outside functions that did."""
+        functions, names = set(), set[str]()
+        for change in filter(lambda change: change.is_python, self.changes):
+            for source, lines in zip(
+                (change.before, change.after), self._differing[change.path], strict=True
+            ):
+                module = module_of(source)
+                for owner, function in functions_in(module):
+                    if not lines.isdisjoint(_span(function)):
+                        functions.add((change.path, owner, function.name))
+                for statement in _outside_functions(module.body):
+                    if not lines.isdisjoint(_span(statement)):
+                        names.update(names_bound(statement))
+        return functions, names
+
+    def _side(self, sources: Mapping[str, bytes], side: int) -> ChangedSide:
+        touched, names = self._touched
+        mention = re.compile(
+            "|".join(rf"\b{re.escape(name)}\b" for name in sorted(names)).encode() or b"(?!)"
+        )
+        others = [path for path in sources if path not in self._differing and path.endswith(".py")]
+        paths = [*self._differing, *[path for path in others if mention.search(sources[path])][:_MOST_FILES]]
+        functions = [
+            (path, owner, function)
+            for path in paths
+            for owner, function in functions_in(module_of(sources.get(path)))
+            if (path, owner, function.name) in touched
+            or (names and any(final_name(node) in names for node in ast.walk(function)))
+        ]
+        return ChangedSide({path: both[side] for path, both in self._differing.items()}, functions)
+
+
+def functions_in(node: ast.AST, owner: str = "") -> Iterator[tuple[str, Function]]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Function):
+            yield owner, child
+        elif isinstance(child, ast.stmt | ast.ExceptHandler):
+            yield from functions_in(child, child.name if isinstance(child, ast.ClassDef) else owner)
+
+
+def _outside_functions(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    for statement in body:
+        if isinstance(statement, ast.ClassDef):
+            yield from _outside_functions(statement.body)
+        elif not isinstance(statement, Function | ast.Import | ast.ImportFrom):
+            yield statement
+
+
+def _span(node: ast.stmt) -> range:
+    first = min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
+    return range(first, (node.end_lineno or first) + 1)
+
+
+def _words_of(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Name(id=word) | ast.Attribute(attr=word) | ast.arg(arg=word) | ast.Constant(value=str(word)):
+            return [word.strip("_")] if word.isidentifier() else []
+    return []

@@ -1,0 +1,250 @@
+"""Comparing the base with a patch, from the seeds to at most ten differences that have been run as shown."""
+
+import ast
+import re
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.findings import Change, Finding, Ranking, Sight, change_between, shared_start
+from hiro_pipeline.gates.differences.search import Search, Sides
+from hiro_pipeline.gates.differences.seeds import Seed, program_of, seeds_of_examples, seeds_of_tests
+from hiro_pipeline.gates.differences.shrinking import shrunk
+from hiro_pipeline.gates.differences.signatures import broken_signatures
+from hiro_pipeline.gates.differences.source import code
+from hiro_pipeline.records.cases import Call
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.layout import FileChange, Role
+from hiro_pipeline.records.privacy import private_inputs
+from hiro_pipeline.records.verdicts import BehaviourChange
+from hiro_pipeline.sandbox.folders import Tree
+from hiro_pipeline.sandbox.programs import (
+    QUICK_SECONDS,
+    VALUE,
+    ChildGone,
+    Program,
+    ProgramResult,
+    program_runner,
+)
+from hiro_pipeline.sandbox.runner import Runner
+
+MOST_SHOWN = 10
+_MOST_SHRUNK, _MOST_EXAMINED, _MOST_SIGNATURES = 16, 30, 2
+_FRESH_SECONDS, _SLOWER = 3, 20
+
+
+@dataclass(frozen=True)
+class Comparison:
+    inputs: int = 0
+    """How many reached the change on both sides."""
+    differences: tuple[BehaviourChange, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """A sentence for each new crash, hang and broken signature, with no line number in it."""
+    fault: str | None = None
+    """Why it stopped early."""
+
+
+def compare(
+    runner: Runner,
+    base: Tree,
+    changes: Sequence[FileChange],
+    idea: Idea,
+    contract: Collection[str] = (),
+    proposed: Sequence[Call] = (),
+) -> Comparison:
+    """`contract` has the ids of the tests that show the fix. With none, no difference is taken as meant.
+
+    `proposed` are a model's inputs. They run after the search and apart from it, so they can only add.
+    """
+    layout, paths, budget = runner.layout, runner.sandbox.import_paths, runner.policy.evidence.variations
+    production, tests = (layout.select(changes, role) for role in (Role.PRODUCTION, Role.TEST))
+    if not (production and budget):
+        return Comparison()
+    sources = base.read(lambda path: path.endswith(".py"))
+    roles = {path: layout.role_in(base.export, path) for path in sources}
+    changed = ChangedCode(
+        production, {path: sources[path] for path in sources if roles[path] is Role.PRODUCTION}
+    )
+    suite = {
+        path: sources[path] for path in sources if roles[path] is Role.TEST or path.endswith("conftest.py")
+    }
+    # Peers and held-out cases are never read here, so no finding can show one.
+    replays = [Seed(program_of(case), is_asked_for=True) for case in idea.replay if not idea.private]
+    seeds = chain(
+        replays, seeds_of_examples(changed, paths), seeds_of_tests(suite, tests, changed, contract, paths)
+    )
+    broken = broken_signatures(changed, paths)
+    exhibits = [_Exhibit(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
+    found: list[tuple[BehaviourChange, str | None]] = []
+    inputs, fault, expected = 0, None, _expected_errors(tests)
+    try:
+        with _sides(runner, base, changed) as sides:
+            search = Search(sides, changed, budget)
+            search.run(list(islice(seeds, max(budget // 3, 1))))
+            inputs, best = search.inputs, _best(sides, search.findings, search.intended, expected)
+            while exhibits := exhibits + list(islice(best, max(MOST_SHOWN - len(found) - len(exhibits), 0))):
+                found += _as_shown(sides, exhibits, paths)
+                exhibits = []
+            if proposed and not idea.private:
+                further = Search(sides, changed, len(proposed))
+                further.try_as_they_are(Seed(program_of(call)) for call in proposed)
+                found += _as_shown(
+                    sides, list(_best(sides, further.findings, search.intended, expected)), paths
+                )
+    except ChildGone as ending:
+        fault = f"the process that ran the inputs {ending}"
+    doubts = dict.fromkeys([*(one.sentence for one in broken), *(doubt for _, doubt in found if doubt)])
+    shown = [one for one in dict.fromkeys(one for one, _ in found) if _may_be_shown(one, runner, idea)]
+    shown.sort(key=lambda one: not one.holds)
+    return Comparison(inputs, tuple(shown[:MOST_SHOWN]), tuple(doubts), fault)
+
+
+def _may_be_shown(change: BehaviourChange, runner: Runner, idea: Idea) -> bool:
+    text = "\n".join((change.setup, change.expression, change.before, change.after))
+    return runner.sandbox.redact(text) == text and not private_inputs(idea).found_in(text)
+
+
+@contextmanager
+def _sides(runner: Runner, base: Tree, changed: ChangedCode) -> Iterator[Sides]:
+    """Both have the base's tests, so that a changed data file among them makes no difference."""
+    deadline = time.monotonic() + runner.policy.suites.timeout_seconds
+    with (
+        program_runner(runner, base, changed.old.watched, deadline) as old,
+        program_runner(runner, base.changed(changed.changes), changed.new.watched, deadline) as new,
+    ):
+        yield Sides(old, new)
+
+
+def _expected_errors(tests: Sequence[FileChange]) -> set[str]:
+    """The exceptions that the patch's tests newly expect."""
+    added = [
+        line.decode(errors="replace")
+        for test in tests
+        for line in set((test.after or b"").splitlines()) - set((test.before or b"").splitlines())
+    ]
+    return {word for line in added if "raises" in line.lower() for word in re.findall(r"\w+", line)}
+
+
+@dataclass(frozen=True)
+class _Exhibit:
+    """A program that may be shown, once it has been run as shown."""
+
+    program: Program
+    change: Change | None = None
+    doubt: str | None = None
+
+
+def _best(
+    sides: Sides, findings: Sequence[Finding], intended: Sequence[Finding], expected: set[str]
+) -> Iterator[_Exhibit]:
+    """Doubts go first, so that no other finding can take their place."""
+    asked = expected | {one.new.error.name for one in intended if one.new.error}
+    doubtful = Ranking([one for one in findings if _doubt(one, asked)], intended)
+    ranking, told = Ranking(findings, intended), set[object]()
+    queue = chain(islice(iter(doubtful.take, None), _MOST_EXAMINED), iter(ranking.take, None))
+    untold = (one for one in queue if _doubt(one, asked) not in told and _is_public(one.program[-1:]))
+    steady = (one for one in islice(untold, 2 * _MOST_EXAMINED) if _is_steady(sides, one))
+    for finding in islice(steady, _MOST_SHRUNK):
+        small, doubt = _shrunk(sides, finding), _doubt(finding, asked)
+        if _is_public(small.program):
+            ranking.note(finding)
+            if doubt or told.isdisjoint((small.program, small.gist)):
+                told.update(filter(None, (doubt, small.program, small.gist)))
+                yield _Exhibit(small.program, finding.change, doubt)
+
+
+def _is_public(program: Program) -> bool:
+    return not any(code(text).private_names for text in program)
+
+
+def _as_shown(
+    sides: Sides, exhibits: Sequence[_Exhibit], import_paths: Sequence[str]
+) -> Iterator[tuple[BehaviourChange, str | None]]:
+    """What is shown is run as shown, twice, in new interpreters. Taking turns exposes a clock."""
+    folders = [path for path in import_paths if path != "."]
+    prelude = (f"import sys; sys.path[:0] = {folders!r}",) if folders else ()
+    programs = [
+        (*prelude, *setup, last if isinstance(code(last).node, ast.Expr) else f"exec({last!r})")
+        for *setup, last in (exhibit.program for exhibit in exhibits)
+    ]
+    runs = [
+        side.run(programs, fresh=True, apart=True, seed=seed, seconds=_FRESH_SECONDS)
+        for seed, side in enumerate([*sides, *sides], 1)
+    ]
+    for exhibit, program, *results in zip(exhibits, programs, *runs, strict=True):
+        old, new, *again = (_last_sight(program, result) for result in results)
+        if old and new and [old, new] == again and (change := change_between(old, new)):
+            before, after = _excerpts(old.text, new.text)
+            setup, holds = "\n".join(program[:-1]), exhibit.doubt is not None
+            if exhibit.change in (change, None):
+                yield (
+                    BehaviourChange(
+                        setup=setup, expression=program[-1], before=before, after=after, holds=holds
+                    ),
+                    exhibit.doubt,
+                )
+
+
+def _doubt(finding: Finding, asked: Collection[str]) -> str | None:
+    error = finding.new.error
+    if finding.variation.is_weak or error is None or error.name in asked:
+        return None
+    if finding.change is Change.HANG:
+        return f"{finding.subject or 'a call'} no longer finishes for an input that it used to take"
+    if finding.change is Change.CRASH:
+        return f"{error.place} now crashes with {error.name} for an input that used to work"
+    return None
+
+
+def _last_sight(program: Program, result: ProgramResult) -> Sight | None:
+    """None unless the set-up ran cleanly."""
+    key = f"{len(program) - 1} {VALUE}"
+    return (
+        None
+        if result.refused or key not in result.seen or set(result.raised) - {key}
+        else Sight.of(result, key)
+    )
+
+
+def _is_steady(sides: Sides, finding: Finding) -> bool:
+    """It comes out the same alone in a process, under other random numbers."""
+    for seed in range(1, 2 if finding.change is Change.HANG else 3):
+        for side, expected in zip(sides, (finding.old, finding.new), strict=True):
+            if _last_sight(finding.program, side.run([finding.program], seed=seed)[0]) != expected:
+                return False
+    return True
+
+
+def _shrunk(sides: Sides, finding: Finding) -> Finding:
+    # Every cut that keeps a hang costs the whole wait.
+    seconds = QUICK_SECONDS / _SLOWER if finding.change is Change.HANG else QUICK_SECONDS
+
+    def alike(program: Program, before: ProgramResult, after: ProgramResult) -> Finding | None:
+        old, new = _last_sight(program, before), _last_sight(program, after)
+        if not (old and new and (change := change_between(old, new))):
+            return None
+        smaller = replace(finding, program=program, change=change, old=old, new=new)
+        return smaller if smaller.manner == finding.manner and smaller.marks <= finding.marks else None
+
+    def tried(programs: Sequence[Program]) -> list[Finding | None]:
+        olds, news = (side.run(programs, seconds=seconds) for side in sides)
+        return list(map(alike, programs, olds, news))
+
+    small = shrunk(finding.program, lambda programs: list(map(bool, tried(programs))))
+    # The cuts shared a process, and may have leant on what another left behind.
+    return tried([small])[0] or finding
+
+
+def _excerpts(before: str, after: str, limit: int = 400) -> tuple[str, str]:
+    """Long texts are cut to where they first differ."""
+    if max(len(before), len(after)) <= limit:
+        return before, after
+    start = max(shared_start(before, after) - limit // 4, 0)
+    old, new = (
+        "…" * (start > 0) + text[start : start + limit] + "…" * (len(text) > start + limit)
+        for text in (before, after)
+    )
+    return old, new

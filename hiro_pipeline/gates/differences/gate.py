@@ -1,0 +1,40 @@
+"""Does the patch make anything crash or hang that worked, or break a public signature?"""
+
+from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.contrast import red_and_green
+from hiro_pipeline.gates.differences.comparison import Comparison, compare
+from hiro_pipeline.records.layout import Role
+from hiro_pipeline.records.text import count, name_some
+from hiro_pipeline.records.verdicts import Judgement
+
+
+def collect(context: GateContext) -> Judgement:
+    if not context.policy.evidence.variations:
+        return Judgement.not_configured("evidence.variations is 0")
+    if context.repair or not context.having(Role.PRODUCTION):
+        return Judgement.not_configured("the patch changes no production code")
+    return judge(context.once(compared))
+
+
+def compared(context: GateContext) -> Comparison:
+    trial = context.found(red_and_green)
+    contract = [test.id for test in trial.candidate.tests if test.contract] if trial else []
+    return compare(context.runner, context.base, context.changes, context.idea, contract, context.proposed)
+
+
+def judge(comparison: Comparison) -> Judgement:
+    shown, inputs = comparison.differences, count(comparison.inputs, "input")
+    doubts = (*comparison.doubts, *(["old and new could not be compared"] if comparison.fault else []))
+    if doubts:
+        examples = "\n\n".join(one.as_code() for one in shown if one.holds)
+        reason = "; ".join(filter(None, (name_some(comparison.doubts, 2), comparison.fault)))
+        answer = Judgement.held(reason, doubts, examples)
+    elif shown:
+        answer = Judgement.passed(
+            f"{count(len(shown), 'difference')} to look at, from {inputs}; none is held"
+        )
+    elif comparison.inputs:
+        answer = Judgement.passed(f"nothing else differs on {inputs}")
+    else:
+        answer = Judgement.not_configured("no test or example that stands alone reaches the change")
+    return answer.model_copy(update={"differences": shown})

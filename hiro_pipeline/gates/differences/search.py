@@ -1,0 +1,189 @@
+"""The search: run the seeds on both sides, vary those that reach the change, and keep what differs."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from random import Random
+
+from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.findings import Finding, findings_in
+from hiro_pipeline.gates.differences.seeds import Seed
+from hiro_pipeline.gates.differences.source import code, needed_by, pruned, statements_of, with_imports
+from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
+from hiro_pipeline.sandbox.programs import VALUE, ProgramResult, ProgramRunner
+
+_BATCH, _KEPT_PER_GROUP, _DEEPEST = 50, 2, 4
+_STEPS_PER_INPUT, _STEPS_OF_A_HANG = 1200, 150_000
+_SECONDS_PER_INPUT = 0.005
+
+
+@dataclass(frozen=True)
+class Sides:
+    old: ProgramRunner
+    new: ProgramRunner
+
+    def __iter__(self) -> Iterator[ProgramRunner]:
+        return iter((self.old, self.new))
+
+
+class Search:
+    """Every choice is made by seed and by traced steps. Processor time can only end it sooner."""
+
+    def __init__(self, sides: Sides, changed: ChangedCode, budget: int) -> None:
+        self._sides, self._changed, self._budget = sides, changed, budget
+        self._random = Random(0)
+        self._tried: set[int] = set()
+        self._steps, self._seconds = 0, 0.0
+        self._parents: list[Parent] = []
+        self._bystanders: list[Parent] = []
+        self._paths: Counter[object] = Counter()
+        self._hangs: Counter[int] = Counter()
+        self._groups: dict[object, list[Finding]] = {}
+        self._intended: dict[object, Finding] = {}
+        self.inputs = 0
+        """How many programs ran on both sides and reached the change."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for group in self._groups.values() for finding in group]
+
+    @property
+    def intended(self) -> list[Finding]:
+        """The differences that the patch's tests ask for."""
+        return list(self._intended.values())
+
+    def run(self, seeds: Sequence[Seed]) -> None:
+        seeds = self._with_blocks_folded(seeds)
+        self.try_as_they_are(seeds, share=0.35)
+        recorded = dict.fromkeys(call for parent in self._parents for call in parent.result.calls)
+        calls = self._random.sample(list(recorded), min(len(recorded), _BATCH))
+        asked = {call for one in self._parents if one.variation.is_asked_for for call in one.result.calls}
+        self.try_as_they_are([Seed(with_imports(statements_of(call)), call in asked) for call in calls])
+        if not self._parents:
+            # A change to a data file, or to a table that is built on import, enters no changed function.
+            self._parents, self.inputs = self._bystanders, len(self._bystanders)
+        variations = Variations([seed.program for seed in seeds], self._changed, self._random)
+        swept = list(filter(self._is_new, variations.sweep(self._parents)[: self._budget // 7]))
+        for start in range(0, len(swept), _BATCH):
+            if self._spent < 0.6:
+                self._compare(swept[start : start + _BATCH])
+        idle = 0
+        while self._parents and idle < 3 and self._spent < 1:
+            weights = list(accumulate(map(self._weight, self._parents)))
+            chosen = self._random.choices(self._parents, cum_weights=weights, k=_BATCH)
+            drawn = [
+                (parent, one) for parent in chosen if (one := variations.of(parent)) and self._is_new(one)
+            ]
+            drawn = drawn[: self._budget - len(self._tried) + len(drawn)]
+            idle = 0 if drawn else idle + 1
+            for (parent, _), hung in zip(drawn, self._compare([one for _, one in drawn]), strict=True):
+                self._hangs[id(parent)] += hung
+
+    def try_as_they_are(self, seeds: Iterable[Seed], share: float = float("inf")) -> None:
+        plain = [Variation(seed.program, is_asked_for=seed.is_asked_for) for seed in seeds if seed.program]
+        imports = dict.fromkeys(text for one in plain for text in one.program if code(text).is_import)
+        for side in self._sides:
+            side.load(list(imports))
+        for start in range(0, len(plain), _BATCH):
+            if self._spent < share:
+                self._compare(list(filter(self._is_new, plain[start : start + _BATCH])), record=True)
+
+    def _with_blocks_folded(self, seeds: Sequence[Seed]) -> list[Seed]:
+        """A block that only makes constants for many tests is run once, and its results take its place."""
+        uses = Counter(
+            text for seed in seeds for text in seed.program if isinstance(code(text).node, ast.With)
+        )
+        folded = {}
+        for block in (text for text, number in uses.most_common(5) if number > _BATCH / 5):
+            program = next(seed.program for seed in seeds if block in seed.program)
+            alone = (*needed_by(code(block).uses, program[: program.index(block)]), block)
+            old, new = (side.run([alone], explore=True, record=True, seconds=2)[0] for side in self._sides)
+            names = sorted(code(block).binds)
+            if names and old.plain == new.plain and old.plain.keys() >= set(names) and not old.reaching:
+                folded[block] = [f"{name} = {old.plain[name]}" for name in names]
+        return [
+            replace(
+                seed,
+                program=with_imports(
+                    pruned(tuple(new for old in seed.program for new in folded.get(old, [old])))
+                ),
+            )
+            if folded.keys() & set(seed.program)
+            else seed
+            for seed in seeds
+        ]
+
+    @property
+    def _spent(self) -> float:
+        costs = len(self._tried), self._steps / _STEPS_PER_INPUT, self._seconds / _SECONDS_PER_INPUT
+        return max(costs) / self._budget
+
+    def _is_new(self, variation: Variation) -> bool:
+        known = len(self._tried)
+        self._tried.add(hash(variation.program))
+        return len(self._tried) > known
+
+    def _compare(self, variations: Sequence[Variation], *, record: bool = False) -> list[bool]:
+        """Says of each whether it hung."""
+        programs = [variation.program for variation in variations]
+        olds, news = (side.run(programs, explore=True, record=record) for side in self._sides)
+        lines = self._changed.old.lines, self._changed.new.lines
+        for variation, old, new in zip(variations, olds, news, strict=True):
+            self._steps += new.steps + len(new.seen) * 3 + _STEPS_OF_A_HANG * (old.hung + new.hung) // 2
+            self._seconds += old.seconds + new.seconds
+            if old.refused or new.refused:
+                continue
+            self.inputs += bool(old.reaching or new.reaching)
+            findings = list(findings_in(variation, old, new, lines))
+            for finding in findings:
+                self._keep(finding)
+            if not (old.hung or new.hung):
+                self._adopt(variation, old, new, differs=bool(findings))
+        return [old.hung or new.hung for old, new in zip(olds, news, strict=True)]
+
+    def _keep(self, finding: Finding) -> None:
+        variation = finding.variation
+        if variation.is_asked_for and not variation.labels and finding.view == VALUE:
+            self._intended.setdefault(finding.group, finding)
+            return
+        group = self._groups.setdefault(finding.group, [])
+        group.append(finding)
+        group.sort(key=lambda one: (len(one.variation.labels), one.size))
+        del group[_KEPT_PER_GROUP:]
+
+    def _adopt(self, variation: Variation, old: ProgramResult, new: ProgramResult, *, differs: bool) -> None:
+        """A variation is varied in its turn if it took a new way through the changed functions."""
+        parent = Parent(variation, new, self._changed)
+        if not (old.reaching or new.reaching or differs):
+            if not variation.labels and len(new.raised) < len(variation.program) / 3:
+                self._bystanders.append(parent)
+            return
+        path = _path_of(new)
+        is_sound = len(old.raised) <= 1 and not variation.is_weak and len(variation.labels) < _DEEPEST
+        if not variation.labels or (is_sound and not self._paths[path]):
+            self._parents.append(parent)
+            self._paths[path] += 1
+
+    def _weight(self, parent: Parent) -> float:
+        """Rare ways through the change, and short, cheap programs, get more tries."""
+        result, variation = parent.result, parent.variation
+        cost = (
+            1
+            + (result.steps + 3 * len(result.seen)) / 800
+            + len(parent.program) / 15
+            + 3 * self._hangs[id(parent)] ** 2
+        )
+        lines = self._changed.new.lines
+        runs_the_change = any(
+            not lines.get(path, frozenset()).isdisjoint(ran) for path, ran in result.lines.items()
+        )
+        nearness = (2 if runs_the_change else 1) * (2 if variation.is_asked_for else 1)
+        return float(
+            nearness * 0.5 ** len(variation.labels) / cost / max(self._paths[_path_of(result)], 1) ** 0.6
+        )
+
+
+def _path_of(result: ProgramResult) -> object:
+    return tuple(result.lines.items())

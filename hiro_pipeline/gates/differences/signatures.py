@@ -1,0 +1,99 @@
+"""Public signatures that a patch breaks. Source is only read: nothing of the target is imported here."""
+
+import ast
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import griffe
+
+from hiro_pipeline.gates.differences.changed_code import ChangedCode, functions_in
+from hiro_pipeline.gates.differences.source import names_bound
+from hiro_pipeline.records.syntax import module_of
+from hiro_pipeline.sandbox.programs import Program, module_name
+
+_Kind = griffe.BreakageKind
+_SENTENCES = {
+    _Kind.PARAMETER_MOVED: "the parameter {parameter} of {path} has moved",
+    _Kind.PARAMETER_REMOVED: "{path} has lost its parameter {parameter}",
+    _Kind.PARAMETER_CHANGED_KIND: "the parameter {parameter} of {path} can no longer be passed as before",
+    _Kind.PARAMETER_CHANGED_REQUIRED: "the parameter {parameter} of {path} is now required",
+    _Kind.PARAMETER_ADDED_REQUIRED: "{path} has a new required parameter, {parameter}",
+    _Kind.OBJECT_REMOVED: "the public name {path} is gone",
+}
+
+
+@dataclass(frozen=True)
+class BrokenSignature:
+    sentence: str
+    program: Program
+    """Shows it when run."""
+
+
+def broken_signatures(changed: ChangedCode, import_paths: Sequence[str]) -> list[BrokenSignature]:
+    modules = [change for change in changed.changes if change.is_python]
+    if all(_outline(change.before) <= _outline(change.after) for change in modules):
+        return []
+    # What griffe has to say about docstrings and aliases is not about the patch.
+    logging.getLogger("griffe").setLevel(logging.CRITICAL)
+    after = {**changed.sources, **{change.path: change.after for change in modules}}
+    found: dict[str, BrokenSignature] = {}
+    for package in sorted({module_name(change.path, import_paths).partition(".")[0] for change in modules}):
+        old, new = (_package(package, sources, import_paths) for sources in (changed.sources, after))
+        with suppress(griffe.GriffeError, RecursionError):
+            for breakage in griffe.find_breaking_changes(old, new) if package[0] != "_" else ():
+                for broken in _described(breakage):
+                    found.setdefault(broken.sentence, broken)
+    return list(found.values())
+
+
+def _outline(source: bytes | None) -> set[str]:
+    """While all of this stays, nothing is broken, and the package need not be read."""
+    module = module_of(source)
+    functions = (f"{owner}.{one.name}({ast.dump(one.args)})" for owner, one in functions_in(module))
+    exported = (ast.dump(node) for node in module.body if "__all__" in names_bound(node))
+    return {*functions, *exported, *names_bound(module)}
+
+
+def _package(name: str, sources: Mapping[str, bytes | None], import_paths: Sequence[str]) -> griffe.Module:
+    """`griffe.visit` takes text, so it has no way to import anything, as `griffe.load` has."""
+    collection = griffe.ModulesCollection()
+    modules: dict[str, griffe.Module] = {}
+    paths = {module_name(path, import_paths): path for path, source in sources.items() if source is not None}
+    inside = [dotted.split(".") for dotted in paths if dotted.partition(".")[0] == name]
+    for dotted in sorted({name, *(".".join(one[: at + 1]) for one in inside for at in range(len(one)))}):
+        parent, _, last = dotted.rpartition(".")
+        path = paths.get(dotted, f"{dotted}/__init__.py")
+        text = ast.unparse(module_of(sources.get(path)))
+        module = griffe.visit(
+            last, Path(path), text, parent=modules.get(parent), modules_collection=collection
+        )
+        (modules[parent] if parent else collection).set_member(last, module)
+        modules[dotted] = module
+    return modules[name]
+
+
+def _described(breakage: griffe.Breakage) -> Iterator[BrokenSignature]:
+    thing = breakage.obj
+    is_data = (
+        not thing.is_alias and thing.is_attribute and not (thing.is_exported or "property" in thing.labels)
+    )
+    if breakage.kind not in _SENTENCES or is_data:
+        return
+    path = thing.path.removesuffix(".__init__")
+    parameter = getattr(breakage.old_value or breakage.new_value, "name", "")
+    module = thing.parent
+    while module and not module.is_module:
+        module = module.parent
+    if module is None or (breakage.kind is not _Kind.OBJECT_REMOVED and parameter.startswith("_")):
+        return
+    owner, _, name = path.rpartition(".")
+    shows = f"str(inspect.signature({path}))"
+    if breakage.kind is _Kind.OBJECT_REMOVED:
+        shows = f"hasattr({owner}, {name!r})"
+    elif breakage.kind is _Kind.PARAMETER_MOVED:
+        shows = f"list(inspect.signature({path}).parameters).index({parameter!r})"
+    imports = ("import inspect",) * ("inspect" in shows) + (f"import {module.path}",)
+    yield BrokenSignature(_SENTENCES[breakage.kind].format(parameter=parameter, path=path), (*imports, shows))

@@ -1,0 +1,187 @@
+"""Values near a given one, as source."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from hiro_pipeline.gates.differences.source import Code
+
+TOKEN = re.compile(r"\w+|\s+|.", re.DOTALL)
+_AWKWARD = (*" \n\t\\\"'.,:;-_/%{}[]()<>&#=*+0é\0", "\r\n", "ß", "日本", "  ")
+_NUMBERS = (0, 1, -1, 2, 3, 10, 100, 1000)
+_FLOATS = ("0.0", "-0.0", "0.5", "1e-09", "1e+30", "float('inf')", "float('nan')")
+
+STRANGERS = {
+    "None": "none|optional",
+    "0": "int",
+    "1": "int",
+    "-1": "int",
+    "2.5": "float",
+    "True": "bool",
+    "False": "bool",
+    "''": "str",
+    "'a'": "str",
+    "b'a'": "bytes",
+    "[]": "list|sequence|iterable",
+    "[1, 2]": r"(list|sequence|iterable)\[(int|any)",
+    "()": "tuple|sequence|iterable",
+    "{}": "dict|mapping",
+    "{'a': 1}": r"(dict|mapping)\[str, (int|any)",
+    "io.BytesIO()": r"binaryio|io\[bytes|file.like|file object",
+    "io.StringIO()": r"textio|io\[str|file.like|file object",
+    "pathlib.Path(tempfile.mkdtemp(), 'a')": "path",
+    "decimal.Decimal('1.5')": "decimal",
+    "fractions.Fraction(1, 3)": "fraction",
+    "datetime.date(2020, 2, 29)": r"date\b",
+    "datetime.datetime(2020, 2, 29, 12)": "datetime",
+    "datetime.datetime(2020, 2, 29, 12, tzinfo=datetime.timezone.utc)": "datetime",
+    "datetime.timedelta(0)": "timedelta",
+    "object()": "object$",
+}
+"""Common values, each with the words by which a function would claim to take it."""
+
+WRAPPERS = {
+    "iter({})": "iterable|iterator",
+    "tuple({})": "iterable|sequence|tuple",
+    "list({})": "iterable|sequence|list",
+    "set({})": r"iterable|set\b",
+    "[{}]": "(?!)",
+    "str({})": r"^str\b|\| str\b",
+    "float({})": "float",
+    "{}.encode()": "bytes",
+    "{}[:0]": "",
+    "{}[:1]": "",
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    text: str
+    label: str
+    """How it was made. The search spreads its tries over the labels."""
+    is_weak: bool = False
+    """Nothing says that the code takes a value of this type."""
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    random: Random
+    literals: Sequence[object]
+    """From the changed code."""
+    texts: Sequence[str]
+    """From all the tests."""
+    followers: dict[str, list[str]]
+    """For a token, what comes after it in those texts."""
+
+    def of(self, statement: Code, node: ast.expr) -> Value | None:
+        match node:
+            case ast.Constant(value=bool(value)):
+                return Value(repr(not value), "the opposite")
+            case ast.Constant(value=int(value) | float(value)):
+                return self._number(value)
+            case ast.Constant(value=str(value)):
+                label, text = self._text(value)
+                return Value(repr(text), label)
+            case ast.Constant(value=bytes(value)):
+                label, text = self._text(value.decode("latin-1"))
+                return Value(repr(text.encode("latin-1", "replace")), label)
+            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
+                return self._collection(node, [statement.of(item) for item in items])
+            case ast.Dict(keys=keys, values=values):
+                pairs = zip(keys, map(statement.of, values), strict=True)
+                return self._collection(
+                    node, [f"{statement.of(k)}: {v}" if k else f"**{v}" for k, v in pairs]
+                )
+        return None
+
+    def _number(self, value: float) -> Value:
+        choice = self.random.choice
+        known = [one for one in self.literals if type(one) in (int, float) and isinstance(one, int | float)]
+        edge, usual = choice(known or [0]), choice(_NUMBERS)
+        options = {
+            "zero": 0,
+            "one more": value + 1,
+            "one less": value - 1,
+            "negated": -value,
+            "scaled": value * choice((2, 10, 1000)),
+            "halved": value // 2,
+            "a float": value + choice((0.0, 0.5, -0.001)),
+            f"{usual}": usual,
+            f"near {edge}": edge + choice((-1, 0, 0, 1)),
+        }
+        label = choice([*options, "a special float"])
+        if label not in options:
+            text = choice(_FLOATS)
+            return Value(text, text, is_weak=isinstance(value, int) or "float" in text)
+        number = options[label]
+        return Value(
+            f"({number!r})" if number < 0 else repr(number), label, type(number) not in (int, type(value))
+        )
+
+    def _text(self, value: str) -> tuple[str, str]:
+        random, choice = self.random, self.random.choice
+        tokens = TOKEN.findall(value) or [""]
+        known = [one for one in self.literals if isinstance(one, str) and one] or [" "]
+        at = random.randrange(len(tokens))
+        marked = [place for place, token in enumerate(tokens) if token in known or token.upper() in known]
+        if marked and random.random() < 0.5:
+            at = choice(marked)
+        head, token, tail = "".join(tokens[:at]), tokens[at], "".join(tokens[at + 1 :])
+        odd, word, other = choice(_AWKWARD), choice(known), choice(self.texts or [""])
+        borrowed = choice(TOKEN.findall(other) or [""])
+        follower = choice(self.followers.get(token) or [borrowed])
+        options = {
+            "empty": "",
+            "blank": choice((" ", "\n")),
+            "other case": choice((value.upper(), value.lower(), value.title())),
+            "a word in other case": head + token.swapcase() + tail,
+            "padded": choice((f" {value}", f"{value} ", f"{value}\n")),
+            "twice": value + choice(("", " ", "\n")) + value,
+            "cut short": head + token,
+            "its end": token + tail,
+            "a token less": head + tail,
+            "a token twice": head + token + token + tail,
+            f"with {odd!r}": choice(
+                (head + token + odd + tail, odd + value, value + odd, value[:1] + odd + value[1:])
+            ),
+            f"with {word!r}": head + token + choice((word, f" {word}")) + tail,
+            f"{word!r} for a token": head + word + tail,
+            f"just {word!r}": word,
+            "a borrowed token": head + borrowed + tail,
+            "a word more": f"{head}{token} {choice(re.findall(r'[A-Za-z]+', other) or ['a'])}{tail}",
+            "a borrowed phrase": head + token + follower + tail,
+            "another test's": other,
+        }
+        label = choice(list(options))
+        return label, options[label]
+
+    def _collection(self, node: ast.expr, items: list[str]) -> Value:
+        at = self.random.randrange(len(items) or 1)
+        options = {
+            "empty": [],
+            "one item": items[at : at + 1],
+            "an item less": items[:at] + items[at + 1 :],
+            "an item twice": items[: at + 1] + items[at:],
+            "reversed": items[::-1],
+            "twice": items * 2,
+        }
+        if not isinstance(node, ast.Dict):
+            options["with None"] = [*items[:at], "None", *items[at + 1 :]]
+            options["with a falsy item"] = [
+                *items[:at],
+                self.random.choice(("0", "''", "[]")),
+                *items[at + 1 :],
+            ]
+        label = self.random.choice(list(options))
+        return Value(collection_like(node, options[label]), label, is_weak=label.startswith("with "))
+
+
+def collection_like(node: ast.expr, items: Sequence[str]) -> str:
+    text = ", ".join(items)
+    if isinstance(node, ast.Tuple):
+        return f"({text},)" if len(items) == 1 else f"({text})"
+    if isinstance(node, ast.List):
+        return f"[{text}]"
+    return f"{{{text}}}" if items or isinstance(node, ast.Dict) else "set()"

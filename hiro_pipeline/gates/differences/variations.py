@@ -1,0 +1,409 @@
+"""One small change to a program: a literal, an argument, a keyword, or a step more or less."""
+
+import ast
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from random import Random
+
+from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.source import (
+    Splice,
+    bound_in,
+    code,
+    needed_by,
+    parts_of,
+    with_imports,
+)
+from hiro_pipeline.gates.differences.values import STRANGERS, TOKEN, WRAPPERS, Neighbours, Value
+from hiro_pipeline.records.syntax import Function, final_name, root_name
+from hiro_pipeline.sandbox.programs import Program, ProgramResult
+
+_LITERALS = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict
+_NOT_THE_TARGET = {"list", "tuple", "len", "str", "repr", "isinstance", "islice", "mkdtemp", "print", "type"}
+_DRAWS, _FOLLOWING, _SHAPES, _NEIGHBOUR = 3, 7, 5, 0.5
+
+
+@dataclass(frozen=True)
+class Variation:
+    program: Program
+    labels: tuple[str, ...] = ()
+    """What was changed, step by step, since the seed."""
+    is_weak: bool = False
+    """It has an input of a type that the code never claimed to take."""
+    is_asked_for: bool = False
+    """Its seed shows the fix."""
+
+
+@dataclass(frozen=True)
+class Loan:
+    """An expression from another test."""
+
+    text: str
+    program: Program
+    index: int
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A program that has been run, and the places where it can be varied."""
+
+    variation: Variation
+    result: ProgramResult
+    changed: ChangedCode
+
+    @property
+    def program(self) -> Program:
+        return self.variation.program
+
+    @cached_property
+    def calls(self) -> list[tuple[int, ast.Call]]:
+        """The nearer to the change, the more often it is listed."""
+        return [
+            (index, node)
+            for index, text in enumerate(self.program)
+            for node in code(text).nodes
+            if isinstance(node, ast.Call) and (name := final_name(node.func)) not in _NOT_THE_TARGET
+            for _ in range(1 + 2 * (index in self.result.reaching) + 6 * (name in self.changed.names))
+        ]
+
+    @cached_property
+    def literals(self) -> list[tuple[int, ast.expr]]:
+        found: list[tuple[int, ast.expr]] = []
+        for index, text in enumerate(self.program):
+            nodes = code(text).nodes
+            in_text = {
+                id(part) for node in nodes if isinstance(node, ast.JoinedStr) for part in ast.walk(node)
+            }
+            own = [node for node in nodes if isinstance(node, _LITERALS) and id(node) not in in_text]
+            own = [node for node in own if not isinstance(getattr(node, "ctx", None), ast.Store)]
+            # A long table is one input, and must not crowd out the others.
+            found += [(index, node) for node in own[:4] * 2 + own[4 :: 1 + len(own) // 12]]
+        return found
+
+    def resolved(self, index: int, node: ast.expr) -> ast.expr:
+        """What a name was assigned."""
+        for text in reversed(self.program[:index]) if isinstance(node, ast.Name) else ():
+            if isinstance(earlier := code(text).node, ast.Assign) and code(text).binds == {final_name(node)}:
+                return earlier.value
+        return node
+
+
+class Variations:
+    def __init__(self, programs: Sequence[Program], changed: ChangedCode, random: Random) -> None:
+        self._changed, self._random = changed, random
+        self._tried: Counter[str] = Counter()
+        self._loans: dict[tuple[str, str], dict[str, Loan]] = defaultdict(dict)
+        """By the name called and the position or keyword. The name is empty for a keyword of any call."""
+        self._keywords: dict[str, dict[str, None]] = defaultdict(dict)
+        self._choices: dict[str, list[str]] = {}
+        self._texts: dict[str, None] = {}
+        places = {text: (program, index) for program in programs for index, text in enumerate(program)}
+        for program, index in places.values():
+            self._collect(program, index)
+        texts = list(self._texts)
+        self._neighbours = Neighbours(random, changed.literals, texts, _followers(texts))
+        self._ways: dict[Callable[[Parent], Variation | None], int] = {
+            self._literal: 8,
+            self._argument: 5,
+            self._keyword: 6,
+            self._fewer_arguments: 1,
+            self._by_position: 1,
+            self._steps: 1,
+            self._use_of_an_object: 3,
+        }
+
+    def of(self, parent: Parent) -> Variation | None:
+        """Of a few draws, the kind that has been tried least."""
+        way = self._random.choices(list(self._ways), list(self._ways.values()))[0]
+        drawn = [one for _ in range(_DRAWS) if (one := way(parent)) and one.program != parent.program]
+        best = min(drawn, key=lambda one: self._tried[one.labels[-1]], default=None)
+        if best is None:
+            return None
+        self._tried[best.labels[-1]] += 1
+        return replace(best, program=with_imports(best.program))
+
+    def sweep(self, parents: Sequence[Parent]) -> list[Variation]:
+        """Each keyword of the changed functions, on the shortest call of each shape. Chance would skip some."""
+        shapes: dict[object, tuple[Parent, ast.Call]] = {}
+        for parent in sorted(parents, key=lambda parent: sum(map(len, parent.program))):
+            for index, call in parent.calls:
+                shape = final_name(call.func), tuple(slot for slot, _ in _slots(call))
+                if shape[0] in self._changed.names and shape not in shapes and index in parent.result.reaching:
+                    short = replace(parent.variation, program=parent.program[: index + 1])
+                    shapes[shape] = replace(parent, variation=short), call
+        fewest = sorted(shapes.values(), key=lambda site: len(parts_of(site[1])) or 2)[:_SHAPES]
+        return [
+            replace(made, program=with_imports(made.program))
+            for parent, call in fewest
+            for draw in (_NEIGHBOUR, 0.0, 0.8)
+            for word in dict.fromkeys(self._keywords_of(final_name(call.func)))
+            if (made := self._with_keyword(parent, len(parent.program) - 1, call, word, draw))
+        ]
+
+    def _collect(self, program: Program, index: int) -> None:
+        statement = code(program[index])
+
+        def lend(name: str, slot: str, node: ast.expr) -> None:
+            text = statement.of(node)
+            if isinstance(node, ast.Name):
+                text = ast.unparse(Parent(Variation(program), _UNRUN, self._changed).resolved(index, node))
+            self._loans[name, slot].setdefault(text, Loan(text, program, index))
+
+        for node in statement.nodes:
+            match node:
+                case ast.Call(func=function):
+                    for slot, value in _slots(node):
+                        lend(final_name(function), slot, value)
+                        if not slot.isdigit():
+                            lend("", slot, value)
+                            self._keywords[final_name(function)][slot] = None
+                case ast.Assign(targets=[ast.Attribute(attr=name) | ast.Name(id=name)], value=value):
+                    lend("", name, value)
+                case ast.Constant(value=str(text)) if len(text) < 400:
+                    self._texts[text] = None
+
+    def _literal(self, parent: Parent) -> Variation | None:
+        if not parent.literals:
+            return None
+        index, node = self._random.choice(parent.literals)
+        statement = code(parent.program[index])
+        value = self._neighbours.of(statement, node)
+        kind = type(getattr(node, "value", node)).__name__
+        return _edited(parent, index, statement.over(node, value.text), value, kind) if value else None
+
+    def _argument(self, parent: Parent) -> Variation | None:
+        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        if not (slots := _slots(call)):
+            return None
+        slot, node = self._random.choice(slots)
+        statement, name = code(parent.program[index]), final_name(call.func)
+        if self._random.random() < 0.25:
+            wrapper = self._random.choice(list(WRAPPERS))
+            is_claimed = re.search(WRAPPERS[wrapper], self._claim(name, slot))
+            value, loan = Value(wrapper.format(statement.of(node)), wrapper, not is_claimed), None
+        else:
+            value, loan = self._value_for(parent, index, call, slot)
+        return _edited(parent, index, statement.over(node, value.text), value, f"{name} {slot}", loan)
+
+    def _keyword(self, parent: Parent) -> Variation | None:
+        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        words = self._keywords_of(final_name(call.func))
+        return self._with_keyword(parent, index, call, self._random.choice(words)) if words else None
+
+    def _with_keyword(
+        self, parent: Parent, index: int, call: ast.Call, word: str, draw: float | None = None
+    ) -> Variation | None:
+        name, statement = final_name(call.func), code(parent.program[index])
+        if word in {self._parameter(name, slot)[0] for slot, _ in _slots(call)}:
+            return None
+        value, loan = self._value_for(parent, index, call, word, draw)
+        splice = statement.called_with(call, [*statement.arguments(call), f"{word}={value.text}"])
+        return _edited(parent, index, splice, value, f"{name} {word}", loan)
+
+    def _fewer_arguments(self, parent: Parent) -> Variation | None:
+        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        if not parts_of(call):
+            return None
+        statement = code(parent.program[index])
+        arguments = statement.arguments(call)
+        at = self._random.randrange(max(len(call.args) - 1, 0), len(arguments))
+        what = (
+            f"{final_name(call.func)} {arguments.pop(at).partition('=')[0] if at >= len(call.args) else at}"
+        )
+        return _edited(parent, index, statement.called_with(call, arguments), Value("", "left out"), what)
+
+    def _by_position(self, parent: Parent) -> Variation | None:
+        """As the base's signature orders them, with its defaults in between."""
+        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        name, statement = final_name(call.func), code(parent.program[index])
+        given = {self._parameter(name, slot)[0]: statement.of(node) for slot, node in _slots(call)}
+        arguments = []
+        for function in self._changed.signatures.get(name, ())[:1]:
+            for parameter in _positional(function):
+                default = self._parameter(name, parameter.arg)[2]
+                if parameter.arg not in given and not isinstance(default, ast.Constant):
+                    break
+                arguments.append(given.pop(parameter.arg, "") or ast.unparse(default or _NO_CALL))
+        if len(arguments) <= len(call.args):
+            return None
+        splice = statement.called_with(call, [*arguments, *(f"{key}={text}" for key, text in given.items())])
+        return _edited(parent, index, splice, Value("", "by position"), name)
+
+    def _steps(self, parent: Parent) -> Variation | None:
+        """A second call finds remembered state, and a call less finds what an object does while empty."""
+        program = parent.program
+        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        options = {
+            "again": (*program[: index + 1], *program[index:]),
+            "again at the end": (*program, program[index]),
+        }
+        if not code(program[index]).binds:
+            options["skipped"] = (*program[:index], *program[index + 1 :])
+        label = self._random.choice(list(options))
+        return _child(parent, options[label], f"{final_name(call.func)}: {label}", is_weak=False)
+
+    def _use_of_an_object(self, parent: Parent) -> Variation | None:
+        """Copy one of the target's objects, call a method of it, or set a property."""
+        if not parent.result.objects:
+            return None
+        random, program = self._random, parent.program
+        path, classes = random.choice(list(parent.result.objects.items()))
+        root = root_name(getattr(code(path).node, "value", _NO_CALL))
+        made = [index + 1 for index, text in enumerate(program) if root in code(text).binds]
+        methods = [one for name in classes for one in self._changed.methods(name) if one.name[0] != "_"]
+        methods += [one for one in methods if one.name in self._changed.names] * 5
+        setters = [one for one in methods if "setter" in map(final_name, one.decorator_list)]
+        at, draw, loans = random.choice([*made[:1], *made[-1:], len(program)]), random.random(), []
+        if draw < 0.15 or not methods:
+            label = random.choice(("copy.copy({})", "copy.deepcopy({})", "pickle.loads(pickle.dumps({}))"))
+            step, is_weak = f"{root} = {label.format(root)}", True
+        elif draw < 0.5 and setters:
+            name = random.choice(setters).name
+            setter = ast.Call(ast.Name(name), [], [])
+            value, loan = self._value_for(parent, at, setter, random.choice(("0", name)))
+            step, label = f"{path}.{name} = {value.text}", f"{name} = {value.label}"
+            is_weak, loans = value.is_weak, [loan]
+        else:
+            method = random.choice(methods)
+            call = ast.Call(ast.Name(method.name), [], [])
+            required = range(len(_positional(method)) - len(method.args.defaults))
+            drawn = [self._value_for(parent, at, call, str(slot)) for slot in required]
+            step = f"{path}.{method.name}({', '.join(value.text for value, _ in drawn)})"
+            label, loans = f"{method.name}()", [loan for _, loan in drawn]
+            is_weak = any(value.is_weak for value, _ in drawn)
+        longer = (*program[:at], *_borrowed(loans, program[:at]), step, *program[at:])
+        return _child(parent, longer, f"{classes[0]}: {label}", is_weak=is_weak)
+
+    def _value_for(self, parent: Parent, index: int, call: ast.Call, slot: str, draw: float | None = None) -> tuple[Value, Loan | None]:
+        """By `draw`, from 0 to 1: another test's value, a neighbouring argument, or one that is made up."""
+        random, name = self._random, final_name(call.func)
+        parameter, annotation, default = self._parameter(name, slot)
+        own = list({**self._loans.get((name, slot), {}), **self._loans.get((name, parameter), {})}.values())
+        loans = own if own and random.random() < 0.8 else list(self._loans.get(("", parameter), {}).values())
+        claim, draw = self._claim(name, slot), random.random() if draw is None else draw
+        if loans and draw < _NEIGHBOUR:
+            loan = random.choice(loans)
+            return Value(loan.text, f"borrowed {hash_of(loan.text) % 8}", is_weak=loan not in own), loan
+        beside = [node for other, node in _slots(call) if other != slot]
+        if beside and _NEIGHBOUR <= draw < 0.7:
+            node = random.choice(beside)
+            if items := getattr(parent.resolved(index, node), "elts", None):
+                return Value(
+                    ast.unparse(random.choice(items)), "an item of its neighbour", is_weak=True
+                ), None
+            return Value(ast.unparse(node), "as its neighbour", is_weak=True), None
+        named = [
+            one for one in ast.walk(annotation or _NO_CALL) if isinstance(one, ast.Constant) and one.value
+        ]
+        if "literal[" in claim and named and draw < 0.9:
+            return Value(text := ast.unparse(random.choice(named)), text), None
+        usual = code(ast.unparse(default or _NO_CALL))
+        if random.random() < 0.6 and (
+            near := self._neighbours.of(usual, getattr(usual.node, "value", _NO_CALL))
+        ):
+            return near, None
+        claimed = [text for text, words in STRANGERS.items() if re.search(rf"\b({words})", claim)]
+        text = random.choice(claimed if claimed and random.random() < 0.6 else ["None", "None", *STRANGERS])
+        return Value(text, text, is_weak=text not in claimed or annotation is None), None
+
+    def _keywords_of(self, name: str) -> list[str]:
+        """The nearer to the change a word is mentioned, the more often it is listed."""
+        if name in self._choices:
+            return self._choices[name]
+        words = dict(self._keywords.get(name, {}))
+        for function in self._changed.signatures.get(name, ())[:3]:
+            words |= {one.arg: None for one in (*_positional(function), *function.args.kwonlyargs)}
+            if function.args.kwarg and name in self._changed.names:
+                words |= {word: None for word in sorted(self._changed.words) if ("", word) in self._loans}
+        near, close = self._changed.words, self._changed.close_words
+        self._choices[name] = [
+            word
+            for word in words
+            if word[0] != "_"
+            for _ in range(1 + 2 * (word in near) + 7 * (word in close))
+        ]
+        return self._choices[name]
+
+    def _parameter(self, name: str, slot: str) -> tuple[str, ast.expr | None, ast.expr | None]:
+        """The name, the annotation and the default, as far as the base's source tells."""
+        for function in self._changed.signatures.get(name, ()):
+            given, arguments = _positional(function), function.args
+            defaults: dict[ast.arg, ast.expr | None] = {}
+            defaults.update(zip(reversed(given), reversed(arguments.defaults), strict=False))
+            defaults.update(zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))
+            for place, one in enumerate([*given, *arguments.kwonlyargs]):
+                if slot == one.arg or (slot == str(place) and one in given):
+                    return one.arg, one.annotation, defaults.get(one)
+        return slot, None, None
+
+    def _claim(self, name: str, slot: str) -> str:
+        """What the function says that it takes there: the annotation, or else what its docstring says."""
+        parameter, annotation, _ = self._parameter(name, slot)
+        if annotation:
+            return ast.unparse(annotation).lower()
+        docstrings = " ".join(
+            ast.get_docstring(one) or "" for one in self._changed.signatures.get(name, ())[:3]
+        )
+        said = re.search(rf"\b{parameter}\b[*`]*( \(|:).{{,120}}", " ".join(docstrings.split()))
+        return f"{parameter} {said[0] if said else ''}".lower()
+
+
+_NO_CALL = ast.Call(ast.Name(""), [], [])
+_UNRUN = ProgramResult()
+
+
+def hash_of(text: str) -> int:
+    """Unlike `hash`, the same in every process."""
+    return sum(text.encode())
+
+
+def _slots(call: ast.Call) -> list[tuple[str, ast.expr]]:
+    positional = [(str(at), node) for at, node in enumerate(call.args) if not isinstance(node, ast.Starred)]
+    return positional + [(one.arg, one.value) for one in call.keywords if one.arg]
+
+
+def _positional(function: Function) -> list[ast.arg]:
+    return [
+        one for one in (*function.args.posonlyargs, *function.args.args) if one.arg not in ("self", "cls")
+    ]
+
+
+def _followers(texts: Iterable[str]) -> dict[str, list[str]]:
+    """The next word or two, or a whole bracket."""
+    found: dict[str, dict[str, None]] = defaultdict(dict)
+    phrase = re.compile(r"\s*(\[[^\[\]]*\]|\([^()]*\)|\W?\w+|\W)")
+    for text in texts:
+        for token in TOKEN.finditer(text):
+            if following := phrase.match(text, token.end()):
+                found[token[0]][following[0]] = None
+    return {token: list(phrases) for token, phrases in found.items()}
+
+
+def _borrowed(loans: Iterable[Loan | None], earlier: Program) -> Program:
+    """What the loans need from their own tests, where this one has nothing of the name."""
+    known = bound_in(earlier)
+    needs = (
+        text
+        for loan in filter(None, loans)
+        for text in needed_by(set(code(loan.text).uses) - known, loan.program[: loan.index])
+    )
+    return tuple(text for text in needs if not code(text).binds & known)
+
+
+def _edited(
+    parent: Parent, index: int, splice: Splice, value: Value, what: str, loan: Loan | None = None
+) -> Variation:
+    program, statement = parent.program, code(parent.program[index])
+    earlier = program[:index]
+    # A long test mostly goes on to other inputs, which have been run already.
+    later = program[index + 1 :] if statement.is_definition else program[index + 1 : index + 1 + _FOLLOWING]
+    edited = (*earlier, *_borrowed([loan], earlier), statement.spliced(splice), *later)
+    return _child(parent, edited, f"{what}: {value.label}", is_weak=value.is_weak)
+
+
+def _child(parent: Parent, program: Program, label: str, *, is_weak: bool) -> Variation:
+    old = parent.variation
+    return Variation(program, (*old.labels, label), old.is_weak or is_weak, old.is_asked_for)

@@ -1,0 +1,372 @@
+"""Run small programs a statement at a time, in forks, and say what each gave. Nothing here compares."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import gc
+import io
+import json
+import mmap
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import traceback
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from time import process_time
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+from .views import Viewer, shown, spelt, steady
+
+RUN_FOLDER = Path(__file__).resolve().parents[2]
+TREE = f"{RUN_FOLDER / 'tree'}{os.sep}"
+VALUE = "\0"
+"""Stands for a statement's own value in the expression of a view."""
+
+_LONGEST_TEXT, _TRACED_STEPS, _RECORDED_CALLS, _IMPORT_SECONDS = 2000, 30_000, 6, 30
+_WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+_CHANGES_FILES = re.compile(
+    r"os\.(remove|rmdir|rename|mkdir|chmod|chown|link|symlink|truncate|utime)$|shutil\.(rmtree|move)|sqlite3\.connect$"
+)
+_LEAVES_THE_PROCESS = re.compile(
+    r"socket\.(connect|bind|send|get)|subprocess\.|os\.(system|exec|fork|kill|posix_spawn|spawn)|webbrowser\."
+)
+
+
+class Interrupted(BaseException):
+    """Not an `Exception`, so that the target is unlikely to catch it."""
+
+
+class Guard:
+    """A varied path, address or command could name anything, so programs keep to their temporary folder.
+
+    This stops accidents, and keeps the tree as it was for the next program. The sandbox stops attacks.
+    """
+
+    def __init__(self, folder: str, kept: Iterable[int]) -> None:
+        self._folder, self._kept = folder + os.sep, list(kept)
+        self.refused = False
+        sys.addaudithook(self._on_audit)
+
+    def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not _is_risky(event):
+            return
+        paths = arguments[: 2 if event.endswith(("rename", "link", "move")) else 1]
+        # Opening a number takes over a descriptor, and would close one of our own.
+        is_refused = bool(_LEAVES_THE_PROCESS.match(event)) or (event == "open" and paths[0] in self._kept)
+        if event == "open" and not arguments[2] & _WRITES:
+            paths = ()
+        names = [os.fsdecode(path) for path in paths if isinstance(path, (str, bytes, os.PathLike))]
+        outside = [name for name in names if not self._is_allowed(name)]
+        if is_refused or outside:
+            self.refused |= not any("__pycache__" in name for name in outside)
+            raise PermissionError(f"{event} is not allowed while old and new are compared")
+
+    def _is_allowed(self, name: str) -> bool:
+        path = os.path.realpath(name)
+        is_bytecode = path.startswith(TREE) and "__pycache__" in path
+        return is_bytecode or path.startswith(self._folder) or name in (os.devnull, ":memory:")
+
+
+@cache
+def _is_risky(event: str) -> bool:
+    return event == "open" or bool(_CHANGES_FILES.match(event) or _LEAVES_THE_PROCESS.match(event))
+
+
+class Target:
+    """What is known of the tree before any program runs."""
+
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.production = {TREE + path for path in request["production"]}
+        self.watched = {name: (path, set(lines)) for name, path, lines in request["watched"]}
+        self.viewer = Viewer(self.is_production)
+        self.folder = os.path.realpath(request.get("folder") or tempfile.mkdtemp())
+        self._temporary = re.compile(re.escape(self.folder) + r"(/tmp\w{8})?")
+        tempfile.tempdir = self.folder
+
+    def is_production(self, filename: str) -> bool:
+        return os.path.abspath(filename) in self.production  # noqa: PTH100 (called for each frame)
+
+    def text(self, text: str) -> str:
+        text = steady(text)
+        if "/" in text:
+            text = self._temporary.sub("<tmp>", text).replace(TREE, "").replace(TREE[:-1], ".")
+        if not text.isascii():
+            text = text.encode(errors="backslashreplace").decode()
+        if len(text) > _LONGEST_TEXT:
+            return (
+                f"{text[:_LONGEST_TEXT]}… ({len(text)} characters, {sha256(text.encode()).hexdigest()[:8]})"
+            )
+        return text
+
+
+@cache
+def _compiled(statement: str) -> tuple[CodeType, bool, str | None]:
+    """Its code, whether it is an expression, and the one name that it assigns."""
+    module = ast.parse(statement)
+    node = module.body[0]
+    if len(module.body) == 1 and isinstance(node, ast.Expr):
+        return compile(ast.Expression(node.value), "<program>", "eval", dont_inherit=True), True, None
+    name = getattr(node.targets[0], "id", None) if isinstance(node, ast.Assign) else None
+    return compile(module, "<program>", "exec", dont_inherit=True), False, name
+
+
+class ProgramRun:
+    def __init__(self, target: Target, guard: Guard, request: dict[str, Any]) -> None:
+        self._target, self._guard, self._request = target, guard, request
+        self._seen: dict[str, str] = {}
+        self._raised: dict[str, dict[str, Any]] = {}
+        self._objects: dict[str, list[str]] = {}
+        self._lines: dict[str, set[int]] = {}
+        self._reaching: set[int] = set()
+        self._calls: dict[str, None] = {}
+        self._plain: dict[str, str] = {}
+        self._index = self._steps = 0
+
+    def run(self, program: list[str]) -> dict[str, Any]:
+        module = sys.modules["__main__"] = ModuleType("__main__")
+        seconds, started = self._request["seconds"], process_time()
+        self._guard.refused = False
+        random.seed(self._request["seed"])
+        # The first is processor time, so that a busy machine makes no hang. The last has no handler.
+        timers = {signal.ITIMER_PROF: seconds, signal.ITIMER_REAL: 1 + 4 * seconds}
+        timers[signal.ITIMER_VIRTUAL] = 2 * seconds + 0.3
+        try:
+            for timer, limit in timers.items():
+                signal.setitimer(timer, limit, 0.2)
+            self._statements(program, vars(module))
+        except (Interrupted, MemoryError):
+            self._raised[f"{self._index} {VALUE}"] = {"name": "timeout"}
+            self._seen[f"{self._index} {VALUE}"] = "does not finish"
+        finally:
+            sys.settrace(None)
+            for timer in timers:
+                signal.setitimer(timer, 0)
+        return {
+            "seen": self._seen,
+            "raised": self._raised,
+            "objects": self._objects,
+            "lines": {path: sorted(lines) for path, lines in self._lines.items()},
+            "reaching": sorted(self._reaching),
+            "calls": list(self._calls),
+            "plain": self._plain,
+            "seconds": process_time() - started,
+            "steps": self._steps,
+            "refused": self._guard.refused,
+        }
+
+    def _statements(self, program: list[str], names: dict[str, Any]) -> None:
+        explores, imported = self._request["explore"], set(names)
+        for self._index, statement in enumerate(program):
+            if statement.startswith(("import ", "from ")):
+                known = set(names)
+                self._look(VALUE, lambda: exec(_compiled(statement)[0], names))  # noqa: B023
+                imported.update(names.keys() - known)
+                continue
+            sys.stdout, sys.stderr = printed, _ = io.StringIO(), io.StringIO()
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                value = self._look(VALUE, lambda: self._execute(statement, names))  # noqa: B023
+            if explores:
+                self._look("printed", printed.getvalue)
+                kinds = {one.category.__name__ for one in caught} - {"ResourceWarning"}
+                self._seen[f"{self._index} warned"] = repr(sorted(kinds))
+                if value is not None and _compiled(statement)[1]:
+                    with suppress(Exception):
+                        self._target.viewer.explore(VALUE, value, self._look, {})
+        self._index = len(program)
+        visited: dict[int, Any] = {}
+        for name, value in list(names.items()) if explores else ():
+            if name not in imported and name != "__builtins__":
+                self._look(name, lambda: value)  # noqa: B023
+                if self._request["record"]:
+                    with suppress(Exception):
+                        self._plain[name] = spelt(value)[:_LONGEST_TEXT]
+                with suppress(Exception):
+                    self._objects.update(self._target.viewer.explore(name, value, self._look, visited))
+
+    def _execute(self, statement: str, names: dict[str, Any]) -> Any:
+        code, _, name = _compiled(statement)
+        if self._request["explore"] and self._steps < _TRACED_STEPS:
+            sys.settrace(self._on_call)
+        try:
+            value = eval(code, names)
+        finally:
+            sys.settrace(None)
+        return names[name] if name else value
+
+    def _look(self, view: str, function: Callable[[], Any]) -> Any:
+        key = f"{self._index} {view}"
+        try:
+            value = function()
+            self._seen[key] = (
+                repr(value) if value is None or type(value) is bool else self._target.text(shown(value))
+            )
+        except (Interrupted, MemoryError):
+            raise
+        except BaseException as error:
+            self._note(key, error)
+            return None
+        return value
+
+    def _note(self, key: str, error: BaseException) -> None:
+        message, last = "", error.__traceback__
+        with suppress(Exception):
+            message = str(error).strip()
+        while last and last.tb_next:
+            last = last.tb_next
+        codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+        own = [code for code in codes if self._target.is_production(code.co_filename)]
+        is_raise = last is not None and dis.opname[codes[-1].co_code[last.tb_lasti]] == "RAISE_VARARGS"
+        is_own = bool(own) and own[-1] is codes[-1] and is_raise and not isinstance(error, AssertionError)
+        name = next(kind.__name__ for kind in type(error).__mro__ if not kind.__name__.startswith("_"))
+        self._seen[key] = self._target.text(f"raises {name}: {message}" if message else f"raises {name}")
+        self._raised[key] = {
+            "name": name,
+            "place": f"{own[-1].co_name} in {os.path.relpath(own[-1].co_filename, TREE)}" if own else "",
+            "on_purpose": is_own or bool(self._target.viewer.own_classes(type(error))),
+        }
+
+    def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
+        self._steps += 1
+        if self._steps > _TRACED_STEPS:
+            sys.settrace(None)
+        # Reading `f_code` is audited, which would cost more than all the rest.
+        watched = self._target.watched.get(frame.f_globals.get("__name__"))
+        if watched is None or frame.f_lineno not in watched[1]:
+            return None
+        if self._request["record"] and len(self._calls) < _RECORDED_CALLS and self._steps < 3000:
+            self._record(frame)
+        self._reaching.add(self._index)
+        lines = self._lines.setdefault(watched[0], set())
+
+        def on_line(frame: FrameType, event: str, _: object) -> Any:
+            self._steps += 1
+            lines.add(frame.f_lineno)
+            frame.f_trace_lines = self._steps < _TRACED_STEPS
+            return frame.f_trace
+
+        return on_line
+
+    def _record(self, frame: FrameType) -> None:
+        """A changed function that is public, and was given plain data, can be called directly."""
+        code, given = frame.f_code, frame.f_locals
+        module, name = frame.f_globals.get("__name__", "_"), code.co_name
+        if name.startswith(("_", "<")) or name not in frame.f_globals:
+            return
+        while (
+            "." in module
+            and getattr(sys.modules.get(module.rpartition(".")[0]), name, None) is (frame.f_globals[name])
+        ):
+            module = module.rpartition(".")[0]
+        positional = code.co_varnames[: code.co_argcount]
+        keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+        with suppress(ValueError, KeyError):
+            arguments = [spelt(given[one]) for one in positional]
+            arguments += [f"{one}={spelt(given[one])}" for one in keywords]
+            self._calls[f"from {module} import {name}\n{name}({', '.join(arguments)})"] = None
+
+
+def _interrupt(*_: object) -> None:
+    raise Interrupted
+
+
+def _answer(descriptor: int, **line: object) -> None:
+    # The first line end closes whatever a killed fork left half written.
+    data = f"\n{json.dumps(line)}\n".encode()
+    while data:
+        data = data[os.write(descriptor, data) :]
+
+
+def _run_in_turn(target: Target, request: dict[str, Any], start: int, begun: Any, answers: int) -> None:
+    signal.signal(signal.SIGPROF, _interrupt)
+    signal.signal(signal.SIGALRM, _interrupt)
+    guard = Guard(target.folder, range(answers + 2))
+    # A collection would run finalisers at another moment on each side.
+    gc.disable()
+    for index in range(start, len(request["programs"])):
+        begun[:] = index.to_bytes(4, "big")
+        os.chdir(TREE)
+        result = ProgramRun(target, guard, request).run(request["programs"][index])
+        _answer(answers, index=index, result=result)
+        # A hang is interrupted at any point, and may leave a lock held.
+        if request["apart"] or any(error["name"] == "timeout" for error in result["raised"].values()):
+            return
+
+
+def _in_forks(target: Target, request: dict[str, Any], answers: int) -> None:
+    # Shared with the forks, so that one that dies costs only the program that it had begun.
+    begun, start = mmap.mmap(-1, 4), 0
+    while start < len(request["programs"]):
+        begun[:] = start.to_bytes(4, "big")
+        if child := os.fork():
+            status = os.waitpid(child, 0)[1]
+            start = int.from_bytes(begun[:], "big") + 1
+            if status:
+                _answer(answers, index=start - 1, died=os.waitstatus_to_exitcode(status))
+            continue
+        with suppress(BaseException):
+            _run_in_turn(target, request, start, begun, answers)
+        os._exit(0)
+
+
+def _in_a_new_interpreter(request: dict[str, Any], answers: int) -> None:
+    """Nothing is imported there, and addresses and the order of sets are drawn anew."""
+    subprocess.run(
+        [sys.executable, "-m", __spec__.name, str(answers)],
+        input=json.dumps(request).encode(),
+        env={**os.environ, "PYTHONHASHSEED": str(request["seed"])},
+        pass_fds=[answers],
+        check=False,
+    )
+
+
+def _load(statements: list[str]) -> None:
+    signal.signal(signal.SIGALRM, _interrupt)
+    for statement in statements:
+        with suppress(BaseException):
+            signal.alarm(_IMPORT_SECONDS)
+            exec(statement, {})
+        signal.alarm(0)
+    gc.freeze()
+
+
+def main() -> None:
+    # The tree is this process's own copy, so no bytecode in it can be stale.
+    sys.dont_write_bytecode = False
+    if sys.argv[1:]:
+        request = json.load(sys.stdin)
+        _in_forks(Target(request), request, int(sys.argv[1]))
+        return
+    answers = os.open(RUN_FOLDER / "answers", os.O_WRONLY)
+    with (RUN_FOLDER / "requests").open("rb") as requests:
+        for descriptor in range(3):
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+        facts = json.loads(requests.readline())
+        target = Target(facts)
+        _answer(answers, done=True)
+        for line in requests:
+            request = json.loads(line)
+            if "stop" in request:
+                os._exit(0)
+            if "load" in request:
+                _load(request["load"])
+            elif request["fresh"]:
+                _in_a_new_interpreter({**facts, **request, "folder": target.folder}, answers)
+            else:
+                _in_forks(target, request, answers)
+            _answer(answers, done=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,183 @@
+"""What else a patch changed, as the real commands show it."""
+
+import html
+import json
+import subprocess
+import sys
+
+import pytest
+
+from hiro_pipeline.builders.model.answers import parse_answer
+from hiro_pipeline.gates.differences.comparison import compare
+from hiro_pipeline.project import Workspace
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline_tests.runners import write_files
+from hiro_pipeline_tests.targets import FEE, SHOP, patch_of
+
+LOPSIDED = SHOP.replace(">= 30", "> 30").replace("sum(prices)", "prices[0] + sum(prices[1:])")
+CART = """\
+class Cart:
+    def __init__(self, owner, currency="EUR"):
+        self.owner, self.currency, self.items = owner, currency, []
+
+    def add(self, name):
+        self.items.append(name)
+        return len(self.items)
+
+
+def tags(names):
+    return sorted(set(names))
+
+
+def save(path):
+    with open(path, "w") as file:
+        return file.write("x")
+"""
+CART_TESTS = """\
+import pytest
+from shop import Cart, save, tags
+
+
+@pytest.fixture
+def cart():
+    return Cart("ann")
+
+
+class TestCart:
+    @pytest.mark.parametrize("name, size", [("tea", 1), ("jam", 1)])
+    def test_add(self, cart, name, size):
+        assert cart.add(name) == size
+
+
+def test_tags():
+    assert len(tags(["b", "a", "c", "d", "e", "f"])) == 6
+
+
+def test_save(tmp_path):
+    assert save(tmp_path / "out") == 1
+"""
+
+
+@pytest.fixture
+def target(make_target):
+    return make_target(evidence={"variations": 150})
+
+
+@pytest.fixture
+def comparing(make_target):
+    def run(old, new, idea=None, proposed=()):
+        files = {"shop.py": CART, "tests/test_shop.py": CART_TESTS}
+        target = make_target(files, evidence={"variations": 200})
+        assert old in CART
+        change = FileChange("shop.py", CART.encode(), CART.replace(old, new).encode())
+        with Workspace.of(target.project) as workspace:
+            idea = idea or Idea(title="A change")
+            return compare(workspace.runner, workspace.base, [change], idea, proposed=proposed)
+
+    return run
+
+
+def pasted(difference, source, folder):
+    write_files(folder, {"shop.py": source})
+    program = f"{difference['setup']}\nprint(repr({difference['expression']}))"
+    ran = subprocess.run([sys.executable, "-Bc", program], cwd=folder, capture_output=True, text=True)
+    return ran.stdout.strip() or f"raises {ran.stderr.splitlines()[-1]}"
+
+
+def test_check_holds_a_new_crash_and_gives_code_that_shows_it(hiro, tmp_path):
+    write_files(tmp_path, {"fix.patch": patch_of(SHOP, LOPSIDED), "idea.json": json.dumps(FEE)})
+    arguments = ["check", "--patch", tmp_path / "fix.patch", "--incident", tmp_path / "idea.json"]
+
+    ran, page = hiro(*arguments, "--json"), hiro(*arguments, "--markdown").out
+
+    first = json.loads(ran.out)["differences"][0]
+    assert (ran.code, first["holds"], first["before"]) == (4, True, "0")
+    assert first["after"].startswith("raises IndexError")
+    assert [pasted(first, side, tmp_path / "pasted") for side in (SHOP, LOPSIDED)] == ["0", first["after"]]
+    assert f"```python\n{first['setup']}\n{first['expression']}\n# before: 0" in page
+
+
+def test_the_loop_waits_for_a_person_and_shows_why(target, hiro, tmp_path):
+    target.submit(patch_of(SHOP, LOPSIDED), **FEE)
+    target.drive()
+
+    story = json.loads(hiro("show", "fee", "--json").out)
+    first = story["differences"][0]
+    hiro("report", "--output", tmp_path / "page.html")
+
+    assert (story["state"], first["holds"]) == ("awaiting_approval", True)
+    for display in (hiro("show", "fee").out, html.unescape((tmp_path / "page.html").read_text())):
+        assert f"\n{first['expression']}\n# before: 0\n# after:  raises IndexError" in display
+
+
+def test_remembered_state_is_found_through_a_fixture_and_holds_nothing(comparing):
+    found = comparing("        self.items.append(name)", "        self.items += {name} - set(self.items)")
+
+    assert not found.doubts
+    assert ("2", "1") in [(one.before, one.after) for one in found.differences]
+
+
+def test_an_error_that_the_patch_raises_on_purpose_is_only_shown(comparing):
+    found = comparing("    return sorted", "    if names == []:\n        raise ValueError('none')\n    return sorted")
+
+    assert [(one.after, one.holds) for one in found.differences] == [("raises ValueError: none", False)]
+
+
+def test_a_new_hang_is_held(comparing):
+    found = comparing("    return sorted", "    while names == []:\n        pass\n    return sorted")
+
+    assert found.doubts == ("tags no longer finishes for an input that it used to take",)
+
+
+def test_a_moved_parameter_is_held(comparing):
+    found = comparing('owner, currency="EUR"', 'owner, coupon=None, currency="EUR"')
+
+    assert found.doubts == ("the parameter currency of shop.Cart has moved",)
+    assert (found.differences[0].before, found.differences[0].after) == ("1", "2")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("sorted(set(names))", "sorted({name for name in names})"),
+        ("        return len(self.items)", "        self._count = len(self.items)\n        return self._count"),
+        ("sorted(set(names))", "[str(__import__('os').urandom(8)) for _ in sorted(set(names))]"),
+    ],
+    ids=["the same by other means", "a private attribute", "another answer each time"],
+)
+def test_only_what_a_caller_can_see_twice_is_a_difference(comparing, old, new):
+    found = comparing(old, new)
+
+    assert found.inputs > 20
+    assert not found.differences
+
+
+def test_an_input_cannot_write_outside_its_folder(comparing, tmp_path):
+    mine = tmp_path / "mine.txt"
+    answer = parse_answer(f"@@@ show shop.py\n@@@ try import shop; shop.save({str(mine)!r})")
+
+    found = comparing('write("x")', 'write("xx")', proposed=answer.inputs)
+
+    assert not mine.exists()
+    assert {(one.before, one.after) for one in found.differences} == {("1", "2")}
+
+
+def test_a_models_input_can_raise_a_hold(comparing):
+    answer = parse_answer("@@@ show shop.py\n@@@ try import shop; shop.tags(['x'] * 77)\n@@@ try not ) Python")
+
+    found = comparing("sorted(set(names))", "sorted(set(names)) * (1 // (len(list(names)) != 77))", None, answer.inputs)
+
+    assert found.doubts == ("tags in shop.py now crashes with ZeroDivisionError for an input that used to work",)
+
+
+def test_neither_private_nor_withheld_cases_are_run(comparing):
+    def case(name):
+        return {"call": "shop:tags", "args": [[name]], "expect": {"equals": [name.upper()]}}
+
+    idea = Idea(title="Tags", private=True, replay=[case("ann@mail.example")], peers=[case("bob@mail.example")])
+
+    found = comparing("sorted(set(names))", "[name.upper() for name in sorted(set(names))]", idea)
+
+    assert found.differences
+    assert "mail" not in repr(found).lower()
