@@ -110,7 +110,8 @@ def _may_be_shown(change: BehaviourChange, runner: Runner, idea: Idea) -> bool:
 @contextmanager
 def _sides(runner: Runner, base: Tree, changed: ChangedCode) -> Iterator[Sides]:
     """Both have the base's tests, so that a changed data file among them makes no difference."""
-    deadline = time.monotonic() + runner.policy.suites.timeout_seconds
+    policy = runner.policy
+    deadline = time.monotonic() + policy.suites.timeout_seconds + 60 + policy.evidence.variations / 10
     with (
         program_runner(runner, base, changed.old.watched, deadline) as old,
         program_runner(runner, base.changed(changed.changes), changed.new.watched, deadline) as new,

@@ -2,12 +2,13 @@
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from hiro_pipeline.gates.differences.source import Code, Splice, code, parts_of, pruned
 from hiro_pipeline.gates.differences.values import TOKEN, collection_like
 from hiro_pipeline.sandbox.programs import Program
 
-_ROUNDS, _CUTS_PER_ROUND = 5, 40
+_ROUNDS, _CUTS_PER_ROUND, _TOGETHER = 4, 40, 8
 
 Cut = tuple[int, Splice | None]
 """A statement's number, and what to splice into it. None takes it out."""
@@ -25,12 +26,20 @@ def shrunk(program: Program, still_differs: StillDiffers) -> Program:
         failed.update((program[at], splice) for at, splice in set(cuts) - set(good) if splice)
         if not good and len(cuts) < _CUTS_PER_ROUND:
             break
-        together = list(dict.fromkeys(_made(program, good[: count + 1]) for count in range(len(good))))
-        kept = [one for one, works in zip(together, still_differs(together), strict=True) if works]
-        program = kept[-1] if kept else program
+        program = _made(program, _compatible(program, good, still_differs))
     while (simpler := _inlined(program)) != program and still_differs([simpler])[0]:
         program = simpler
     return program
+
+
+def _compatible(program: Program, cuts: list[Cut], still_differs: StillDiffers) -> list[Cut]:
+    """The first cut that spoils those before it is left out, and the rest are tried again."""
+    kept: list[Cut] = []
+    for _ in range(_ROUNDS):
+        worked = still_differs([_made(program, kept + cuts[: at + 1]) for at in range(len(cuts[:_TOGETHER]))])
+        taken = max((at + 1 for at, works in enumerate(worked) if works), default=0)
+        kept, cuts = kept + cuts[:taken], cuts[taken + (taken < len(worked)) :]
+    return kept
 
 
 def _saving(program: Program, cut: Cut) -> int:
@@ -79,8 +88,10 @@ def _smaller(statement: Code, node: ast.AST) -> Iterator[Splice]:
             parts = text.splitlines(keepends=True) if text.count("\n") > 2 else TOKEN.findall(text)
             yield from (statement.over(node, repr("".join(fewer))) for fewer in _fewer(parts))
         case ast.FunctionDef(body=body) | ast.ClassDef(body=body):
-            plain = [one for one in body if not getattr(one, "decorator_list", None)]
-            yield from (statement.over(one, "pass") for one in plain if not isinstance(one, ast.Pass))
+            for earlier, one in pairwise(body):
+                yield Splice(statement.over(earlier, "").end, statement.over(one, "").end, "")
+            if not isinstance(body[0], ast.Pass):
+                yield statement.over(body[0], "pass")
 
 
 def _fewer(items: list[str]) -> Iterator[list[str]]:

@@ -111,6 +111,7 @@ class Variations:
             self._keyword: 6,
             self._fewer_arguments: 1,
             self._by_position: 1,
+            self._named_argument: 1,
             self._steps: 1,
             self._use_of_an_object: 3,
         }
@@ -231,6 +232,20 @@ class Variations:
             return None
         splice = statement.called_with(call, [*arguments, *(f"{key}={text}" for key, text in given.items())])
         return _edited(parent, index, splice, Value("", "by position"), name)
+
+    def _named_argument(self, parent: Parent) -> Variation | None:
+        """What has a name is looked at afterwards: was it changed, handed back, or read further than before?"""
+        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        program, statement = parent.program, code(parent.program[index])
+        slots = [(slot, node) for slot, node in _slots(call) if not isinstance(node, ast.Constant | ast.Lambda)]
+        if not (slots and isinstance(statement.node, ast.Expr | ast.Assign)):
+            return None
+        (slot, node), name = self._random.choice(slots), final_name(call.func)
+        form = self._random.choice(("{}", "list({})", "iter({})"))
+        is_weak = form != "{}" and not re.search(WRAPPERS[form], self._claim(name, slot))
+        steps = f"given = {form.format(statement.of(node))}", statement.spliced(statement.over(node, "given"))
+        named = (*program[:index], *steps, *program[index + 1 : index + _FOLLOWING])
+        return _child(parent, named, f"{name} {slot}: named {form}", is_weak=is_weak)
 
     def _steps(self, parent: Parent) -> Variation | None:
         """A second call finds remembered state, and a call less finds what an object does while empty."""

@@ -181,6 +181,10 @@ class ProgramRun:
                 self._look("printed", printed.getvalue)
                 kinds = {one.category.__name__ for one in caught} - {"ResourceWarning"}
                 self._seen[f"{self._index} warned"] = repr(sorted(kinds))
+                if isinstance(value, (list, dict, set)) or self._target.viewer.own_classes(type(value)):
+                    for name, other in list(names.items()):
+                        if type(other) is type(value) and name[:2] != "__" and name != _compiled(statement)[2]:
+                            self._seen[f"{self._index} {VALUE} is {name}"] = repr(value is other)
                 if value is not None and _compiled(statement)[1]:
                     with suppress(Exception):
                         self._target.viewer.explore(VALUE, value, self._look, {})
