@@ -95,7 +95,9 @@ class ProgramRunner:
         """They share a process, unless `apart`. With `fresh` that is a new interpreter."""
         how = {"explore": explore, "record": record, "apart": apart, "fresh": fresh}
         results = [ProgramResult(refused=True)] * len(programs)
-        for line in self.ask({**how, "programs": programs, "seed": seed, "seconds": seconds}) if programs else ():
+        for line in (
+            self.ask({**how, "programs": programs, "seed": seed, "seconds": seconds}) if programs else ()
+        ):
             if 0 <= line.index < len(programs):
                 results[line.index] = line.result or _ended(programs[line.index], line.died)
         return results

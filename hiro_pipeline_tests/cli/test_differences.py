@@ -119,7 +119,9 @@ def test_remembered_state_is_found_through_a_fixture_and_holds_nothing(comparing
 
 
 def test_an_error_that_the_patch_raises_on_purpose_is_only_shown(comparing):
-    found = comparing("    return sorted", "    if names == []:\n        raise ValueError('none')\n    return sorted")
+    found = comparing(
+        "    return sorted", "    if names == []:\n        raise ValueError('none')\n    return sorted"
+    )
 
     assert [(one.after, one.holds) for one in found.differences] == [("raises ValueError: none", False)]
 
@@ -141,7 +143,10 @@ def test_a_moved_parameter_is_held(comparing):
     ("old", "new"),
     [
         ("sorted(set(names))", "sorted({name for name in names})"),
-        ("        return len(self.items)", "        self._count = len(self.items)\n        return self._count"),
+        (
+            "        return len(self.items)",
+            "        self._count = len(self.items)\n        return self._count",
+        ),
         ("sorted(set(names))", "[str(__import__('os').urandom(8)) for _ in sorted(set(names))]"),
     ],
     ids=["the same by other means", "a private attribute", "another answer each time"],
@@ -164,18 +169,26 @@ def test_an_input_cannot_write_outside_its_folder(comparing, tmp_path):
 
 
 def test_a_models_input_can_raise_a_hold(comparing):
-    answer = parse_answer("@@@ show shop.py\n@@@ try import shop; shop.tags(['x'] * 77)\n@@@ try not ) Python")
+    answer = parse_answer(
+        "@@@ show shop.py\n@@@ try import shop; shop.tags(['x'] * 77)\n@@@ try not ) Python"
+    )
 
-    found = comparing("sorted(set(names))", "sorted(set(names)) * (1 // (len(list(names)) != 77))", None, answer.inputs)
+    found = comparing(
+        "sorted(set(names))", "sorted(set(names)) * (1 // (len(list(names)) != 77))", None, answer.inputs
+    )
 
-    assert found.doubts == ("tags in shop.py now crashes with ZeroDivisionError for an input that used to work",)
+    assert found.doubts == (
+        "tags in shop.py now crashes with ZeroDivisionError for an input that used to work",
+    )
 
 
 def test_neither_private_nor_withheld_cases_are_run(comparing):
     def case(name):
         return {"call": "shop:tags", "args": [[name]], "expect": {"equals": [name.upper()]}}
 
-    idea = Idea(title="Tags", private=True, replay=[case("ann@mail.example")], peers=[case("bob@mail.example")])
+    idea = Idea(
+        title="Tags", private=True, replay=[case("ann@mail.example")], peers=[case("bob@mail.example")]
+    )
 
     found = comparing("sorted(set(names))", "[name.upper() for name in sorted(set(names))]", idea)
 

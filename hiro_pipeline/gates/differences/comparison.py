@@ -9,7 +9,14 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
-from hiro_pipeline.gates.differences.findings import Change, Finding, Ranking, Sight, change_between, shared_start
+from hiro_pipeline.gates.differences.findings import (
+    Change,
+    Finding,
+    Ranking,
+    Sight,
+    change_between,
+    shared_start,
+)
 from hiro_pipeline.gates.differences.search import Search, Sides
 from hiro_pipeline.gates.differences.seeds import Seed, program_of, seeds_of_examples, seeds_of_tests
 from hiro_pipeline.gates.differences.shrinking import shrunk

@@ -71,8 +71,9 @@ def change_between(old: Sight, new: Sight) -> Change | None:
         return None
     if old.error and new.error:
         # How an accident is worded, or which of two comes first, was never promised.
-        is_promised = old.error.on_purpose or (new.error.on_purpose and old.error.name != new.error.name)
-        return Change.OTHER_ERROR if is_promised else None
+        if old.error.on_purpose:
+            return Change.OTHER_ERROR
+        return Change.NO_CRASH if new.error.on_purpose and old.error.name != new.error.name else None
     if old.error:
         return Change.NO_ERROR if old.error.on_purpose else Change.NO_CRASH
     if new.error is None:
@@ -187,7 +188,8 @@ def findings_in(
         change = change_between(before, after)
         # The length or the parts of a value that differs tell nothing more.
         is_implied = "isinstance(" not in view and any(
- at == number and re.search(rf"(?<![\w.]){re.escape(whole)}(?!\w)", view) for at, whole in wholes)
+            at == number and re.search(rf"(?<![\w.]){re.escape(whole)}(?!\w)", view) for at, whole in wholes
+        )
         wholes.append((number, view))
         if change and not is_implied and (before.text, after.text) not in told and len(told) < _PER_PROGRAM:
             is_first = not told

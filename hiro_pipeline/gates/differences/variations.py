@@ -113,14 +113,14 @@ class Variations:
             self._by_position: 1,
             self._named_argument: 1,
             self._steps: 1,
-            self._use_of_an_object: 3,
+            self._use_of_an_object: 4,
         }
 
     def of(self, parent: Parent) -> Variation | None:
-        """Of a few draws, the kind that has been tried least."""
+        """Of a few draws, the kind that has been tried least. An input of a doubtful type waits longer."""
         way = self._random.choices(list(self._ways), list(self._ways.values()))[0]
         drawn = [one for _ in range(_DRAWS) if (one := way(parent)) and one.program != parent.program]
-        best = min(drawn, key=lambda one: self._tried[one.labels[-1]], default=None)
+        best = min(drawn, key=lambda one: self._tried[one.labels[-1]] + 3 * one.is_weak, default=None)
         if best is None:
             return None
         self._tried[best.labels[-1]] += 1
@@ -132,7 +132,11 @@ class Variations:
         for parent in sorted(parents, key=lambda parent: sum(map(len, parent.program))):
             for index, call in parent.calls:
                 shape = final_name(call.func), tuple(slot for slot, _ in _slots(call))
-                if shape[0] in self._changed.names and shape not in shapes and index in parent.result.reaching:
+                if (
+                    shape[0] in self._changed.names
+                    and shape not in shapes
+                    and index in parent.result.reaching
+                ):
                     short = replace(parent.variation, program=parent.program[: index + 1])
                     shapes[shape] = replace(parent, variation=short), call
         fewest = sorted(shapes.values(), key=lambda site: len(parts_of(site[1])) or 2)[:_SHAPES]
@@ -237,7 +241,9 @@ class Variations:
         """What has a name is looked at afterwards: was it changed, handed back, or read further than before?"""
         index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
         program, statement = parent.program, code(parent.program[index])
-        slots = [(slot, node) for slot, node in _slots(call) if not isinstance(node, ast.Constant | ast.Lambda)]
+        slots = [
+            (slot, node) for slot, node in _slots(call) if not isinstance(node, ast.Constant | ast.Lambda)
+        ]
         if not (slots and isinstance(statement.node, ast.Expr | ast.Assign)):
             return None
         (slot, node), name = self._random.choice(slots), final_name(call.func)
@@ -292,7 +298,9 @@ class Variations:
         longer = (*program[:at], *_borrowed(loans, program[:at]), step, *program[at:])
         return _child(parent, longer, f"{classes[0]}: {label}", is_weak=is_weak)
 
-    def _value_for(self, parent: Parent, index: int, call: ast.Call, slot: str, draw: float | None = None) -> tuple[Value, Loan | None]:
+    def _value_for(
+        self, parent: Parent, index: int, call: ast.Call, slot: str, draw: float | None = None
+    ) -> tuple[Value, Loan | None]:
         """By `draw`, from 0 to 1: another test's value, a neighbouring argument, or one that is made up."""
         random, name = self._random, final_name(call.func)
         parameter, annotation, default = self._parameter(name, slot)

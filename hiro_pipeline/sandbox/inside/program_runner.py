@@ -183,7 +183,11 @@ class ProgramRun:
                 self._seen[f"{self._index} warned"] = repr(sorted(kinds))
                 if isinstance(value, (list, dict, set)) or self._target.viewer.own_classes(type(value)):
                     for name, other in list(names.items()):
-                        if type(other) is type(value) and name[:2] != "__" and name != _compiled(statement)[2]:
+                        if (
+                            type(other) is type(value)
+                            and name[:2] != "__"
+                            and name != _compiled(statement)[2]
+                        ):
                             self._seen[f"{self._index} {VALUE} is {name}"] = repr(value is other)
                 if value is not None and _compiled(statement)[1]:
                     with suppress(Exception):

@@ -129,7 +129,11 @@ def _contents(path: str, value: Any, look: Look, depth: int) -> Iterator[tuple[s
         for key in look(f"list({path})", lambda: list(islice(value, 1000))) or ():
             if type(key) in (str, int) and type(value) is dict:
                 yield f"{path}[{key!r}]", value[key]
-    elif depth == 0 and hasattr(type(value), "__iter__") and not isinstance(value, (IOBase, set, frozenset, str, bytes)):
+    elif (
+        depth == 0
+        and hasattr(type(value), "__iter__")
+        and not isinstance(value, (IOBase, set, frozenset, str, bytes))
+    ):
         look(f"list(itertools.islice({path}, {_ITEMS}))", lambda: list(islice(value, _ITEMS)))
 
 
