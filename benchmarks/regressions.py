@@ -54,7 +54,8 @@ def workspace_for(case, clones, python, scratch):
         "python": str(python),
         "editable": sorted({path.partition("/")[0] for path in case["source_files"]}),
         "import_paths": case.get("import_paths", ["."]),
-        "tests": case.get("tests", "tests" if (root / "tests").is_dir() else "test"),
+        "tests": case.get("tests")
+        or next((name for name in ("tests", "test") if (root / name).is_dir()), "."),
         "carry": list(ignored),
     }
     (root / "hiro.toml").write_text(policy_text({"target": target}))

@@ -88,12 +88,11 @@ class ProgramRunner:
         explore: bool = False,
         record: bool = False,
         apart: bool = False,
-        fresh: bool = False,
         seed: int = 0,
         seconds: float = QUICK_SECONDS,
     ) -> list[ProgramResult]:
-        """They share a process, unless `apart`. With `fresh` that is a new interpreter."""
-        how = {"explore": explore, "record": record, "apart": apart, "fresh": fresh}
+        """They share a process, unless `apart`."""
+        how = {"explore": explore, "record": record, "apart": apart}
         results = [ProgramResult(refused=True)] * len(programs)
         for line in (
             self.ask({**how, "programs": programs, "seed": seed, "seconds": seconds}) if programs else ()
@@ -139,7 +138,7 @@ def _ended(program: Program, status: int | None) -> ProgramResult:
 
 @contextmanager
 def program_runner(
-    runner: Runner, tree: Tree, watched: Mapping[str, Collection[int]], deadline: float
+    runner: Runner, tree: Tree, watched: Mapping[str, Collection[int]], deadline: float, hash_seed: int = 0
 ) -> Iterator[ProgramRunner]:
     """Functions on the `watched` lines are traced. Made-up inputs never get the network."""
     offline = runner.sandbox.policy.model_copy(update={"network": False, "hosts": ()})
@@ -153,7 +152,7 @@ def program_runner(
             stack.callback(os.close, pipes[-1])
         files = files_in(folder.tree)
         production = [path for path in files if runner.layout.role_in(folder.tree, path) is Role.PRODUCTION]
-        arguments = ["-m", "hiro_inside.program_runner"]
+        arguments = ["-m", "hiro_inside.program_runner", str(hash_seed)]
         child = in_the_background(lambda: folder.run_python(arguments, deadline - time.monotonic()))
         stack.callback(wait, [child])
         stack.callback(sandbox.closed.set)

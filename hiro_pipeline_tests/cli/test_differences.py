@@ -66,11 +66,11 @@ def target(make_target):
 
 @pytest.fixture
 def comparing(make_target):
-    def run(old, new, idea=None, proposed=()):
-        files = {"shop.py": CART, "tests/test_shop.py": CART_TESTS}
+    def run(old, new, idea=None, proposed=(), base=CART):
+        files = {"shop.py": base, "tests/test_shop.py": CART_TESTS}
         target = make_target(files, evidence={"variations": 200})
-        assert old in CART
-        change = FileChange("shop.py", CART.encode(), CART.replace(old, new).encode())
+        assert old in base
+        change = FileChange("shop.py", base.encode(), base.replace(old, new).encode())
         with Workspace.of(target.project) as workspace:
             idea = idea or Idea(title="A change")
             return compare(workspace.runner, workspace.base, [change], idea, proposed=proposed)
@@ -98,6 +98,7 @@ def test_check_holds_a_new_crash_and_gives_code_that_shows_it(hiro, tmp_path):
     assert f"```python\n{first['setup']}\n{first['expression']}\n# before: 0" in page
 
 
+@pytest.mark.slow
 def test_the_loop_waits_for_a_person_and_shows_why(target, hiro, tmp_path):
     target.submit(patch_of(SHOP, LOPSIDED), **FEE)
     target.drive()
@@ -126,6 +127,7 @@ def test_an_error_that_the_patch_raises_on_purpose_is_only_shown(comparing):
     assert [(one.after, one.holds) for one in found.differences] == [("raises ValueError: none", False)]
 
 
+@pytest.mark.slow
 def test_a_new_hang_is_held(comparing):
     found = comparing("    return sorted", "    while names == []:\n        pass\n    return sorted")
 
@@ -153,6 +155,15 @@ def test_a_moved_parameter_is_held(comparing):
 )
 def test_only_what_a_caller_can_see_twice_is_a_difference(comparing, old, new):
     found = comparing(old, new)
+
+    assert found.inputs > 20
+    assert not found.differences
+
+
+def test_the_age_of_a_file_is_no_difference(comparing):
+    dated = CART.replace("sorted(set(names))", "[__import__('os').stat(__file__).st_mtime_ns, *sorted(set(names))]")
+
+    found = comparing("set(names)", "{*names}", base=dated)
 
     assert found.inputs > 20
     assert not found.differences

@@ -87,19 +87,21 @@ def compare(
     exhibits = [_Exhibit(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
     found: list[tuple[BehaviourChange, str | None]] = []
     inputs, fault, expected = 0, None, _expected_errors(tests)
+    # Both have the base's tests, so that a changed data file among them makes no difference.
+    trees = base, base.changed(production)
     try:
-        with _sides(runner, base, changed) as sides:
+        with _sides(runner, trees, changed) as sides:
             search = Search(sides, changed, budget)
             search.run(list(islice(seeds, max(budget // 3, 1))))
             inputs, best = search.inputs, _best(sides, search.findings, search.intended, expected)
             while exhibits := exhibits + list(islice(best, max(MOST_SHOWN - len(found) - len(exhibits), 0))):
-                found += _as_shown(sides, exhibits, paths)
+                found += _as_shown(runner, trees, exhibits)
                 exhibits = []
             if proposed and not idea.private:
                 further = Search(sides, changed, len(proposed))
                 further.try_as_they_are(Seed(program_of(call)) for call in proposed)
                 found += _as_shown(
-                    sides, list(_best(sides, further.findings, search.intended, expected)), paths
+                    runner, trees, list(_best(sides, further.findings, search.intended, expected))
                 )
     except ChildGone as ending:
         fault = f"the process that ran the inputs {ending}"
@@ -115,15 +117,18 @@ def _may_be_shown(change: BehaviourChange, runner: Runner, idea: Idea) -> bool:
 
 
 @contextmanager
-def _sides(runner: Runner, base: Tree, changed: ChangedCode) -> Iterator[Sides]:
-    """Both have the base's tests, so that a changed data file among them makes no difference."""
-    policy = runner.policy
-    deadline = time.monotonic() + policy.suites.timeout_seconds + 60 + policy.evidence.variations / 10
+def _sides(runner: Runner, trees: Sequence[Tree], changed: ChangedCode) -> Iterator[Sides]:
     with (
-        program_runner(runner, base, changed.old.watched, deadline) as old,
-        program_runner(runner, base.changed(changed.changes), changed.new.watched, deadline) as new,
+        program_runner(runner, trees[0], changed.old.watched, _deadline(runner)) as old,
+        program_runner(runner, trees[1], changed.new.watched, _deadline(runner)) as new,
     ):
         yield Sides(old, new)
+
+
+def _deadline(runner: Runner) -> float:
+    """Only for a child that is stuck: the budget ends a search long before."""
+    policy = runner.policy
+    return time.monotonic() + policy.suites.timeout_seconds + 60 + policy.evidence.variations / 10
 
 
 def _expected_errors(tests: Sequence[FileChange]) -> set[str]:
@@ -169,19 +174,22 @@ def _is_public(program: Program) -> bool:
 
 
 def _as_shown(
-    sides: Sides, exhibits: Sequence[_Exhibit], import_paths: Sequence[str]
+    runner: Runner, trees: Sequence[Tree], exhibits: Sequence[_Exhibit]
 ) -> Iterator[tuple[BehaviourChange, str | None]]:
-    """What is shown is run as shown, twice, in new interpreters. Taking turns exposes a clock."""
-    folders = [path for path in import_paths if path != "."]
+    """What is shown is run as shown, twice a side, each time in a new interpreter on a new copy.
+
+    The sides take turns, so that whatever comes from a clock or a file's age differs within a side too.
+    """
+    folders = [path for path in runner.sandbox.import_paths if path != "."]
     prelude = (f"import sys; sys.path[:0] = {folders!r}",) if folders else ()
     programs = [
         (*prelude, *setup, last if isinstance(code(last).node, ast.Expr) else f"exec({last!r})")
         for *setup, last in (exhibit.program for exhibit in exhibits)
     ]
-    runs = [
-        side.run(programs, fresh=True, apart=True, seed=seed, seconds=_FRESH_SECONDS)
-        for seed, side in enumerate([*sides, *sides], 1)
-    ]
+    runs = []
+    for seed, tree in enumerate([*trees, *trees] if programs else (), 1):
+        with program_runner(runner, tree, {}, _deadline(runner), hash_seed=seed) as side:
+            runs.append(side.run(programs, apart=True, seed=seed, seconds=_FRESH_SECONDS))
     for exhibit, program, *results in zip(exhibits, programs, *runs, strict=True):
         old, new, *again = (_last_sight(program, result) for result in results)
         if old and new and [old, new] == again and (change := change_between(old, new)):

@@ -12,7 +12,7 @@ from hiro_pipeline.gates.differences.findings import Finding, findings_in
 from hiro_pipeline.gates.differences.seeds import Seed
 from hiro_pipeline.gates.differences.source import code, needed_by, pruned, statements_of, with_imports
 from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
-from hiro_pipeline.sandbox.programs import VALUE, ProgramResult, ProgramRunner
+from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult, ProgramRunner
 
 _BATCH, _KEPT_PER_GROUP, _DEEPEST = 50, 2, 4
 _STEPS_PER_INPUT, _STEPS_OF_A_HANG = 1200, 150_000
@@ -57,17 +57,14 @@ class Search:
     def run(self, seeds: Sequence[Seed]) -> None:
         seeds = self._with_blocks_folded(seeds)
         self.try_as_they_are(seeds, share=0.35)
-        recorded = dict.fromkeys(call for parent in self._parents for call in parent.result.calls)
-        calls = self._random.sample(list(recorded), min(len(recorded), _BATCH))
-        asked = {call for one in self._parents if one.variation.is_asked_for for call in one.result.calls}
-        self.try_as_they_are([Seed(with_imports(statements_of(call)), call in asked) for call in calls])
+        self.try_as_they_are(self._recorded(), share=0.5)
         if not self._parents:
             # A change to a data file, or to a table that is built on import, enters no changed function.
             self._parents, self.inputs = self._bystanders, len(self._bystanders)
         variations = Variations([seed.program for seed in seeds], self._changed, self._random)
-        swept = list(filter(self._is_new, variations.sweep(self._parents)[: self._budget // 7]))
+        swept = list(filter(self._is_new, variations.sweep(self._parents)[: self._budget // 5]))
         for start in range(0, len(swept), _BATCH):
-            if self._spent < 0.6:
+            if self._spent < 0.65:
                 self._compare(swept[start : start + _BATCH])
         idle = 0
         while self._parents and idle < 3 and self._spent < 1:
@@ -89,6 +86,26 @@ class Search:
         for start in range(0, len(plain), _BATCH):
             if self._spent < share:
                 self._compare(list(filter(self._is_new, plain[start : start + _BATCH])), record=True)
+
+    def _recorded(self) -> list[Seed]:
+        """Calls that were made on equal objects are now made on one, which shows what it remembers."""
+        calls = dict.fromkeys(statements_of(call) for parent in self._parents for call in parent.result.calls)
+        asked = {
+            statements_of(call)
+            for one in self._parents
+            if one.variation.is_asked_for
+            for call in one.result.calls
+        }
+        by_object: dict[Program, list[str]] = {}
+        for call in calls:
+            if len(call) > 2:
+                by_object.setdefault(call[:-1], []).append(call[-1])
+        direct: list[Program] = [call for call in calls if len(call) == 2]
+        programs = self._random.sample(direct, min(len(direct), _BATCH))
+        for made, uses in sorted(by_object.items(), key=lambda entry: -len(entry[1]))[: _BATCH // 2]:
+            orders = (self._random.sample(uses, min(len(uses), 6)) for _ in range(min(len(uses), 4)))
+            programs += [(*made, *order) for order in orders]
+        return [Seed(with_imports(program), program in asked) for program in programs]
 
     def _with_blocks_folded(self, seeds: Sequence[Seed]) -> list[Seed]:
         """A block that only makes constants for many tests is run once, and its results take its place."""

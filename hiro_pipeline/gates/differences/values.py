@@ -50,9 +50,10 @@ WRAPPERS = {
     "[{}]": "(?!)",
     "str({})": r"^str\b|\| str\b",
     "float({})": "float",
-    "{}.encode()": "bytes",
+    "str.encode({})": "bytes",
     "{}[:0]": "",
     "{}[:1]": "",
+    "None": "none|optional",
 }
 
 
@@ -95,6 +96,19 @@ class Neighbours:
                     node, [f"{statement.of(k)}: {v}" if k else f"**{v}" for k, v in pairs]
                 )
         return None
+
+    def of_another_type(self, statement: Code, node: ast.expr) -> Value:
+        """Also deep inside an argument, where no signature says what is taken."""
+        is_iterable = not isinstance(node, ast.Constant) or isinstance(node.value, str)
+        forms = [
+            "[{}]",
+            "({},)",
+            "None",
+            "str({})",
+            *(["iter({})", "iter({})", "tuple({})", "list({})"] * is_iterable),
+        ]
+        form = self.random.choice([*forms, self.random.choice([one for one in STRANGERS if "{" not in one])])
+        return Value(form.format(statement.of(node)), form, is_weak=True)
 
     def _number(self, value: float) -> Value:
         choice = self.random.choice

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, zip_longest
 from random import Random
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
@@ -19,7 +20,7 @@ from hiro_pipeline.gates.differences.source import (
 )
 from hiro_pipeline.gates.differences.values import STRANGERS, TOKEN, WRAPPERS, Neighbours, Value
 from hiro_pipeline.records.syntax import Function, final_name, root_name
-from hiro_pipeline.sandbox.programs import Program, ProgramResult
+from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult
 
 _LITERALS = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict
 _NOT_THE_TARGET = {"list", "tuple", "len", "str", "repr", "isinstance", "islice", "mkdtemp", "print", "type"}
@@ -113,6 +114,7 @@ class Variations:
             self._by_position: 1,
             self._named_argument: 1,
             self._steps: 1,
+            self._after_another_input: 2,
             self._use_of_an_object: 4,
         }
 
@@ -127,26 +129,42 @@ class Variations:
         return replace(best, program=with_imports(best.program))
 
     def sweep(self, parents: Sequence[Parent]) -> list[Variation]:
-        """Each keyword of the changed functions, on the shortest call of each shape. Chance would skip some."""
+        """Each argument and keyword of the changed functions in turn, since chance would skip some."""
+        sites = self._shapes(parents)
+        arguments = (
+            self._wrapped(parent, len(parent.program) - 1, call, slot, node, wrapper)
+            for parent, call in sites[: 3 * _SHAPES]
+            for slot, node in _slots(call)[:4]
+            for wrapper in WRAPPERS
+        )
+        keywords = (
+            self._with_keyword(parent, len(parent.program) - 1, call, word, draw)
+            for parent, call in sites[:_SHAPES]
+            for draw in (_NEIGHBOUR, 0.0, 0.8)
+            for word in dict.fromkeys(self._keywords_of(final_name(call.func)))
+        )
+        both = chain.from_iterable(zip_longest(arguments, keywords))
+        return [replace(made, program=with_imports(made.program)) for made in both if made]
+
+    def _shapes(self, parents: Sequence[Parent]) -> list[tuple[Parent, ast.Call]]:
+        """For each set of keywords that a changed function is given, the shortest program up to that call."""
         shapes: dict[object, tuple[Parent, ast.Call]] = {}
         for parent in sorted(parents, key=lambda parent: sum(map(len, parent.program))):
             for index, call in parent.calls:
-                shape = final_name(call.func), tuple(slot for slot, _ in _slots(call))
-                if (
-                    shape[0] in self._changed.names
-                    and shape not in shapes
-                    and index in parent.result.reaching
-                ):
+                shape = final_name(call.func), min(len(call.args), 2), *(one.arg for one in call.keywords)
+                works = index in parent.result.reaching and f"{index} {VALUE}" not in parent.result.raised
+                if shape[0] in self._changed.names and shape not in shapes and works:
                     short = replace(parent.variation, program=parent.program[: index + 1])
                     shapes[shape] = replace(parent, variation=short), call
-        fewest = sorted(shapes.values(), key=lambda site: len(parts_of(site[1])) or 2)[:_SHAPES]
-        return [
-            replace(made, program=with_imports(made.program))
-            for parent, call in fewest
-            for draw in (_NEIGHBOUR, 0.0, 0.8)
-            for word in dict.fromkeys(self._keywords_of(final_name(call.func)))
-            if (made := self._with_keyword(parent, len(parent.program) - 1, call, word, draw))
-        ]
+        return sorted(shapes.values(), key=lambda site: len(parts_of(site[1])) or 2)
+
+    def _wrapped(
+        self, parent: Parent, index: int, call: ast.Call, slot: str, node: ast.expr, wrapper: str
+    ) -> Variation:
+        statement, name = code(parent.program[index]), final_name(call.func)
+        is_claimed = re.search(WRAPPERS[wrapper], self._claim(name, slot))
+        value = Value(wrapper.format(statement.of(node)), wrapper, is_weak=not is_claimed)
+        return _edited(parent, index, statement.over(node, value.text), value, f"{name} {slot}")
 
     def _collect(self, program: Program, index: int) -> None:
         statement = code(program[index])
@@ -176,21 +194,32 @@ class Variations:
         index, node = self._random.choice(parent.literals)
         statement = code(parent.program[index])
         value = self._neighbours.of(statement, node)
+        if value is None or self._random.random() < 0.25:
+            value = self._neighbours.of_another_type(statement, node)
         kind = type(getattr(node, "value", node)).__name__
-        return _edited(parent, index, statement.over(node, value.text), value, kind) if value else None
+        return _edited(parent, index, statement.over(node, value.text), value, kind)
 
     def _argument(self, parent: Parent) -> Variation | None:
         index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        spread = [node.value for node in call.args if isinstance(node, ast.Starred)]
+        if spread and self._random.random() < 0.5:
+            form = self._random.choice(
+                ("map(iter, {})", "map(tuple, {})", "list({})[:1]", "list({})[:0]", "list({}) * 2")
+            )
+            statement, name = code(parent.program[index]), final_name(call.func)
+            value = Value(
+                form.format(statement.of(spread[0])),
+                form,
+                "map" in form and "iter" not in self._claim(name, _REST),
+            )
+            return _edited(parent, index, statement.over(spread[0], value.text), value, f"{name} *")
         if not (slots := _slots(call)):
             return None
         slot, node = self._random.choice(slots)
         statement, name = code(parent.program[index]), final_name(call.func)
         if self._random.random() < 0.25:
-            wrapper = self._random.choice(list(WRAPPERS))
-            is_claimed = re.search(WRAPPERS[wrapper], self._claim(name, slot))
-            value, loan = Value(wrapper.format(statement.of(node)), wrapper, not is_claimed), None
-        else:
-            value, loan = self._value_for(parent, index, call, slot)
+            return self._wrapped(parent, index, call, slot, node, self._random.choice(list(WRAPPERS)))
+        value, loan = self._value_for(parent, index, call, slot)
         return _edited(parent, index, statement.over(node, value.text), value, f"{name} {slot}", loan)
 
     def _keyword(self, parent: Parent) -> Variation | None:
@@ -238,7 +267,7 @@ class Variations:
         return _edited(parent, index, splice, Value("", "by position"), name)
 
     def _named_argument(self, parent: Parent) -> Variation | None:
-        """What has a name is looked at afterwards: was it changed, handed back, or read further than before?"""
+        """What has a name is looked at afterwards: was it changed, handed back, or read further?"""
         index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
         program, statement = parent.program, code(parent.program[index])
         slots = [
@@ -266,6 +295,18 @@ class Variations:
         label = self._random.choice(list(options))
         return _child(parent, options[label], f"{final_name(call.func)}: {label}", is_weak=False)
 
+    def _after_another_input(self, parent: Parent) -> Variation | None:
+        """A call is first made with something else, which the object or module may wrongly remember."""
+        varied, program = self._random.choice((self._literal, self._argument))(parent), parent.program
+        if varied is None:
+            return None
+        new = [at for at, text in enumerate(varied.program) if text not in program]
+        index = next((at for at, text in enumerate(program) if text not in varied.program), None)
+        if not new or index is None or index not in parent.result.reaching:
+            return None
+        both = (*varied.program[: new[-1] + 1], *program[index : index + _FOLLOWING])
+        return replace(varied, program=both, labels=(*varied.labels[:-1], f"first {varied.labels[-1]}"))
+
     def _use_of_an_object(self, parent: Parent) -> Variation | None:
         """Copy one of the target's objects, call a method of it, or set a property."""
         if not parent.result.objects:
@@ -280,22 +321,23 @@ class Variations:
         at, draw, loans = random.choice([*made[:1], *made[-1:], len(program)]), random.random(), []
         if draw < 0.15 or not methods:
             label = random.choice(("copy.copy({})", "copy.deepcopy({})", "pickle.loads(pickle.dumps({}))"))
-            step, is_weak = f"{root} = {label.format(root)}", True
+            steps, is_weak = [f"{root} = {label.format(root)}"], True
         elif draw < 0.5 and setters:
             name = random.choice(setters).name
             setter = ast.Call(ast.Name(name), [], [])
             value, loan = self._value_for(parent, at, setter, random.choice(("0", name)))
-            step, label = f"{path}.{name} = {value.text}", f"{name} = {value.label}"
+            steps, label = [f"{path}.{name} = {value.text}"], f"{name} = {value.label}"
             is_weak, loans = value.is_weak, [loan]
         else:
             method = random.choice(methods)
             call = ast.Call(ast.Name(method.name), [], [])
             required = range(len(_positional(method)) - len(method.args.defaults))
-            drawn = [self._value_for(parent, at, call, str(slot)) for slot in required]
-            step = f"{path}.{method.name}({', '.join(value.text for value, _ in drawn)})"
-            label, loans = f"{method.name}()", [loan for _, loan in drawn]
-            is_weak = any(value.is_weak for value, _ in drawn)
-        longer = (*program[:at], *_borrowed(loans, program[:at]), step, *program[at:])
+            # Twice, since the first call may leave something behind.
+            rounds = [[self._value_for(parent, at, call, str(slot)) for slot in required] for _ in range(2)]
+            steps = [f"{path}.{method.name}({', '.join(value.text for value, _ in one)})" for one in rounds]
+            label, loans = f"{method.name}()", [loan for one in rounds for _, loan in one]
+            is_weak = any(value.is_weak for one in rounds for value, _ in one)
+        longer = (*program[:at], *_borrowed(loans, program[:at]), *steps, *program[at:])
         return _child(parent, longer, f"{classes[0]}: {label}", is_weak=is_weak)
 
     def _value_for(
@@ -360,6 +402,8 @@ class Variations:
             for place, one in enumerate([*given, *arguments.kwonlyargs]):
                 if slot == one.arg or (slot == str(place) and one in given):
                     return one.arg, one.annotation, defaults.get(one)
+            if slot.isdigit() and arguments.vararg:
+                return arguments.vararg.arg, arguments.vararg.annotation, None
         return slot, None, None
 
     def _claim(self, name: str, slot: str) -> str:
@@ -375,6 +419,8 @@ class Variations:
 
 
 _NO_CALL = ast.Call(ast.Name(""), [], [])
+_REST = "99"
+"""A position that only `*args` takes."""
 _UNRUN = ProgramResult()
 
 

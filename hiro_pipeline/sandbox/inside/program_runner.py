@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import dis
 import gc
+import inspect
 import io
 import json
 import mmap
@@ -12,7 +13,6 @@ import os
 import random
 import re
 import signal
-import subprocess
 import sys
 import tempfile
 import traceback
@@ -33,7 +33,9 @@ TREE = f"{RUN_FOLDER / 'tree'}{os.sep}"
 VALUE = "\0"
 """Stands for a statement's own value in the expression of a view."""
 
-_LONGEST_TEXT, _TRACED_STEPS, _RECORDED_CALLS, _IMPORT_SECONDS = 2000, 30_000, 6, 30
+_LONGEST_TEXT, _TRACED_STEPS, _RECORDED_CALLS, _IMPORT_SECONDS = 2000, 30_000, 12, 30
+_PROLOGUE_BYTES = 16
+"""A call that starts further into its code is a generator that resumes."""
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _CHANGES_FILES = re.compile(
     r"os\.(remove|rmdir|rename|mkdir|chmod|chown|link|symlink|truncate|utime)$|shutil\.(rmtree|move)|sqlite3\.connect$"
@@ -90,7 +92,7 @@ class Target:
         self.production = {TREE + path for path in request["production"]}
         self.watched = {name: (path, set(lines)) for name, path, lines in request["watched"]}
         self.viewer = Viewer(self.is_production)
-        self.folder = os.path.realpath(request.get("folder") or tempfile.mkdtemp())
+        self.folder = os.path.realpath(tempfile.mkdtemp())
         self._temporary = re.compile(re.escape(self.folder) + r"(/tmp\w{8})?")
         tempfile.tempdir = self.folder
 
@@ -130,6 +132,7 @@ class ProgramRun:
         self._lines: dict[str, set[int]] = {}
         self._reaching: set[int] = set()
         self._calls: dict[str, None] = {}
+        self._made: dict[int, tuple[object, str]] = {}
         self._plain: dict[str, str] = {}
         self._index = self._steps = 0
 
@@ -181,17 +184,7 @@ class ProgramRun:
                 self._look("printed", printed.getvalue)
                 kinds = {one.category.__name__ for one in caught} - {"ResourceWarning"}
                 self._seen[f"{self._index} warned"] = repr(sorted(kinds))
-                if isinstance(value, (list, dict, set)) or self._target.viewer.own_classes(type(value)):
-                    for name, other in list(names.items()):
-                        if (
-                            type(other) is type(value)
-                            and name[:2] != "__"
-                            and name != _compiled(statement)[2]
-                        ):
-                            self._seen[f"{self._index} {VALUE} is {name}"] = repr(value is other)
-                if value is not None and _compiled(statement)[1]:
-                    with suppress(Exception):
-                        self._target.viewer.explore(VALUE, value, self._look, {})
+                self._explore_result(statement, value, names)
         self._index = len(program)
         visited: dict[int, Any] = {}
         for name, value in list(names.items()) if explores else ():
@@ -202,6 +195,17 @@ class ProgramRun:
                         self._plain[name] = spelt(value)[:_LONGEST_TEXT]
                 with suppress(Exception):
                     self._objects.update(self._target.viewer.explore(name, value, self._look, visited))
+
+    def _explore_result(self, statement: str, value: Any, names: dict[str, Any]) -> None:
+        _, is_expression, assigned = _compiled(statement)
+        if isinstance(value, (list, dict, set)) or self._target.viewer.own_classes(type(value)):
+            for name, other in list(names.items()):
+                if type(other) is type(value) and name not in ("__builtins__", assigned):
+                    self._seen[f"{self._index} {VALUE} is {name}"] = repr(value is other)
+        # What is assigned is explored at the end, since looking uses up an iterator.
+        if is_expression:
+            with suppress(Exception):
+                self._target.viewer.explore(VALUE, value, self._look, {})
 
     def _execute(self, statement: str, names: dict[str, Any]) -> Any:
         code, _, name = _compiled(statement)
@@ -251,10 +255,13 @@ class ProgramRun:
             sys.settrace(None)
         # Reading `f_code` is audited, which would cost more than all the rest.
         watched = self._target.watched.get(frame.f_globals.get("__name__"))
-        if watched is None or frame.f_lineno not in watched[1]:
+        if watched is None:
             return None
         if self._request["record"] and len(self._calls) < _RECORDED_CALLS and self._steps < 3000:
-            self._record(frame)
+            with suppress(Exception):
+                self._record(frame, is_changed=frame.f_lineno in watched[1])
+        if frame.f_lineno not in watched[1]:
+            return None
         self._reaching.add(self._index)
         lines = self._lines.setdefault(watched[0], set())
 
@@ -266,23 +273,42 @@ class ProgramRun:
 
         return on_line
 
-    def _record(self, frame: FrameType) -> None:
-        """A changed function that is public, and was given plain data, can be called directly."""
-        code, given = frame.f_code, frame.f_locals
-        module, name = frame.f_globals.get("__name__", "_"), code.co_name
-        if name.startswith(("_", "<")) or name not in frame.f_globals:
+    def _record(self, frame: FrameType, *, is_changed: bool) -> None:
+        """A call with plain data can be made again, also on an object that was made of plain data."""
+        code = frame.f_code
+        name = code.co_name
+        if (name.startswith(("_", "<")) and name != "__init__") or frame.f_lasti > _PROLOGUE_BYTES:
             return
-        while (
-            "." in module
-            and getattr(sys.modules.get(module.rpartition(".")[0]), name, None) is (frame.f_globals[name])
-        ):
-            module = module.rpartition(".")[0]
-        positional = code.co_varnames[: code.co_argcount]
-        keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
-        with suppress(ValueError, KeyError):
-            arguments = [spelt(given[one]) for one in positional]
-            arguments += [f"{one}={spelt(given[one])}" for one in keywords]
-            self._calls[f"from {module} import {name}\n{name}({', '.join(arguments)})"] = None
+        if code.co_varnames[:1] != ("self",):
+            if is_changed and name in frame.f_globals:
+                self._calls[f"{_import_of(name, frame)}\n{name}({_arguments(frame, 0)})"] = None
+            return
+        subject = frame.f_locals["self"]
+        kind = type(subject).__name__
+        if name != "__init__":
+            self._calls[f"{self._made[id(subject)][1]}\nsubject.{name}({_arguments(frame, 1)})"] = None
+        elif frame.f_globals[kind].__init__.__code__ is code:
+            # Kept alive, so that no other object takes its id.
+            self._made[id(subject)] = (
+                subject,
+                f"{_import_of(kind, frame)}\nsubject = {kind}({_arguments(frame, 1)})",
+            )
+
+
+def _import_of(name: str, frame: FrameType) -> str:
+    """From the outermost package that offers it."""
+    module, thing = frame.f_globals["__name__"], frame.f_globals[name]
+    while getattr(sys.modules.get(module.rpartition(".")[0]), name, None) is thing:
+        module = module.rpartition(".")[0]
+    return f"from {module} import {name}"
+
+
+def _arguments(frame: FrameType, skipped: int) -> str:
+    names, rest, keywords, given = inspect.getargvalues(frame)
+    count = frame.f_code.co_argcount
+    positional = [*(given[name] for name in names[skipped:count]), *(given[rest] if rest else ())]
+    named = {**{name: given[name] for name in names[count:]}, **(given[keywords] if keywords else {})}
+    return ", ".join([*map(spelt, positional), *(f"{name}={spelt(value)}" for name, value in named.items())])
 
 
 def _interrupt(*_: object) -> None:
@@ -328,17 +354,6 @@ def _in_forks(target: Target, request: dict[str, Any], answers: int) -> None:
         os._exit(0)
 
 
-def _in_a_new_interpreter(request: dict[str, Any], answers: int) -> None:
-    """Nothing is imported there, and addresses and the order of sets are drawn anew."""
-    subprocess.run(
-        [sys.executable, "-m", __spec__.name, str(answers)],
-        input=json.dumps(request).encode(),
-        env={**os.environ, "PYTHONHASHSEED": str(request["seed"])},
-        pass_fds=[answers],
-        check=False,
-    )
-
-
 def _load(statements: list[str]) -> None:
     signal.signal(signal.SIGALRM, _interrupt)
     for statement in statements:
@@ -352,16 +367,14 @@ def _load(statements: list[str]) -> None:
 def main() -> None:
     # The tree is this process's own copy, so no bytecode in it can be stale.
     sys.dont_write_bytecode = False
-    if sys.argv[1:]:
-        request = json.load(sys.stdin)
-        _in_forks(Target(request), request, int(sys.argv[1]))
-        return
+    if sys.argv[1] != os.environ.get("PYTHONHASHSEED"):
+        command = [sys.executable, "-m", __spec__.name, sys.argv[1]]
+        os.execve(sys.executable, command, {**os.environ, "PYTHONHASHSEED": sys.argv[1]})
     answers = os.open(RUN_FOLDER / "answers", os.O_WRONLY)
     with (RUN_FOLDER / "requests").open("rb") as requests:
         for descriptor in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-        facts = json.loads(requests.readline())
-        target = Target(facts)
+        target = Target(json.loads(requests.readline()))
         _answer(answers, done=True)
         for line in requests:
             request = json.loads(line)
@@ -369,8 +382,6 @@ def main() -> None:
                 os._exit(0)
             if "load" in request:
                 _load(request["load"])
-            elif request["fresh"]:
-                _in_a_new_interpreter({**facts, **request, "folder": target.folder}, answers)
             else:
                 _in_forks(target, request, answers)
             _answer(answers, done=True)
