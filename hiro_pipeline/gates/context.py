@@ -1,7 +1,7 @@
 """What a gate is given: one patch, for one idea, on one revision."""
 
-from dataclasses import dataclass, field, replace
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 from hiro_pipeline.gates.versions import Versions

@@ -161,7 +161,9 @@ def test_only_what_a_caller_can_see_twice_is_a_difference(comparing, old, new):
 
 
 def test_the_age_of_a_file_is_no_difference(comparing):
-    dated = CART.replace("sorted(set(names))", "[__import__('os').stat(__file__).st_mtime_ns, *sorted(set(names))]")
+    dated = CART.replace(
+        "sorted(set(names))", "[__import__('os').stat(__file__).st_mtime_ns, *sorted(set(names))]"
+    )
 
     found = comparing("set(names)", "{*names}", base=dated)
 
