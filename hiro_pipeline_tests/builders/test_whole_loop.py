@@ -87,7 +87,9 @@ def test_an_agent_finds_no_withheld_case_and_its_key_is_not_stored(make_target, 
     """
     edits = [f"s/days >= 30/{condition}/; s/sum(prices)/{total}/" for condition, total in EDITS]
     command = ["sh", "-c", script, "agent", str(seen), *edits]
-    target = promote_at_the_third_attempt(make_target, {"kind": "command", "command": command})
+    # Unconfined, it can leave us a record of all that it was handed.
+    builder = {"kind": "command", "command": command, "isolation": "process"}
+    target = promote_at_the_third_attempt(make_target, builder)
     assert_only_one_peer_is_disclosed([file.read_text(errors="replace") for file in sorted(seen.iterdir())])
     assert_the_key_is_kept_nowhere(target)
 
