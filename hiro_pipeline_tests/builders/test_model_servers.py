@@ -136,7 +136,7 @@ OVERFLOWS = {
 
 @pytest.mark.parametrize("name", OVERFLOWS)
 def test_an_overflow_is_named_and_teaches_the_real_window(name):
-    with scripted_server(in_turn(OVERFLOWS[name])) as server:
+    with scripted_server(lambda request: OVERFLOWS[name]) as server:
         client = client_of(server)
         assert obstacle_to(client, LONG_PROMPT) is Obstacle.CONTEXT_OVERFLOW
     assert client.window.tokens == 4096
@@ -307,10 +307,17 @@ def test_a_server_that_cannot_stream_is_asked_without(refused, sent):
     assert set(server.requests[-1]) - {"model", "messages", "max_tokens"} == sent
 
 
-def test_a_hosted_model_has_room_to_think_up_to_its_own_limit():
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "max_tokens is too large: 32768. This model supports at most 16384 completion tokens."),
+        (400, "max_tokens must be less than or equal to 16384, which is less than the context_window"),
+        (429, "Request too large for small on tokens per min: Limit 30000, Requested 38000"),
+    ],
+)
+def test_a_hosted_model_has_room_to_think_up_to_its_own_limit(status, message):
     def older(request):
-        message = "max_tokens is too large: 32768. This model supports at most 16384 completion tokens."
-        return Reply(400, {"error": {"message": message}}) if request["max_tokens"] > 16_384 else "Done."
+        return Reply(status, {"error": {"message": message}}) if request["max_tokens"] > 16_384 else "Done."
 
     with scripted_server(older) as server:
         client = client_of(server)

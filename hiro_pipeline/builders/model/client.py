@@ -141,6 +141,8 @@ class Client:
         elif reply.trouble is ServerFault.CAP_TOO_LARGE and cap > _LEAST_CAP:
             numbers = map(int, re.findall(r"(?<![\w-])\d{4,7}(?![\w-])", reply.message))
             self._largest_cap = max((one for one in numbers if _LEAST_CAP <= one < cap), default=cap // 2)
+        elif reply.counts_the_cap and cap > _ASSUMED_WINDOW:
+            self._largest_cap = cap // 2
         else:
             return False
         return True

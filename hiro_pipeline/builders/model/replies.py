@@ -45,6 +45,7 @@ class Refused:
     message: str
     window: int | None = None
     prompt_tokens: int | None = None
+    counts_the_cap: bool = False
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ def _refusal(status: int, text: str) -> Refused:
     message = f"HTTP {status}: {text}"
     # One request that is over the allowance for a minute will be over it in every minute.
     if status == 429 and "Request too large" in text:
-        return Refused(ServerFault.OVERFLOW, message)
+        return Refused(ServerFault.OVERFLOW, message, counts_the_cap=True)
     if status == 402 or (status == 429 and _BILLING.search(text)):
         return Refused(ServerFault.UNPAID, message)
     # Not a gateway's time-out or a filter's 403: one prompt can earn those every time.
@@ -147,12 +148,12 @@ def _refusal(status: int, text: str) -> Refused:
         return Refused(ServerFault.BUSY, message)
     if status == 401:
         return Refused(ServerFault.UNAUTHORISED, message)
+    if status in (400, 422) and _CAP_TOO_LARGE.search(text) and not _STATED_WINDOW.search(text):
+        return Refused(ServerFault.CAP_TOO_LARGE, message)
     if status == 413 or _OVERFLOW.search(text):
         sent = re.search(r"n_prompt_tokens\W+(\d+)", text)
         window = _STATED_WINDOW.search(text)
         return Refused(ServerFault.OVERFLOW, message, window and int(window[1]), sent and int(sent[1]))
-    if status in (400, 422) and _CAP_TOO_LARGE.search(text):
-        return Refused(ServerFault.CAP_TOO_LARGE, message)
     if status in (400, 422) and re.search(r"\bstream(ing|_options)?\b", text):
         return Refused(ServerFault.CANNOT_STREAM, message)
     if "max_completion_tokens" in text:
