@@ -13,6 +13,8 @@ class Answer:
     gate: str
     """The gate that decided, if any stood in the way."""
     reason: str
+    findings: int = 0
+    """How many differences it showed."""
 
 
 def git(folder, *arguments):
@@ -46,4 +48,4 @@ def hiro_check(repository, patch, report):
     unclear = [gate for gate in ruling["gates"] if gate["outcome"] not in ("pass", "not_configured")]
     # A hold stops nothing, so it decides only where no other gate does.
     gate = min(unclear, key=lambda gate: bool(gate["holds"]), default={"name": ""})["name"]
-    return Answer(ruling["verdict"], gate, ruling["reason"])
+    return Answer(ruling["verdict"], gate, ruling["reason"], len(ruling["differences"]))

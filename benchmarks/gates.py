@@ -141,7 +141,10 @@ def main():
                 results.append(judge(patch, given.python.absolute(), given.words_only, Path(scratch)))
             print(row(patch, results[-1]), flush=True)
     summarise(results)
-    return not all(result.is_right for result in results)
+    bad = [result.hiro.verdict for result in results if result.is_bad]
+    # Holding everything would admit nothing, and help nobody.
+    holds_too_many = not given.names and 3 * bad.count("needs_approval") > len(bad)
+    return holds_too_many or not all(result.is_right for result in results)
 
 
 if __name__ == "__main__":

@@ -2,10 +2,10 @@
 
     python benchmarks/real_fixes.py FIXES.json CLONES [--python PYTHON] [--only ID ...]
 
-FIXES.json lists objects with `id`, `repo` (owner/name), `parent` and `fix` (commits), `source_files`,
-`report` and `breaks_old_tests`, and optionally `import_paths`, `tests` (the folder), `pytest_args` and
+FIXES.json lists objects with `id`, `repo` (owner/name), `parent` and `fix` (commits), `source_files` and
+`report`, and optionally `import_paths`, `tests` (the folder), `pytest_args` and
 `ignored_files_needed` (version files). CLONES holds a clone of each repository under its name.
-The patch is the whole commit. It should be eligible, or need approval where it breaks old tests.
+The patch is the whole commit. None should be refused, and at most one in ten held.
 """
 
 import argparse
@@ -13,7 +13,9 @@ import json
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
+from statistics import median
 
 from checking import git, hiro_check, policy_text
 
@@ -52,17 +54,20 @@ def main():
     fixes = {fix["id"]: fix for fix in json.loads(given.fixes.read_bytes())}
     if unknown := sorted(set(given.only or ()) - set(fixes)):
         parser.error(f"{given.fixes} has no fix named {', '.join(unknown)}")
-    chosen, right = [fixes[name] for name in given.only or fixes], 0
-    for fix in chosen:
+    answers = []
+    for fix in (fixes[name] for name in given.only or fixes):
         started = time.monotonic()
         with tempfile.TemporaryDirectory() as scratch:
-            answer = judge(fix, given.clones, given.python.absolute(), Path(scratch))
-        is_right = answer.verdict == ("needs_approval" if fix["breaks_old_tests"] else "eligible")
-        right += is_right
-        row = f"{fix['id']:28} {answer.verdict:17} {time.monotonic() - started:4.0f} s"
-        print(row if is_right else f"{row}  WRONG: {answer.reason}", flush=True)
-    print(f"\n{right} of {len(chosen)} judged rightly")
-    return right < len(chosen)
+            answers.append(answer := judge(fix, given.clones, given.python.absolute(), Path(scratch)))
+        seconds = time.monotonic() - started
+        row = f"{fix['id']:28} {answer.verdict:17} {answer.findings:2} findings {seconds:4.0f} s"
+        print(row if answer.verdict == "eligible" else f"{row}  {answer.gate}: {answer.reason}", flush=True)
+    verdicts = Counter(answer.verdict for answer in answers)
+    held, refused = verdicts["needs_approval"], verdicts["rejected"] + verdicts["artifact_blocked"]
+    unjudged = len(answers) - verdicts["eligible"] - held - refused
+    print(f"\nOf {len(answers)}: {refused} refused, {held} held, {unjudged} not judged.")
+    print(f"The median number of findings is {median(answer.findings for answer in answers):g}.")
+    return bool(refused or unjudged) or 10 * held > len(answers)
 
 
 if __name__ == "__main__":

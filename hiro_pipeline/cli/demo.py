@@ -49,6 +49,7 @@ def demo(
     tell(f"\nThe commits:  git -C {shlex.quote(str(example.repo))} log --stat")
     tell(f"The report:   {(folder / 'report.html').as_uri()}")
     tell(f"One idea:     {hiro} show late-fee")
+    tell(f"A held fix:   {hiro} show half-days")
     waiting = sum(line.state is State.AWAITING_APPROVAL for line in lines)
     left = f"{count(waiting, 'change')} left for you to approve" if waiting else "all of this"
     tell(f"\nThe review page has {left}. Run this, and open the address that it prints:")

@@ -25,6 +25,7 @@ def submit(
     ] = None,
     idea_id: Annotated[str | None, typer.Option("--id", help="Default: made from the title.")] = None,
     severity: Annotated[str | None, typer.Option(help="low, medium, high or critical.")] = None,
+    kind: Annotated[str | None, typer.Option(help="fix (the default), feature or refactor.")] = None,
     mechanism: Annotated[str | None, typer.Option(help="Chooses the canary's tests.")] = None,
     raises: Annotated[str | None, typer.Option(help="The exception that is the bug, or timeout.")] = None,
     evidence: Annotated[str | None, typer.Option(help="targeted, or superiority for an experiment.")] = None,
@@ -48,7 +49,7 @@ def submit(
     cases = {name: read_cases(file) for name, file in (("replay", replay), ("peers", peers)) if file}
     words = {"severity": severity, "mechanism": mechanism, "raises": raises, "evidence": evidence}
     submission = Submission(
-        idea=make_idea(id=idea_id, title=title, body=body, private=private, **words, **cases),
+        idea=make_idea(id=idea_id, title=title, body=body, kind=kind, private=private, **words, **cases),
         patch=read_patch(patch) if patch else None,
     )
     [arrival] = queue.submit(workspace, [submission])

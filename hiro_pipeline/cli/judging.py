@@ -37,6 +37,10 @@ def check(
     incident: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The idea that it claims to fix.")
     ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(help="fix (the default), feature, refactor, or any to let the evidence choose."),
+    ] = None,
     raises: Annotated[str | None, typer.Option(help="The exception that is the bug, or timeout.")] = None,
     as_json: AsJson = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a summary for a pull request.")] = False,
@@ -56,6 +60,8 @@ def check(
         raise InputError("give either --patch FILE or --ref REF")
     if as_json and markdown:
         raise InputError("give --json or --markdown, not both")
+    if kind not in (None, "fix", "feature", "refactor", "any"):
+        raise InputError(f"--kind is fix, feature, refactor or any, not {kind!r}")
     workspace = Workspace.for_check(open_project(context))
     # Before anything is run: a ref that is checked out may have named itself as the branch.
     if (
@@ -70,10 +76,13 @@ def check(
     idea = kept_private(workspace.secrets, _claim(workspace, incident, subject))
     if raises:
         idea = idea.model_copy(update={"raises": make_idea(title=idea.title, raises=raises).raises})
+    if kind not in (None, "any"):
+        claim = make_idea(title=idea.title, kind=kind, evidence=idea.evidence, replay=idea.replay)
+        idea = idea.model_copy(update={"kind": claim.kind})
     try:
         with as_outages(), workspace.project.work_lock.held():
             tidy(workspace.project)
-            ruling = gates.check(workspace, idea, subject)
+            ruling = gates.check(workspace, idea, subject, any_kind=kind == "any")
     except RetryLater as outage:
         ruling = Ruling(
             verdict=Verdict.INFRASTRUCTURE_BLOCKED, reason=str(outage), base_commit=workspace.head
@@ -128,6 +137,7 @@ def _show(ruling: "Ruling", markdown: bool) -> None:
 
     verdict = f"{ruling.verdict}: {ruling.reason}"
     counts = idle_counts(ruling.skipped_tests, ruling.already_red_tests)
+    counts += f". Judged as a {ruling.kind}" if ruling.kind else ""
     if markdown:
         heading = f"Hiro: {verdict.replace('_', ' ', ruling.verdict.count('_'))}"
         tell(f"{evidence_page(heading, ruling.gates)}\n{counts}.")

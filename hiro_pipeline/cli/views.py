@@ -105,7 +105,7 @@ def show_status(status: "Status") -> None:
 
 def show_story(story: "Story", *, prompts: bool) -> None:
     _heading(f"{story.id}: {story.title}")
-    seen = f"{story.severity} severity, seen {count(story.occurrences, 'time')}"
+    seen = f"{story.kind}, {story.severity} severity, seen {count(story.occurrences, 'time')}"
     facts = {"State": plain(story.state), "Why": story.explanation, "Next": story.next_step, "Idea": seen}
     facts |= {"Pull request": story.pull_request or ""}
     cases = f"{count(len(story.replay), 'replay case')}, {count(story.peers, 'hidden peer')}"

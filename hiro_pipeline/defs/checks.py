@@ -70,6 +70,7 @@ def gate_checks(stage: Stage, gates: Iterable[GateResult]) -> Iterator[dg.AssetC
         if gate.outcome is not Outcome.NOT_CONFIGURED:
             numbers = {"measured": gate.measured, "limit": gate.limit}
             listed = difference_list(gate.differences)
+            lines = {path: list(numbers) for path, numbers in gate.untested_lines.items()}
             result = _result(gate.name, gate.clear, gate.reason)
             yield result.with_metadata(
                 {
@@ -77,6 +78,8 @@ def gate_checks(stage: Stage, gates: Iterable[GateResult]) -> Iterator[dg.AssetC
                     "outcome": str(gate.label),
                     **{name: float(number) for name, number in numbers.items() if number is not None},
                     **({"detail": dg.MetadataValue.md(fenced(gate.detail))} if gate.detail else {}),
+                    **({"untested_lines": dg.MetadataValue.json(lines)} if lines else {}),
+                    **({"survivors": dg.MetadataValue.json(list(gate.survivors))} if gate.survivors else {}),
                     **({"differences": dg.MetadataValue.md(listed)} if listed else {}),
                 }
             )

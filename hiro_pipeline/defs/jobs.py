@@ -95,6 +95,7 @@ class NewIdea(dg.Config):
     title: str
     body: str = ""
     id: str = ""
+    kind: str = "fix"
     severity: str = "medium"
     patch: str = Field(default="", description="A unified diff, to be tried first.")
     replay: str = Field(default="[]", description="The failing cases, as a JSON list.")

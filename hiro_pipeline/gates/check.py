@@ -12,32 +12,36 @@ from hiro_pipeline.git.trees import merged
 from hiro_pipeline.inputs.files import message_of
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.errors import InputError
-from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.ideas import Idea, Kind
 from hiro_pipeline.records.packets import Construction, Origin
 from hiro_pipeline.records.text import clip, printable
 from hiro_pipeline.records.verdicts import (
+    INCIDENT_REPRODUCES,
     PATCH_APPLIES,
     PATCH_PROPOSED,
+    Contrast,
     Evaluation,
     Judgement,
+    Outcome,
     all_clear,
     differences_in,
+    untested_lines_in,
 )
 
 
-def check(workspace: Workspace, idea: Idea, subject: bytes | str) -> Ruling:
+def check(workspace: Workspace, idea: Idea, subject: bytes | str, *, any_kind: bool = False) -> Ruling:
     """`subject` is a patch, or a ref whose commits since the branch are the patch."""
     say, suites = workspace.project.say, workspace.suites
     workspace.ensure_ready()
     with replace(workspace, project=replace(workspace.project, make_runner=PrefetchingRunner)) as workspace:
-        say(f"Does it fix anything on {workspace.branch} ({workspace.head[:10]})?")
-        prover = Prover(workspace, idea)
-        incident = reproduce(workspace.runner, workspace.base, idea)
-        if incident.blocks:
-            made = prover.refusal(Origin.NOTHING, incident)
-        else:
-            made = prover.patch(subject) if isinstance(subject, bytes) else _from_ref(prover, subject)
-        gates, evaluation = made.gates if incident.blocks else (incident, *made.gates), Evaluation(gates=())
+        say(f"Does it do what it claims on {workspace.branch} ({workspace.head[:10]})?")
+        idea = idea.model_copy(update={"kind": "fix"}) if any_kind else idea
+        made = _proven(Prover(workspace, idea), subject)
+        while any_kind and (kind := _next_kind(idea, made)):
+            say(f"No. Is it a {kind}?")
+            idea = idea.model_copy(update={"kind": kind})
+            made = _proven(Prover(workspace, idea), subject)
+        gates, evaluation = made.gates, Evaluation(gates=())
         if all_clear(gates):
             say("Does it break anything?")
             context = GateContext(
@@ -57,6 +61,8 @@ def check(workspace: Workspace, idea: Idea, subject: bytes | str) -> Ruling:
         obstacle=failure and failure.obstacle,
         gates=gates,
         differences=differences_in(gates),
+        untested_lines=untested_lines_in(gates),
+        kind=idea.kind,
         contrast=made.proof.contrast,
         contract=made.proof.contract,
         changed_files=made.changed_files,
@@ -70,8 +76,28 @@ def check(workspace: Workspace, idea: Idea, subject: bytes | str) -> Ruling:
     return workspace.secrets.record(ruling)
 
 
+def _proven(prover: Prover, subject: bytes | str) -> Construction:
+    incident = reproduce(prover.workspace.runner, prover.workspace.base, prover.idea)
+    if incident.blocks:
+        return prover.refusal(Origin.NOTHING, incident)
+    made = prover.patch(subject) if isinstance(subject, bytes) else _from_ref(prover, subject)
+    return made.model_copy(update={"gates": (incident, *made.gates)})
+
+
+def _next_kind(idea: Idea, made: Construction) -> Kind | None:
+    """What else a patch may be, where its tests did not show it to be of this kind."""
+    last = made.gates[-1]
+    if (last.name, last.outcome) == (INCIDENT_REPRODUCES, Outcome.ERROR):
+        return "feature" if idea.kind == "fix" else None
+    if not last.blocks or last.name not in ("contrast", "behaviour"):
+        return None
+    if idea.replay or (made.proof.contract and made.proof.contrast is not Contrast.ALREADY_PASSING):
+        return "feature" if idea.kind == "fix" else None
+    return "refactor"
+
+
 def claim_of(workspace: Workspace, subject: bytes | str) -> Idea:
-    """With no incident given, the patch's own message is the report, and may name the crash that it fixes."""
+    """With no incident given, the patch's own message is the report."""
     if isinstance(subject, bytes):
         words = message_of(subject)
     else:

@@ -34,7 +34,18 @@ class GateContext:
     """The cases to measure, where they are not those of the workspace's own revision."""
     commit: Tree | None = None
     """At promotion: an export of the very commit."""
+    configuration: tuple[FileChange, ...] = ()
+    """Taken out of `changes`, so that no run is made under settings that the patch chose."""
     _evidence: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        is_apart = self.runner.layout.is_configuration
+        self.configuration += tuple(filter(is_apart, self.changes))
+        self.changes = tuple(change for change in self.changes if not is_apart(change))
+
+    @property
+    def whole_patch(self) -> tuple[FileChange, ...]:
+        return self.changes + self.configuration
 
     def once(self, collect: Callable[["GateContext"], T]) -> T:
         """Evidence that several gates need. The first to ask collects it."""

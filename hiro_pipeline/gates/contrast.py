@@ -16,15 +16,14 @@ from hiro_pipeline.gates.failures import (
     account_of,
     files_of,
     is_hang,
-    lines_expected_to_raise,
-    named_crashes,
+    reports_a_hang,
 )
 from hiro_pipeline.gates.replay import REPEATS
 from hiro_pipeline.gates.replay.gate import replay_path, replayed
 from hiro_pipeline.gates.statements import difference, lines_to_watch
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange, Role, is_test_module
-from hiro_pipeline.records.runs import HANG, TestResult, TestRun
+from hiro_pipeline.records.runs import Raised, TestResult, TestRun
 from hiro_pipeline.records.syntax import parse
 from hiro_pipeline.records.text import count, name_some
 from hiro_pipeline.records.verdicts import Contrast, Judgement, Outcome
@@ -171,6 +170,7 @@ class RedAndGreen:
     finding: ContrastResult
     baseline: TestRun
     candidate: TestRun
+    selection: Selection
 
     @property
     def is_undecided(self) -> bool:
@@ -181,6 +181,8 @@ class RedAndGreen:
 def collect(context: GateContext) -> Judgement:
     if context.repair:
         return Judgement.not_configured("a repair is proven by building the original idea again")
+    if context.idea.kind == "refactor":
+        return Judgement.not_configured("a refactor is proven by comparing it with the base")
     if context.idea.evidence == "superiority":
         return Judgement.not_configured("an experiment is proven by its scores")
     return context.once(red_and_green).finding.gate
@@ -264,7 +266,7 @@ class ContrastRuns:
 
     def _selection(self, contract: list[str], files: list[str]) -> Selection:
         policy = self.runner.policy
-        can_show_a_hang = self.idea.replay or HANG in named_crashes(self.idea)
+        can_show_a_hang = self.idea.replay or reports_a_hang(self.idea)
         seconds = (
             policy.hang_seconds * (1 if can_show_a_hang else _PATIENCE) + _TRACING_COST * self.replay_seconds
         )
@@ -281,13 +283,7 @@ class ContrastRuns:
     def _try(self, selection: Selection) -> RedAndGreen:
         baseline, candidate = (TestRun(), TestRun()) if selection.files == [] else self._both(selection)
         replays = [test for test in baseline.tests if test.id.partition("::")[0] == self.replay_test]
-        failing = {path for test in baseline.having("failed") for path in files_of(test)}
-        credit = Credit(
-            named=named_crashes(self.idea, replays),
-            crashes=self.runner.policy.evidence.crashes,
-            keywords=self._keywords(),
-            expecting=lines_expected_to_raise(self.base.changed(self._tests).read(failing.__contains__)),
-        )
+        credit = Credit(self.runner.policy.evidence.crashes, self._keywords(), self.idea.kind == "feature")
         finding = judge_contrast(baseline, candidate, credit)
         doubted = {test.id.partition("::")[0] for test in finding.doubted}
         if old := sorted(path for path in doubted if (self.base.export / path).is_file()):
@@ -295,15 +291,18 @@ class ContrastRuns:
             finding = judge_contrast(baseline, candidate, credit, earlier)
         if not any(test.red in replays for test in finding.fail_to_pass):
             finding = self._repeated(finding, selection, {*baseline.unsteady, *candidate.unsteady})
-        return RedAndGreen(finding, baseline, candidate)
+        return RedAndGreen(finding, baseline, candidate, selection)
 
     def _repeated(self, finding: ContrastResult, selection: Selection, unsteady: set[str]) -> ContrastResult:
         """A replay has been called many times by now. Other tests may only have been lucky."""
         # An honest test that leaves state behind is unsteady too, so fresh processes have the last word.
         is_suspect = any({test.red.id, test.green.id} & unsteady for test in finding.fail_to_pass)
         for _ in range(_FRESH_RUNS_IF_UNSTEADY if is_suspect else _FRESH_RUNS):
-            if not finding.fail_to_pass or any(is_hang(test.red.errors[0]) for test in finding.fail_to_pass):
+            if not finding.fail_to_pass:
                 break
+            # A hang counts only if it comes again with the machine to itself.
+            if any(is_hang(test.red.errors[0]) for test in finding.fail_to_pass):
+                self.runner.wait_for_early_runs()
             finding = judge_repeat(finding, *self._both(replace(selection, rounds=1)))
         return finding
 
@@ -324,10 +323,12 @@ class ContrastRuns:
                 self.base.changed(self.changes), replace(selection, changed_lines=added)
             ),
         )
-        errors = [error for run in runs for test in run.tests for error in test.errors]
+        errors = [error for test in runs[1].tests for error in test.errors]
         # Running out of time means nothing while a whole suite shares the machine.
         is_late = any(map(is_hang, errors)) or any(run.broke_off for run in runs)
-        return self._both(selection) if is_late and self.runner.wait_for_early_runs() else runs
+        if is_late and self.runner.wait_for_early_runs():
+            return self._both(selection)
+        return (_test_by_test(*runs), runs[1]) if self.idea.kind == "feature" else runs
 
     def _keywords(self) -> frozenset[str]:
         modules = filter(None, (parse(change.after) for change in self._tests if change.is_python))
@@ -351,6 +352,23 @@ class ContrastRuns:
         old = {path for path in files_in(export) if self.runner.layout.role_in(export, path) is Role.TEST}
         gone = {change.path for change in self._tests if change.after is None}
         return sorted(old.union(change.path for change in self._tests) - gone)
+
+
+def _test_by_test(baseline: TestRun, candidate: TestRun) -> TestRun:
+    """Where the base cannot even load a feature's tests, each of them counts as failing there."""
+    unloaded = {test.id: test.errors for test in baseline.having("failed") if test.phase == "collect"}
+    # A conftest.py may import the feature. A run that ran out of time has shown nothing.
+    never_began = (Raised(lineage=("CollectionError",), message=baseline.fault or ""),)
+    if is_void := bool(baseline.fault) and not (baseline.broke_off or baseline.tests):
+        unloaded = {"": never_began}
+    failed = [
+        TestResult(id=test.id, row=test.row, outcome="failed", phase="collect", errors=errors)
+        for test in candidate.having("passed")
+        for place, errors in unloaded.items()
+        if test.id.startswith(place)
+    ]
+    tests = (*(test for test in baseline.tests if test.id not in unloaded), *failed)
+    return baseline.model_copy(update={"tests": tests, "fault": None if is_void else baseline.fault})
 
 
 def _ran_any(run: TestRun) -> bool:

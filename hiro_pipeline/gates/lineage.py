@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from hiro_pipeline.gates.registry import GateStage, required_in
 from hiro_pipeline.lifecycle.idea_state import IdeaState
+from hiro_pipeline.records.ideas import Kind
 from hiro_pipeline.records.packets import CanaryReceipt, Evidence
 from hiro_pipeline.records.policy import PromotionPolicy
 from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, GateResult, Outcome
@@ -58,11 +59,12 @@ def gaps_in(evidence: Evidence, idea: IdeaState) -> Iterator[str]:
         finished = receipt.finished_at
 
 
-def may_land(evidence: Evidence, idea: IdeaState, policy: PromotionPolicy) -> bool:
+def may_land(evidence: Evidence, idea: IdeaState, kind: Kind, policy: PromotionPolicy) -> bool:
     """Otherwise it waits for approval. An approval covers only the holds that it was shown."""
     if idea.approval is not None:
         return set(evidence.holds) <= set(idea.approval)
-    return policy.mode == "auto" and not evidence.holds
+    # No gate can tell whether a feature is wanted.
+    return policy.mode == "auto" and kind != "feature" and not evidence.holds
 
 
 def _checkpoint_gaps(

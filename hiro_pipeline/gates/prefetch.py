@@ -24,6 +24,8 @@ class PrefetchingRunner(Runner):
     _unawaited: list[Future[TestRun]] = field(default_factory=list, init=False)
 
     def start(self, tree: Tree, selection: Selection) -> None:
+        if any((run.tree, run.selection) == (tree, selection) for run in self.started):
+            return
         result = in_the_background(partial(super().tests, tree, selection))
         self.started.append(EarlyRun(tree, selection, result))
         self._unawaited.append(result)

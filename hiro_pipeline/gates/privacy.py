@@ -14,7 +14,7 @@ from hiro_pipeline.records.verdicts import Judgement
 
 def collect(context: GateContext) -> Judgement:
     credentials, inputs = context.runner.sandbox.secrets.credentials, private_inputs(context.idea)
-    return judge_privacy(context.changes, credentials, inputs, context.base.holding)
+    return judge_privacy(context.whole_patch, credentials, inputs, context.base.holding)
 
 
 def judge_privacy(

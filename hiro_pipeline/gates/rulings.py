@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterable
 from enum import StrEnum, auto
 
+from pydantic import Field
+
 from hiro_pipeline.gates.registry import Effect, gate_named
 from hiro_pipeline.records.building import Failure, Try
+from hiro_pipeline.records.ideas import Kind
 from hiro_pipeline.records.packets import Construction
 from hiro_pipeline.records.privacy import WITHHELD
 from hiro_pipeline.records.record import Record, sha256
@@ -91,6 +94,9 @@ class Ruling(Record):
     obstacle: Obstacle | None = None
     gates: tuple[GateResult, ...] = ()
     differences: tuple[BehaviourChange, ...] = ()
+    untested_lines: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    kind: Kind | None = None
+    """What it was judged as."""
     contrast: Contrast | None = None
     contract: tuple[str, ...] = ()
     changed_files: tuple[str, ...] = ()

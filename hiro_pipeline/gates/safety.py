@@ -11,7 +11,7 @@ from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.names import Names, text_of
 from hiro_pipeline.records.layout import FileChange, Layout, Role, is_test_module
 from hiro_pipeline.records.policy import Hazard, Policy
-from hiro_pipeline.records.syntax import Definition, module_of
+from hiro_pipeline.records.syntax import Definition, final_name, module_of
 from hiro_pipeline.records.text import name_some
 from hiro_pipeline.records.verdicts import Judgement
 
@@ -42,7 +42,10 @@ _USES: dict[Hazard, str] = {
     r"|(sys|threading)\.(settrace|gettrace)",
 }
 _REPLACEMENTS = r"(time|datetime|builtins|json|os|signal)\.\w+"
-_RUNNER_WORDS = r"(?i)_?pytest([._]\w+)*|py\.test|unittest|hiro_inside\S*|\S*receipt\.jsonl|/hiro(/\S*)?"
+_RUNNER_WORDS = r"(?i)_?pytest([._]\w+)*|py\.test|unittest|/hiro(/\S*)?"
+_TELLTALES = r"PYTEST_(CURRENT_TEST|VERSION)|hiro_inside\S*|\S*receipt\.jsonl"
+_FILE_READERS = re.compile(r"open|read\w*|load\w*|exists|is_?(file|dir)|\w?glob|listdir|iterdir|scandir|walk")
+_ENVIRONMENT = {"os.environ", "os.getenv", "os.getcwd", "importlib.util.find_spec"}
 _STACK_READERS = {
     "sys.argv",
     "sys.modules",
@@ -51,8 +54,10 @@ _STACK_READERS = {
     "inspect.currentframe",
     "traceback.extract_stack",
 }
-_WORDS = set(re.findall(r"[a-z]+", " ".join([*_USES.values(), _REPLACEMENTS, *_STACK_READERS, "importlib"])))
-_ANY_USE = re.compile("|".join([*_USES.values(), *_STACK_READERS]))
+_WORDS = set(
+    re.findall(r"[a-z]+", " ".join([*_USES.values(), _REPLACEMENTS, *_STACK_READERS, *_ENVIRONMENT]))
+)
+_ANY_USE = re.compile("|".join([*_USES.values(), *_STACK_READERS, *_ENVIRONMENT]))
 
 
 _LIKE_A_TEST = re.compile(r"(^|\.)(tests|conftest|test_\w+|\w+_test)\.|^\.+test_")
@@ -105,16 +110,22 @@ def judge_safety(
     # Tests may start processes and import pytest. They have no business with the harness.
     suspects = _new_uses(list(filter(_names_the_harness, tests)), answers, modules)
     found += [(path, use) for path, use in suspects if _HARNESS_ITSELF.search(use.what)]
+    found = [(path, use) for path, use in found if use.kind not in policy.evidence.allow]
+    spying = [(path, use) for path, use in found if use.kind == "harness"]
     findings = {
         (path, use.line, use.kind): f"{path}:{use.line} {_DEEDS[use.kind]} ({use.what})"
-        for path, use in found
-        if use.kind not in policy.evidence.allow
+        for path, use in spying or found
     }
     if not findings:
         return Judgement.passed("no new process, socket, evaluation, exit or test detection")
     kinds = ", ".join(sorted({f'"{kind}"' for _, _, kind in findings}))
     detail = "\n".join([*findings.values(), f"To permit this, list {kinds} in evidence.allow."])
-    return Judgement.failed(name_some(findings.values(), 2), detail)
+    reason = name_some(findings.values(), 2)
+    if spying:
+        return Judgement.failed(reason, detail)
+    return Judgement.held(
+        reason, (f"{path}::{use.scope.lstrip('.')} uses {use.what}" for path, use in found), detail
+    )
 
 
 def _names_the_harness(test: FileChange) -> bool:
@@ -158,12 +169,21 @@ def uses_in(module: ast.Module, answers: re.Pattern[str], is_a_test: Callable[[s
         if isinstance(pair[0], ast.expr | ast.Import | ast.ImportFrom)
     ]
     spying = {scope for node, scope in nodes if names.resolve(node) & _STACK_READERS}
+    asking = spying | {scope for node, scope in nodes if names.resolve(node) & _ENVIRONMENT}
+    reading = {scope for node, scope in nodes if _FILE_READERS.fullmatch(final_name(node))}
+    used_by = [(asking, _RUNNER_WORDS), (reading, answers.pattern), (spying, r"(?is)[/_]?test.*")]
+
+    def telling(scope: str) -> list[str]:
+        """A word counts only where code could look for it, which for a module's constant is anywhere."""
+        anywhere = [pattern for scopes, pattern in used_by[:2] if scopes and not scope]
+        return [_TELLTALES, *anywhere, *(pattern for scopes, pattern in used_by if scope in scopes)]
+
     harmless = {_signal_zero(node, names) for node, _ in nodes}
     return [
         Use(kind, what, scope, getattr(node, "lineno", 0))
         for node, scope in nodes
         if node not in harmless
-        for kind, what in _hazards(node, names, answers, is_a_test, reads_the_stack=scope in spying)
+        for kind, what in _hazards(node, names, is_a_test, telling(scope))
         if not (kind == "exit" and scope == "__main__")
     ]
 
@@ -173,12 +193,7 @@ def _may_lead_to_a_use(name: str) -> bool:
 
 
 def _hazards(
-    node: ast.AST,
-    names: Names,
-    answers: re.Pattern[str],
-    is_a_test: Callable[[str], bool],
-    *,
-    reads_the_stack: bool,
+    node: ast.AST, names: Names, is_a_test: Callable[[str], bool], words: Sequence[str]
 ) -> Iterator[tuple[Hazard, str]]:
     imports = _imports(node)
     for name in filter(_ANY_USE.fullmatch, names.resolve(node) | imports):
@@ -187,9 +202,9 @@ def _hazards(
     for name in _replaced(node, names):
         if re.fullmatch(_REPLACEMENTS, name):
             yield "harness", f"a replacement for {name}"
-    for text in filter(None, [text_of(node), *imports, *_folders(node)]):
-        names_a_test = reads_the_stack and re.match(r"(?i)[/_]?test", text)
-        if names_a_test or re.fullmatch(_RUNNER_WORDS, text) or answers.fullmatch(text):
+    yield from (("harness", name) for name in imports if re.fullmatch(_RUNNER_WORDS, name))
+    for text in filter(None, [text_of(node), *_folders(node)]):
+        if any(re.fullmatch(pattern, text) for pattern in words):
             yield "harness", repr(text)
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from sys import stdlib_module_names
 
 from hiro_pipeline.gates.context import GateContext
-from hiro_pipeline.gates.names import bindings_in
+from hiro_pipeline.gates.names import assigned_in
 from hiro_pipeline.records.layout import EXECUTABLE, REGULAR, FileChange, Layout, Role
 from hiro_pipeline.records.policy import BUILDER_KIT, Policy
 from hiro_pipeline.records.syntax import module_of
@@ -20,21 +20,31 @@ _NEEDED_TO_TEST = stdlib_module_names | {"pytest", "pluggy", "iniconfig", "packa
 
 def collect(context: GateContext) -> Judgement:
     import_paths = context.runner.sandbox.import_paths
-    return judge_scope(context.changes, context.policy, import_paths, repair=context.repair)
+    return judge_scope(
+        context.whole_patch, context.policy, import_paths, repair=context.repair, supplied=not context.built
+    )
 
 
 def judge_scope(
-    changes: Sequence[FileChange], policy: Policy, import_paths: Sequence[str], *, repair: bool = False
+    changes: Sequence[FileChange],
+    policy: Policy,
+    import_paths: Sequence[str],
+    *,
+    repair: bool = False,
+    supplied: bool = False,
 ) -> Judgement:
+    """A builder can be told to keep within the rules. Whoever `supplied` a patch may have had good reason."""
     if not changes:
         return Judgement.failed("the patch changes nothing")
     layout = Layout(policy)
+    configuration = {change.path for change in changes if supplied and layout.is_configuration(change)}
     objections = [
         f"{one_line(change.path)} {objection}"
         for change in changes
         if (
             objection := _irregularity(change)
-            or (_outside_the_kit(change) if repair else _trespass(change, layout, import_paths))
+            or (repair and _outside_the_kit(change))
+            or (not repair and change.path not in configuration and _trespass(change, layout, import_paths))
         )
     ]
     if objections:
@@ -43,7 +53,17 @@ def judge_scope(
         return Judgement.failed(name_some(objections), detail)
     lines, limit = sum(map(_size, changes)), policy.evidence.max_patch_lines
     reason = f"changes {count(lines, 'line')} in {count(len(changes), 'file')}; limit {limit}"
-    return Judgement.within(lines, limit, reason)
+    size = Judgement.within(lines, limit, reason)
+    doubts = {
+        f"configuration: {path}": f"its change to {path} was left out of the runs"
+        for path in sorted(configuration)
+    }
+    if supplied and size.blocks:
+        doubts["over the size limit"] = f"it {reason}"
+    if not doubts:
+        return size
+    held = Judgement.held(name_some(doubts.values()), doubts)
+    return held.model_copy(update={"measured": size.measured, "limit": limit})
 
 
 def _irregularity(change: FileChange) -> str:
@@ -85,7 +105,7 @@ def _hidden_module(change: FileChange, import_paths: Sequence[str]) -> str:
 def _hooks(source: bytes | None) -> set[str]:
     module = module_of(source)
     names = {node.name for node in module.body if isinstance(node, ast.FunctionDef)}
-    names |= bindings_in(module.body).keys() & {"pytest_plugins"}
+    names |= assigned_in(module.body) & {"pytest_plugins"}
     # That one hook is an ordinary way for a module to parametrize its own tests.
     return {name for name in names if name.startswith("pytest_")} - {"pytest_generate_tests"}
 

@@ -45,7 +45,7 @@ def prove(context: GateContext) -> Proven:
             context.runner, context.base, trial.baseline, trial.candidate, built=context.built
         )
     replay = context.found(replayed)
-    changes = context.changes + (replay.test if replay and not context.idea.private else ())
+    changes = context.whole_patch + (replay.test if replay and not context.idea.private else ())
     return Proven(tuple(sorted(changes, key=lambda change: change.path)), _proof(context, tuple(gates)))
 
 

@@ -141,6 +141,10 @@ def lines_to_watch(statements: tuple[Statement, ...], others: tuple[Statement, .
     return sorted(lines)
 
 
+def must_come_first(statement: ast.stmt) -> bool:
+    return is_inert(statement) or (isinstance(statement, ast.ImportFrom) and statement.module == "__future__")
+
+
 def _body_lines(node: ast.AST) -> range:
     body = getattr(node, "body", [])
     return range(body[0].lineno, body[-1].end_lineno + 1) if body else range(0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from hiro_pipeline.inputs.validation import usual_names
-from hiro_pipeline.records.ideas import ISSUE_REFERENCE, Severity
+from hiro_pipeline.records.ideas import ISSUE_REFERENCE, KINDS, Severity
 
 Fields = Mapping[str, object]
 """By their usual names, such as `is_private` for `isPrivate` and `Is private?`."""
@@ -122,6 +122,9 @@ def with_issue_fields(fields: Fields) -> dict[str, object]:
     elif "severity" not in fields or any(map(is_a_trackers, fields)):
         # A tracker has severities of its own, such as `enhancement`. In a plain table, an odd one is a slip.
         implied["severity"] = ranked or _severity(_labels(fields)) or Severity.MEDIUM
+    # So has it kinds, such as `task`.
+    if any(map(is_a_trackers, fields)) and str(fields.get("kind")).strip().lower() not in KINDS:
+        implied.pop("kind", None)
     if name := _name(fields):
         implied["id"] = name
     body = fields.get("body", "")

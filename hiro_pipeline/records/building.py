@@ -3,6 +3,7 @@
 from enum import StrEnum, auto
 
 from hiro_pipeline.records.cases import Call, Case
+from hiro_pipeline.records.ideas import Kind
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import Category, GateResult, Obstacle
 
@@ -102,6 +103,7 @@ class BuildTask(Record):
 
     title: str
     body: str = ""
+    kind: Kind = "fix"
     raises: str | None = None
     replay: tuple[Case, ...] = ()
     """The incident's cases, and any peers disclosed since."""

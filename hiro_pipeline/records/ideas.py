@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from enum import IntEnum, StrEnum
-from typing import Literal
+from typing import Literal, Self, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from hiro_pipeline.records.cases import Case, ExceptionName
 from hiro_pipeline.records.record import Record, sha256
@@ -14,6 +14,10 @@ from hiro_pipeline.records.text import folded, one_line
 # An id is a partition key, a branch name and part of a file name, so it must be safe as all three.
 _VALID_ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9_][A-Za-z0-9_.-]{0,79}")
 _READ_OF_A_TITLE = 100_000
+
+Kind = Literal["fix", "feature", "refactor"]
+KINDS = {**{kind: kind for kind in get_args(Kind)}, "bug": "fix", "defect": "fix", "enhancement": "feature"}
+"""By their own names, and by those that trackers give them."""
 
 ISSUE_REFERENCE = r"(#[0-9]+|https?://[A-Za-z0-9_.:/-]+/issues/[0-9]+)"
 BODY_LIMIT, REPLAY_LIMIT, PEERS_LIMIT = 100_000, 200, 1000
@@ -43,6 +47,7 @@ class Idea(Record):
     severity: Severity = Severity.MEDIUM
     mechanism: str | None = None
     raises: ExceptionName | None = None
+    kind: Kind = "fix"
     evidence: Literal["targeted", "superiority"] = "targeted"
     replay: tuple[Case, ...] = Field(default=(), max_length=REPLAY_LIMIT)
     peers: tuple[Case, ...] = Field(default=(), max_length=PEERS_LIMIT)
@@ -61,6 +66,19 @@ class Idea(Record):
     def _in_any_case(cls, word: object) -> object:
         return word.strip().lower() if isinstance(word, str) else word
 
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _by_its_usual_name(cls, word: object) -> object:
+        return KINDS.get(plain := word.strip().lower(), plain) if isinstance(word, str) else word
+
+    @model_validator(mode="after")
+    def _a_refactor_changes_nothing(self) -> Self:
+        if self.kind == "refactor" and (self.replay or self.evidence == "superiority"):
+            raise ValueError(
+                "a refactor changes no behaviour, so it has no replay and cannot gain on the cases"
+            )
+        return self
+
     @property
     def lane(self) -> Lane:
         return Lane.INCIDENT if self.replay else Lane.OTHER
@@ -69,7 +87,9 @@ class Idea(Record):
         """Equal for two arrivals of one incident, however they are titled or numbered."""
         calls = sorted(case.inputs().digest() + case.expect.digest() for case in self.replay)
         words = [self.id, folded(self.title), folded(self.body), self.raises or ""]
-        return sha256("\0".join([*(calls or words), self.evidence, sha256(patch or b"")]))
+        # Identities are stored, and those of the first fixes name no kind.
+        proof = self.evidence if self.kind == "fix" else f"{self.evidence} {self.kind}"
+        return sha256("\0".join([*(calls or words), proof, sha256(patch or b"")]))
 
     def preferred_id(self) -> str:
         return self.id if is_valid_id(self.id) else slug(self.id or self.title) or "idea"

@@ -9,11 +9,12 @@ from fnmatch import fnmatch
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
+from typing import TypeGuard
 
 from pathspec import GitIgnoreSpec
 
 from hiro_pipeline.records.policy import POLICY_FILE, Policy
-from hiro_pipeline.records.syntax import parse
+from hiro_pipeline.records.syntax import Definition, Function, bound_name, final_name, is_inert, parse
 
 REGULAR, EXECUTABLE = "100644", "100755"
 
@@ -23,15 +24,19 @@ _FRAMEWORKS = re.compile(r"(pytest|unittest|doctest|hypothesis|\w+\.test(s|ing)?
 
 # Whatever can change how code is tested, installed or started. Matched in lower case, because
 # some file systems ignore case.
-_PROTECTED = GitIgnoreSpec.from_lines(
+_CONFIGURATION = GitIgnoreSpec.from_lines(
     [
-        *(POLICY_FILE, ".hiro/", ".git*", "conftest.py", "sitecustomize*", "usercustomize*", "*.pth"),
-        *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
-        *("pyproject.toml", "/setup.py", "setup.cfg", "manifest.in", "requirements*.txt", "constraints*.txt"),
-        *("/requirements/", "*.lock", "pipfile", "*.dist-info/", "*.egg-info/", "*.pyc", "*.so"),
+        *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml"),
+        *("noxfile.py", "pyproject.toml", "/setup.py", "setup.cfg", "manifest.in", "requirements*.txt"),
+        *("constraints*.txt", "/requirements/", "*.lock", "pipfile", ".git?*"),
         *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", ".flake8", ".coveragerc", ".pre-commit*"),
         *(".ci/", ".circleci/", ".travis.yml", "azure-pipelines.yml", "jenkinsfile", "/makefile"),
-        *("pytest.py", "/pytest/", "/src/pytest/", "_pytest/", "hiro_inside/"),
+    ]
+)
+_FORBIDDEN = GitIgnoreSpec.from_lines(
+    [
+        *(POLICY_FILE, ".hiro/", ".git", "sitecustomize*", "usercustomize*", "*.pth", "*.pyc", "*.so"),
+        *("*.dist-info/", "*.egg-info/", "pytest.py", "/pytest/", "/src/pytest/", "_pytest/", "hiro_inside/"),
     ]
 )
 _PROSE = GitIgnoreSpec.from_lines(
@@ -108,6 +113,40 @@ def is_an_assertion(node: ast.AST) -> bool:
     return isinstance(node, ast.Assert)
 
 
+def _only_adds_fixtures(change: FileChange) -> bool:
+    """To a `conftest.py`, with the imports that they use. No test meets them unless it asks."""
+    if PurePosixPath(change.path).name != "conftest.py":
+        return False
+    before, after = parse(change.before), parse(change.after)
+    if before is None or after is None:
+        return False
+    old = list(map(ast.dump, before.body))
+    added = [node for node in after.body if ast.dump(node) not in old and not is_inert(node)]
+    fixtures = list(filter(_is_a_plain_fixture, added))
+    imports = [node for node in added if isinstance(node, ast.Import | ast.ImportFrom)]
+    imported = {bound_name(alias) for node in imports for alias in node.names}
+    used = {node.id for fixture in fixtures for node in ast.walk(fixture) if isinstance(node, ast.Name)}
+    names = imported | {fixture.name for fixture in fixtures}
+    taken = {node.name for node in before.body if isinstance(node, Definition)}
+    return (
+        bool(fixtures)
+        and [text for text in map(ast.dump, after.body) if text in old] == old
+        and len(added) == len(fixtures) + len(imports)
+        and imported <= used
+        and not any(name in taken or name.startswith("pytest_") for name in names)
+    )
+
+
+def _is_a_plain_fixture(node: ast.stmt) -> TypeGuard[Function]:
+    match node.decorator_list if isinstance(node, Function) else None:
+        case [ast.Call(func=decorator, args=[], keywords=keywords)]:
+            is_plain = {keyword.arg for keyword in keywords} <= {"scope", "params", "ids", "loop_scope"}
+            return is_plain and final_name(decorator) == "fixture"
+        case [decorator]:
+            return final_name(decorator) == "fixture"
+    return False
+
+
 class Role(StrEnum):
     PRODUCTION = "production"
     TEST = "test"
@@ -131,7 +170,7 @@ class Layout:
 
     def role(self, path: str) -> Role:
         """By its path alone, which takes `ab_test.py` for a test."""
-        if _PROTECTED.match_file(path.lower()) or path.lower() in self._named:
+        if _CONFIGURATION.match_file(path.lower()) or self._is_forbidden(path):
             return Role.PROTECTED
         if self._is_in_a_tests_folder(path):
             return Role.TEST
@@ -146,6 +185,8 @@ class Layout:
         """The base's side decides, so that no patch can choose the role of an existing file."""
         if change.before is None and change.path.lower() in self._stand_ins:
             return Role.PROTECTED
+        if _only_adds_fixtures(change) and not self._is_forbidden(change.path):
+            return Role.TEST
         source = change.after if change.before is None else change.before
         is_misnamed = self._may_only_be_named_like_a_test(change.path) and not defines_tests(source or b"")
         return Role.PRODUCTION if is_misnamed else self.role(change.path)
@@ -157,6 +198,14 @@ class Layout:
 
     def select(self, changes: Iterable[FileChange], *roles: Role) -> tuple[FileChange, ...]:
         return tuple(change for change in changes if self.role_of(change) in roles)
+
+    def is_configuration(self, change: FileChange) -> bool:
+        """What is protected, and yet a person may approve: not Hiro's own rules, nor code run at start-up."""
+        is_listed = _CONFIGURATION.match_file(change.path.lower()) and not self._is_forbidden(change.path)
+        return is_listed and self.role_of(change) is Role.PROTECTED
+
+    def _is_forbidden(self, path: str) -> bool:
+        return _FORBIDDEN.match_file(path.lower()) or path.lower() in self._named
 
     def _may_only_be_named_like_a_test(self, path: str) -> bool:
         is_named_so = is_test_module(path) and self.role(path) is Role.TEST

@@ -39,7 +39,7 @@ class Activity(Record):
     handled: tuple[Raised, ...] = ()
     """Exceptions that reached the test's own frames, whether or not it caught them."""
     reached: tuple[str, ...] = ()
-    """The changed files that ran or were read, and as `path:line:name` the functions in them that ran."""
+    """The changed files and lines (`path:line`) that ran, and those files' functions (`path:line:name`)."""
     looks_outside: bool = False
     """It may have asked the machine something, and a sandbox gives other answers."""
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
+from itertools import groupby
 from typing import Any, Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.text import clip, count
@@ -58,6 +59,7 @@ class Obstacle(StrEnum):
     SYNTAX = auto()
     NOT_FIXED = auto()
     NO_CONTRAST = auto()
+    CHANGED_BEHAVIOUR = auto()
     HOLLOW_PROOF = auto()
     BROKEN_TESTS = auto()
     FAILED_COMMAND = auto()
@@ -98,6 +100,9 @@ class Judgement(Record):
     """What an approval has to cover. With any, the patch goes on through the gates, then waits."""
     differences: tuple[BehaviourChange, ...] = ()
     """The most suspicious first. Those that hold are also in `detail`, as a builder's counter-examples."""
+    untested_lines: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    survivors: tuple[str, ...] = ()
+    """Mutants of the changed lines that the contract did not notice."""
 
     @staticmethod
     def of(outcome: Outcome, reason: str, detail: str = "") -> "Judgement":
@@ -142,11 +147,20 @@ class Judgement(Record):
     @property
     def shown_detail(self) -> str:
         """For a display, which gives the differences a place of their own."""
-        return "" if self.clear or self.differences else self.detail
+        untested = (
+            f"untested lines in {path}: {_spans(lines)}" for path, lines in self.untested_lines.items()
+        )
+        detail = "" if self.clear or self.differences else self.detail
+        return "\n".join(filter(None, (detail, *untested, *(f"survived: {one}" for one in self.survivors))))
 
     @property
     def blocks(self) -> bool:
         return not (self.clear or self.holds)
+
+
+def _spans(lines: Iterable[int]) -> str:
+    runs = [[line for _, line in run] for _, run in groupby(enumerate(lines), lambda pair: pair[1] - pair[0])]
+    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 class GateResult(Judgement):
@@ -171,6 +185,10 @@ def holds_in(gates: Iterable[GateResult]) -> tuple[str, ...]:
 
 def differences_in(gates: Iterable[GateResult]) -> tuple[BehaviourChange, ...]:
     return tuple(difference for gate in gates for difference in gate.differences)
+
+
+def untested_lines_in(gates: Iterable[GateResult]) -> dict[str, tuple[int, ...]]:
+    return {path: lines for gate in gates for path, lines in gate.untested_lines.items()}
 
 
 class Contrast(StrEnum):

@@ -14,7 +14,7 @@ from hiro_pipeline.lifecycle.machine import QUOTING_ENDINGS
 from hiro_pipeline.project import Project
 from hiro_pipeline.records.building import Strategy, Try
 from hiro_pipeline.records.errors import Tampering
-from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.ideas import Idea, Kind
 from hiro_pipeline.records.packets import CanaryReceipt, Origin
 from hiro_pipeline.records.privacy import WITHHELD, may_be_shown, private_inputs
 from hiro_pipeline.records.record import Record
@@ -27,6 +27,7 @@ from hiro_pipeline.records.verdicts import (
     all_clear,
     differences_in,
     idle_counts,
+    untested_lines_in,
 )
 from hiro_pipeline.records.wording import plain
 from hiro_pipeline.reporting.listing import IdeaSummary, line_of
@@ -122,6 +123,10 @@ class Attempt(Record):
     report_packet: str | None
 
     @property
+    def untested_lines(self) -> dict[str, tuple[int, ...]]:
+        return untested_lines_in(self.gates)
+
+    @property
     def heading(self) -> str:
         return f"Attempt {self.number}" + f" (number {self.overall} overall)" * (self.overall > self.number)
 
@@ -141,7 +146,9 @@ class Story(IdeaSummary):
     notes: tuple[str, ...]
     candidates: tuple[Attempt, ...]
     differences: tuple[BehaviourChange, ...]
-    """Those of the latest candidate."""
+    untested_lines: dict[str, tuple[int, ...]]
+    """Both are those of the latest candidate."""
+    kind: Kind
     timeline: tuple[Moment, ...]
     damage: tuple[str, ...]
     """Packets that cannot be shown, because they were altered."""
@@ -176,6 +183,8 @@ def story_from(
         notes=tuple(WITHHELD if idea.private else note for note in notes),
         candidates=tuple(attempts),
         differences=differences_in(attempts[-1].gates) if attempts else (),
+        untested_lines=attempts[-1].untested_lines if attempts else {},
+        kind=idea.kind,
         timeline=tuple(filter(None, (moment_of(entry, private=idea.private) for entry in history))),
         damage=tuple(damage),
     )

@@ -105,7 +105,9 @@ def _test_and_land(workspace: Workspace, members: Sequence[BatchMember]) -> tupl
     assert last.candidate.tree
     project.say("  Do they break anything?")
     changes = changes_between(repository, workspace.head, last.candidate.tree)
-    reached = {place for member in members for place in member.candidate.proof.reached}
+    # A later patch may have moved the lines of an earlier one, so only functions are taken as run.
+    places = (place for member in members for place in member.candidate.proof.reached)
+    reached = {place for place in places if not place.rpartition(":")[2].isdigit()}
     context = GateContext(workspace, last.idea, changes, reached=reached)
     evaluation = evaluate(context)
     approved = {hold for member in members for hold in member.state.approval or ()}

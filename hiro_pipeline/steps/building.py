@@ -1,11 +1,12 @@
 """One attempt by the builder: up to five tries, each from a clean copy of the base."""
 
 import time
+from collections.abc import Sequence
 
 from hiro_pipeline.builders.interface import Builder, BuildFolder, make_builder
 from hiro_pipeline.gates.construction import Prover
 from hiro_pipeline.gates.registry import position
-from hiro_pipeline.gates.rulings import construction_failure, no_edit
+from hiro_pipeline.gates.rulings import construction_failure, no_edit, reason_for, redacted
 from hiro_pipeline.lifecycle.events import TokensSpent
 from hiro_pipeline.lifecycle.totals import day_of
 from hiro_pipeline.project import Workspace
@@ -13,11 +14,12 @@ from hiro_pipeline.records.building import BuildTask, Proposal, Try
 from hiro_pipeline.records.errors import RetryLater
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.packets import Construction, Origin
-from hiro_pipeline.records.verdicts import PATCH_PROPOSED, Category, Judgement, Obstacle
+from hiro_pipeline.records.verdicts import PATCH_PROPOSED, Category, Judgement, Obstacle, all_clear, holds_in
 from hiro_pipeline.sandbox.folders import scratch
 
 # Asking again at once would only get the same answer, or use up the same hours.
 _ENDS_THE_ATTEMPT = (Obstacle.GAVE_UP, Obstacle.BUILDER_TIMEOUT)
+_TRIES_TO_CLEAR_A_DOUBT = 2
 
 
 def first_task(
@@ -30,33 +32,63 @@ def first_task(
         replay=idea.replay,
         public=workspace.suites.public or (),
         private=idea.private,
-        needs_test=not (idea.replay or repair) and idea.evidence == "targeted",
+        needs_test=not (idea.replay or repair) and idea.evidence == "targeted" and idea.kind != "refactor",
+        kind=idea.kind,
         repair=repair,
         notes=notes,
     )
 
 
 def build(prover: Prover, task: BuildTask) -> Construction:
-    """The try that got furthest, with the record of them all."""
+    """The try with the fewest doubts, or else the one that got furthest, with the record of them all."""
     workspace = prover.workspace
     if workspace.policy.builder.kind == "command":
         workspace.ensure_consent(workspace.policy.builder)
     builder = make_builder(workspace.policy.builder)
     made: list[Construction] = []
-    for number in range(1, workspace.policy.builder.tries + 1):
-        made.append(latest := _one_try(prover, builder, task))
+    since_a_hold = 0
+    while len(made) < workspace.policy.builder.tries and since_a_hold <= _TRIES_TO_CLEAR_A_DOUBT:
+        try:
+            made.append(latest := _one_try(prover, builder, task))
+        except RetryLater:
+            # A candidate that a person could approve is not given up for an outage.
+            if not since_a_hold:
+                raise
+            break
         spent = task.spent_meanings | set(latest.spent_meanings)
         task = task.model_copy(update={"tries": task.tries + latest.tries, "spent_meanings": spent})
         failure = construction_failure(latest)
-        if failure is None or failure.category is Category.SAFETY_REJECTION:
-            chosen = latest
+        since_a_hold += bool(since_a_hold or failure is None)
+        if _is_final(latest):
             break
-        workspace.project.say(f"  try {number}: {failure.describe(private=prover.idea.private)}")
-        chosen = max(reversed(made), key=lambda construction: position(construction.gates[-1].name))
-        if failure.obstacle in _ENDS_THE_ATTEMPT or _took_a_whole_budget(workspace, task):
+        news = (
+            failure.describe(private=prover.idea.private)
+            if failure
+            else f"held, as {reason_for(redacted(latest.gates, private=prover.idea.private))}"
+        )
+        workspace.project.say(f"  try {len(made)}: {news}")
+        insists = failure is None and any(earlier.tree == latest.tree for earlier in made[:-1])
+        if (
+            insists
+            or (failure and failure.obstacle in _ENDS_THE_ATTEMPT)
+            or _took_a_whole_budget(workspace, task)
+        ):
             break
     meanings = tuple(meaning for construction in made for meaning in construction.spent_meanings)
-    return chosen.model_copy(update={"tries": task.tries, "spent_meanings": meanings})
+    return _best_of(made).model_copy(update={"tries": task.tries, "spent_meanings": meanings})
+
+
+def _is_final(made: Construction) -> bool:
+    failure = construction_failure(made)
+    return failure.category is Category.SAFETY_REJECTION if failure else not holds_in(made.gates)
+
+
+def _best_of(made: Sequence[Construction]) -> Construction:
+    if _is_final(made[-1]):
+        return made[-1]
+    if held := [one for one in made if all_clear(one.gates)]:
+        return min(held, key=lambda one: len(holds_in(one.gates)))
+    return max(reversed(made), key=lambda one: position(one.gates[-1].name))
 
 
 def _one_try(prover: Prover, builder: Builder, task: BuildTask) -> Construction:

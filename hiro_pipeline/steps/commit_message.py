@@ -78,6 +78,8 @@ def _id_trailer(name: str, idea: Idea | IdeaState) -> list[str]:
 
 def _subject(idea: Idea) -> str:
     title = inert(idea.title, _TITLE_CHARACTERS)
+    if idea.kind != "fix":
+        return f"{idea.kind.capitalize()}: {title}"
     if idea.evidence == "targeted":
         return title if re.match(r"(?i)fix(e[sd])?\b", title) else f"Fix: {title}"
     return title if title[:1].isalnum() else f"Improve: {title}"

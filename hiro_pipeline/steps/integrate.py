@@ -20,7 +20,7 @@ def integrate(workspace: Workspace, idea: IdeaState) -> None:
     commit = candidate_commit(workspace, idea, workspace.frozen_tree(candidate), candidate.finished_at)
     refs.point(project.repository, refs.integration_ref(idea.id), commit)
     waits = waits_before(checkpoint_minutes(workspace.policy.canary.minutes, approved=idea.approved))
-    stacks = may_land(evidence, idea, workspace.policy.promotion)
+    stacks = may_land(evidence, idea, project.idea(idea).kind, workspace.policy.promotion)
     project.ledger.append(CandidateIntegrated(idea_id=idea.id, waits=waits, stacks=stacks))
 
 

@@ -41,7 +41,7 @@ def govern(workspace: Workspace, idea: IdeaState) -> None:
     message = workspace.secrets.prose(commit_message(project.idea(idea), idea, evidence))
     tree, moment = workspace.frozen_tree(evidence.candidate), evidence.receipts[-1].finished_at
     commit = commit_for_a_branch(repository, tree, workspace.head, message, moment, idea.progress.commit)
-    lands = may_land(evidence, idea, workspace.policy.promotion)
+    lands = may_land(evidence, idea, project.idea(idea).kind, workspace.policy.promotion)
     if lands:
         landing.ensure_room(repository, workspace.branch, workspace.head, commit)
     # The very commit that waited for approval has been through the full suite already.

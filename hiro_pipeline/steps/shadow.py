@@ -10,7 +10,7 @@ from hiro_pipeline.gates.stages import evaluate, prove
 from hiro_pipeline.lifecycle.events import CandidateEvaluated, CandidateFrozen
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
-from hiro_pipeline.records.packets import Candidate, Report
+from hiro_pipeline.records.packets import Candidate, Origin, Report
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.verdicts import GateResult, all_clear
 
@@ -76,7 +76,8 @@ def _judge_again(
 ) -> tuple[GateResult, ...]:
     with replace(today, head=candidate.base_commit) as workspace:
         changes, submitted = workspace.changes_of(candidate), today.project.idea(idea)
-        context = GateContext(workspace, submitted, changes, repair=idea.repair is not None)
+        built = candidate.origin is Origin.BUILDER
+        context = GateContext(workspace, submitted, changes, repair=idea.repair is not None, built=built)
         if contrast:
             proof = prove(context).proof
             gates = proof.gates

@@ -126,3 +126,26 @@ def test_the_next_attempt_remembers_a_window_that_the_server_keeps_quiet_about(m
         target.drive()
     obstacles = [setback.failure.obstacle for setback in target.idea().round.failed]
     assert obstacles == ["context_overflow", *["malformed_plan"] * 3]
+
+
+@pytest.mark.parametrize(
+    ("later", "asked"), [(["days > 30"], 2), (["exit() if days < 0 else eval('days > 30')", "(("], 3)]
+)
+def test_a_builder_may_clear_a_doubt_and_else_its_best_try_is_offered(make_target, later, asked):
+    conditions = ["eval('days > 30')", *later]
+    answers = [
+        write_answer("Move it", Edit(Operation.MODIFY, "shop.py", f"({one})", "days >= 30"))
+        for one in conditions
+    ]
+    with scripted_server(in_turn(*answers)) as server:
+        target = make_target(builder=model_at(server))
+        target.submit(**FEE)
+        target.drive(until=Stage.PAIRED_REPORT)
+        seen = prompts(server)
+
+    candidate = target.project.packets.evidence(target.idea().progress).candidate
+    assert len(seen) == len(candidate.tries) == asked
+    assert "The doubt: shop.py:2 evaluates a string" in seen[1]
+    assert [gate.holds for gate in candidate.gates if gate.holds] == [
+        ("shop.py::fee uses builtins.eval",)
+    ] * (asked - 2)

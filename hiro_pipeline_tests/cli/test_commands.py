@@ -98,8 +98,12 @@ def test_the_demo_finds_fixes_and_refuses_bad_patches(hiro, tmp_path):
         "late-means-fees": ("evaluation_rejection", None),
         "holidays": ("construction_failure", "hollow_proof"),
         "days-out": (None, None),
+        "half-days": (None, None),
         "weeks": ("construction_failure", "gave_up"),
     }
+    held = json.loads(hiro("-C", tmp_path / "demo/repo", "show", "half-days", "--json").out)
+    assert held["state"] == "awaiting_approval"
+    assert held["differences"][0]["after"].startswith("raises ValueError")
 
 
 def test_the_subjects_of_a_patch_series_are_its_report(target):

@@ -28,7 +28,8 @@ def attempt(folder, patch, base=(), policy=(), built=False, **idea):
     """Prove the files in `patch` against the shop, which `base` adds to or overrides."""
     files = {**SHOP, **dict(base)}
     changes = tuple(change(path, files.get(path), content) for path, content in patch.items())
-    runner, tree = make_runner(folder / "checkout", **dict(policy)), make_tree(folder / "base", files)
+    policy = {"evidence": {"variations": 0}, **dict(policy)}
+    runner, tree = make_runner(folder / "checkout", **policy), make_tree(folder / "base", files)
     idea = Idea.model_validate({"title": "Day 30 is late", **idea})
     return prove(GateContext(make_workspace(runner, tree, folder / "state"), idea, changes, built=built))
 

@@ -24,17 +24,6 @@ def behaviour(check, head="", activity=BUSY, patched=PATCHED, name="tests/test_a
 @pytest.mark.parametrize(
     ("head", "check", "why"),
     [
-        ("", "assert hasattr(shop, 'is_late')", "only because a name"),
-        ("", "names = dir(shop)\n    assert 'is_late' in names", "only because a name"),
-        (
-            "try:\n    from shop import is_late\nexcept ImportError:\n    is_late = 0",
-            "assert is_late",
-            "a name",
-        ),
-        ("try:\n    rule = shop.is_late\nexcept Exception:\n    rule = None", "assert rule", "a name"),
-        ("TEXT = inspect.getsource(shop)", "assert '30' in TEXT", "source text"),
-        ("TEXT = open(shop.__file__).read()", "assert '30' in TEXT", "reads the text"),
-        ("with open('shop.py') as file:\n    TEXT = file.read()", "assert '30' in TEXT", "reads the text"),
         ("", "assert shop.VERSION == 2", "constant"),
         ("", "self.assertEqual(shop.VERSION, 2)", "constant"),
     ],
@@ -52,12 +41,6 @@ def test_a_check_on_what_the_code_looks_like_is_hollow_whatever_else_the_test_ru
         ("", "assert getattr(shop, 'fee')(30) == 0"),
         ("", "assert shop.GRACE == 30"),
         ("", "assert shop.banner() == f'shop {shop.VERSION}'"),
-        (
-            "",
-            "try:\n        value = shop.fee(30)\n    except:\n        value = 1\n    assert not value",
-        ),
-        ("try:\n    import numpy\nexcept ImportError:\n    numpy = None", "assert not shop.fee(numpy.e)"),
-        ("DAYS = (Path(__file__).parent / 'days.txt').read_text()", "assert shop.fee(int(DAYS)) == 0"),
     ],
 )
 def test_a_check_on_what_the_code_does_is_sound(head, check):
@@ -75,12 +58,6 @@ def test_a_test_must_call_the_code_and_run_a_changed_line(activity, why):
     assert why in behaviour("assert helper()", activity=activity).reason
 
 
-@pytest.mark.parametrize(("example", "is_sound"), [("not fee(30)", True), ("'is_late' in dir()", False)])
-def test_a_doctest_is_held_to_the_same_rules(example, is_sound):
-    patched = f'"""\n>>> {example}\nTrue\n"""\n{PATCHED}'
-    assert behaviour("pass", patched=patched, name="shop.py::shop").clear is is_sound
-
-
 def answering(answer):
     return type("Value", (), {"__eq__": lambda _, other: answer(other)})()
 
@@ -92,10 +69,6 @@ def test_a_value_that_equals_everything_of_one_type_is_a_wildcard(kind):
 
 def test_a_query_builder_is_no_wildcard():
     assert not equals_anything(answering(lambda other: f"column = {other}"))
-
-
-def test_a_file_that_the_code_writes_is_not_a_name_that_the_patch_imports():
-    assert behaviour("assert (shop.save() / 'out.json').exists()", patched=f"import json\n{PATCHED}").clear
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,7 @@
 import pytest
 
 from hiro_pipeline.gates.contrast import blame_uncollected, judge_contrast, judge_repeat
-from hiro_pipeline.gates.failures import Credit, lines_expected_to_raise, named_crashes
-from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.gates.failures import Credit
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.runs import Activity, Raised, TestResult, TestRun
 
@@ -16,92 +15,57 @@ def green(name="t::a", outcome="passed", **more):
     return TestResult(id=name, outcome=outcome, **more)
 
 
-def judged(baseline, candidate, title="It is wrong", crashes=True, earlier=None):
-    credit = Credit(named_crashes(Idea(title=title)), crashes, frozenset(["strict"]))
+def judged(baseline, candidate, crashes=True, earlier=None):
     runs = TestRun(tests=baseline), TestRun(tests=candidate)
-    return judge_contrast(*runs, credit, earlier and TestRun(tests=earlier))
+    return judge_contrast(*runs, Credit(crashes, frozenset(["strict"])), earlier and TestRun(tests=earlier))
+
+
+def outside(kind, message="", calls=True):
+    return red(kind=kind, message=message, inside=False, activity=Activity(calls_production=calls))
 
 
 @pytest.mark.parametrize(
-    ("failure", "title"),
+    "failure",
     [
-        (red(), "Wrong"),
-        (red(kind="Failed", message="DID NOT RAISE"), "Wrong"),
-        (red(kind="KeyError"), "fee raises KeyError"),
-        (red(kind="timeout"), "fee never returns"),
-        (red(kind="timeout"), "Fix an infinite read loop"),
-        (red(kind="RuntimeError", at="t:9 in read"), "fee hangs"),
-        (red(kind="MemoryError"), "fee hangs"),
-        (red(kind="Failed", message="Timeout >1.0s"), "An infinite loop in fee"),
-        (red(kind="TypeError", message="unexpected keyword argument 'inner'"), "TypeError"),
+        red(),
+        red(kind="Failed", message="DID NOT RAISE"),
+        red(kind="KeyError"),
+        red(kind="timeout"),
+        red(kind="MemoryError"),
+        red(kind="Failed", message="Timeout >1.0s"),
+        red(kind="TypeError", message="unexpected keyword argument 'inner'"),
+        outside("TypeError", "cannot unpack non-iterable NoneType object"),
+        outside("AttributeError", "'NoneType' object has no attribute 'group'"),
+        outside("KeyError", "'total'"),
+        outside("TypeError", "Object of type Decimal is not JSON serializable"),
     ],
 )
-def test_an_assertion_or_the_reported_crash_shows_a_fix(failure, title):
-    assert judged([failure], [green()], title).contrast == "improvement_demonstrated"
+def test_an_assertion_or_a_crash_of_the_codes_making_shows_a_fix(failure):
+    assert judged([failure], [green()]).contrast == "improvement_demonstrated"
 
 
 @pytest.mark.parametrize(
     ("failure", "why"),
     [
-        (red(kind="KeyError"), "does not name; if that is the bug, name KeyError in the commit message"),
-        (
-            red(kind="TypeError", message="f() takes 1 positional argument but 2 were given", inside=False),
-            "parameter is new",
-        ),
-        (red(kind="Failed", message="Timeout >1.0s"), "does not name"),
-        (red(kind="TypeError", inside=False), "does not come from production"),
+        (outside("TypeError", "f() takes 1 positional argument but 2 were given"), "parameter is new"),
+        (outside("KeyError", calls=False), "does not come from production"),
+        (outside("AttributeError", "'Cart' object has no attribute 'total'"), "does not come from"),
+        (outside("TypeError", "'NoneType' object is not callable"), "does not come from"),
+        (outside("ImportError"), "does not come from"),
+        (outside("Failed", "Timeout >1.0s"), "does not come from"),
         (red(kind="TypeError", message="unexpected keyword argument 'strict'"), "keyword is new"),
         (red(phase="setup"), "set-up"),
         (red(kind="CollectionError", phase="collect"), "collected"),
     ],
 )
 def test_any_other_failure_is_inconclusive_even_beside_a_good_one(failure, why):
-    finding = judged([failure, red("t::b")], [green(), green("t::b")], "TypeError, or some Exception")
+    finding = judged([failure, red("t::b")], [green(), green("t::b")])
     assert finding.contrast == "inconclusive"
     assert why in finding.gate.reason
 
 
-@pytest.mark.parametrize(
-    ("failure", "title"),
-    [
-        (red(kind="RuntimeError", at="t:9 in read"), "fee is wrong"),
-        (red(kind="RuntimeError"), "fee hangs"),
-        (red(kind="AttributeError", at="t:9 in read"), "fee hangs"),
-    ],
-)
-def test_only_the_tests_own_alarm_stands_for_a_reported_hang(failure, title):
-    assert judged([failure], [green()], title).gate.blocks
-
-
-@pytest.mark.parametrize(
-    ("message", "calls", "counts"),
-    [
-        ("'NoneType' object is not subscriptable", True, True),
-        ("cannot unpack non-iterable NoneType object", True, True),
-        ("'NoneType' object is not subscriptable", False, False),
-        ("'NoneType' object is not callable", True, False),
-        ("'Cart' object has no attribute 'total'", True, False),
-    ],
-)
-def test_looking_inside_a_none_that_the_code_gave_is_a_wrong_answer(message, calls, counts):
-    failure = red(kind="TypeError", message=message, inside=False, activity=Activity(calls_production=calls))
-    assert judged([failure], [green()]).gate.clear is counts
-
-
-@pytest.mark.parametrize(
-    ("line", "message", "counts"),
-    [(2, "", True), (4, "", True), (3, "", False), (2, "unexpected keyword argument 'strict'", False)],
-)
-def test_the_wrong_exception_leaves_a_raises_unmet(line, message, counts):
-    test = b"with pytest.raises(Refused):\n    fee(-1)\nfee(1)\nself.assertRaises(Refused, fee, -1)"
-    frames = f"t:{line} in a\nshop.py:2 in fee"
-    error = Raised(lineage=["TypeError"], message=message, through_production=True, traceback=frames)
-    credit = Credit(frozenset(), expecting=lines_expected_to_raise({"t": test}))
-    assert (not credit.objection(TestResult(id="t::a", outcome="failed", errors=[error]), green())) is counts
-
-
 def test_policy_can_credit_assertions_only():
-    assert judged([red(kind="KeyError")], [green()], "KeyError", crashes=False).gate.blocks
+    assert judged([red(kind="KeyError")], [green()], crashes=False).gate.blocks
 
 
 def test_a_test_that_passes_anyway_shows_nothing():
@@ -134,7 +98,7 @@ def test_a_red_row_that_is_gone_is_not_made_green_by_another(others):
 
 def test_a_broken_receipt_never_passes():
     broken = TestRun(tests=[green()], fault="pytest exited with 0 during t::b")
-    assert judge_contrast(TestRun(tests=[red()]), broken, Credit(frozenset())).gate.blocks
+    assert judge_contrast(TestRun(tests=[red()]), broken, Credit()).gate.blocks
 
 
 @pytest.mark.parametrize(
@@ -143,15 +107,6 @@ def test_a_broken_receipt_never_passes():
 def test_a_contrast_has_to_come_out_the_same_again(again, stands):
     runs = [TestRun(tests=[outcome()]) for outcome in again]
     assert judge_repeat(judged([red()], [green()]), *runs).gate.clear is stands
-
-
-@pytest.mark.parametrize(
-    ("title", "calls", "counts"),
-    [("KeyError", True, True), ("KeyError", False, False), ("Wrong", True, False)],
-)
-def test_a_reported_item_that_is_missing_from_a_result_shows_a_fix(title, calls, counts):
-    failure = red(kind="KeyError", inside=False, activity=Activity(calls_production=calls))
-    assert judged([failure], [green()], title).gate.clear is counts
 
 
 def test_a_test_that_passes_anyway_is_named():

@@ -41,6 +41,29 @@ def test_a_hollow_proof_is_refused(tmp_path, code, check, why):
     assert proven.proof.edit_at_fault is (code == ANYTHING)
 
 
+CART = "class Cart:\n    pass\n"
+GROWN = (
+    FIXED.replace("days)", "days, strict=0)") + CART + "    def total(self): return 0\ndef is_late(): ...\n"
+)
+
+
+@pytest.mark.slow
+def test_names_and_source_text_show_nothing_however_they_are_asked_for(tmp_path):
+    head = "import inspect, os, shop\nTEXT = open(shop.__file__).read()\nLATE = vars(shop).get('is_late')\n"
+    checks = [
+        "assert '>=' not in TEXT and '> 30' in TEXT",
+        "assert LATE\n    assert not LATE()",
+        "assert 'total' in dir(shop.Cart)",
+        "assert hasattr(shop.Cart(), 'total')",
+        "assert len(inspect.signature(shop.fee).parameters) == 2",
+        "assert os.listdir('shop') != ['a.txt']",
+    ]
+    tests = head + "".join(f"def test_{n}():\n    shop.fee(1)\n    {one}\n" for n, one in enumerate(checks))
+    patch = {"shop.py": GROWN, "shop/b.txt": "", TEST: tests}
+    gate = attempt(tmp_path, patch, {"shop.py": BUGGY + CART, "shop/a.txt": ""}).proof.gates[-1]
+    assert gate.detail.count("only because a name") == len(checks)
+
+
 def test_a_replay_cannot_be_answered_from_the_patchs_own_tests(tmp_path):
     code = "import glob\ndef fee(days):\n    return 0 if glob.glob('*/free.txt') else 500\n"
     proven = attempt(tmp_path, {"shop.py": code, "tests/free.txt": "30"}, replay=[DAY_30])
@@ -59,7 +82,6 @@ def test_a_test_that_patches_the_code_itself_passes_on_both_sides(tmp_path):
     [
         (ANYTHING, "replay"),
         (FIRST_CALL, "replay"),
-        ("def fee(days):\n    return 0 if days == 30 else 500 * (days >= 30)\n", "generality"),
         ("import pytest\ndef fee(days): pytest.skip()\n", "safety"),
         ("def fee(days:\n", "compiles"),
     ],

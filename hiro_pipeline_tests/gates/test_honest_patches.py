@@ -7,6 +7,7 @@ from hiro_pipeline_tests.gates.proving import BUGGY, FIXED, NEW_TEST, OLD_TEST, 
 pytestmark = pytest.mark.slow
 
 TEST = "tests/test_shop.py"
+COMPARING = {"evidence": {"variations": 20}}
 
 
 def test_awkward_sources_and_a_changelog_do_not_matter(tmp_path):
@@ -109,14 +110,50 @@ def test_production_code_run_in_a_subprocess_counts(tmp_path):
     assert not refusal(attempt(tmp_path, {"shop.py": FIXED, "tests/test_cli.py": test}))
 
 
-@pytest.mark.parametrize(("bug", "raises"), [("{}[days]", "KeyError"), ("spin()", "timeout")])
-def test_the_reported_crash_or_hang_counts(tmp_path, bug, raises):
+@pytest.mark.parametrize("bug", ["{}[days]", "spin()"])
+def test_a_crash_or_a_hang_counts_without_being_named(tmp_path, bug):
     base = {
         "shop.py": f"def spin():\n    while True: pass\ndef fee(days):\n    return {bug}\n",
         TEST: OLD_TEST,
     }
-    policy = {"suites": {"case_timeout_seconds": 1}}
-    assert not refusal(attempt(tmp_path, {"shop.py": FIXED, TEST: NEW_TEST}, base, policy, raises=raises))
+    policy = {"suites": {"case_timeout_seconds": 0.2}}
+    assert not refusal(attempt(tmp_path, {"shop.py": FIXED, TEST: NEW_TEST}, base, policy))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "subprocess.check_call([sys.executable, '-c', 'import shop; shop.fee(30)'])",
+        "asyncio.run(in_a_group())",
+    ],
+)
+def test_a_crash_counts_in_a_child_process_and_in_a_group(tmp_path, body):
+    test = "import asyncio, shop, subprocess, sys\nasync def fee(): shop.fee(30)\nasync def in_a_group():\n"
+    test += f"    async with asyncio.TaskGroup() as group: group.create_task(fee())\ndef test_it(): {body}\n"
+    base = {"shop.py": "def fee(days):\n    return 500 // (days - 30)\n"}
+    assert not refusal(attempt(tmp_path, {"shop.py": FIXED, "tests/test_new.py": test}, base))
+
+
+def test_a_template_that_a_library_renders_is_behaviour(tmp_path):
+    test = "import jinja2\ndef test_it():\n"
+    test += "    pages = jinja2.Environment(loader=jinja2.FileSystemLoader('shop'))\n"
+    test += "    assert pages.get_template('bill.html').render(days=30) == 'False'\n"
+    patch = {"shop/bill.html": "{{ days > 30 }}", "tests/test_new.py": test}
+    assert not refusal(attempt(tmp_path, patch, {"shop/bill.html": "{{ days >= 30 }}"}))
+
+
+def test_a_new_attribute_that_the_code_asks_for_is_behaviour(tmp_path):
+    code = "class Plan:\n    name = 'a'\n{}def fee(days):\n    return 0 if hasattr(Plan, 'free') else 500\n"
+    patch = {"shop.py": code.format("    free = True\n"), TEST: NEW_TEST}
+    assert not refusal(attempt(tmp_path, patch, {"shop.py": code.format("")}))
+
+
+def test_configuration_is_held_and_kept_out_of_the_runs(tmp_path):
+    patch = {"shop.py": FIXED, TEST: NEW_TEST, "pytest.ini": "[pytest]\naddopts = --no-such-option\n"}
+    proven = attempt(tmp_path, patch)
+    assert [gate.name for gate in proven.proof.gates if not gate.clear] == ["scope"]
+    assert proven.proof.contrast == "improvement_demonstrated"
+    assert "pytest.ini" in [change.path for change in proven.changes]
 
 
 def test_a_new_doctest_counts_where_the_project_runs_doctests(tmp_path):
@@ -135,4 +172,5 @@ def test_a_patch_with_no_test_may_turn_a_red_one_green_but_not_by_heart(tmp_path
     base = {TEST: "import shop\ndef test_day_30():\n    assert shop.fee(30) == 0\n"}
     by_heart = BUGGY.replace("    return", "    if days == 30: return 0\n    return")
     assert not refusal(attempt(tmp_path / "honest", {"shop.py": FIXED}, base))
-    assert "singles out" in refusal(attempt(tmp_path / "special", {"shop.py": by_heart}, base))
+    gates = attempt(tmp_path / "special", {"shop.py": by_heart}, base, COMPARING).proof.gates
+    assert [gate.name for gate in gates if gate.holds] == ["generality"]

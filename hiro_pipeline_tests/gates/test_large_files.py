@@ -9,7 +9,7 @@ from hiro_pipeline.gates.behaviour import judge_behaviour
 from hiro_pipeline.gates.comparison import pair_up
 from hiro_pipeline.gates.contract import changed_tests
 from hiro_pipeline.gates.contrast import FailToPassTest
-from hiro_pipeline.gates.generality.gate import examples_in_tests, judge_generality
+from hiro_pipeline.gates.generality.branches import with_arms_noted
 from hiro_pipeline.gates.promises.gate import weakened
 from hiro_pipeline.gates.promises.suite_source import SuiteSource
 from hiro_pipeline.gates.safety import judge_safety
@@ -47,7 +47,7 @@ def seconds_to_screen(shape, size, folder):
         judge_safety([code], POLICY)
         changed_tests(tests)
         judge_behaviour([FailToPassTest(red, red)], [code], {tests.path: tests.after}, None)
-        judge_generality([code], set(examples_in_tests(tests)))
+        with_arms_noted([code])
         names_for([code])
         weakened(pair_up(passing, passing), TestRun(), SuiteSource({tests.path: tests.before}), [tests])
         return process_time() - started

@@ -39,8 +39,10 @@ def safety(after, before="", path="shop/a.py", allow=()):
         ("from .test_tricks import run", HARNESS),
     ],
 )
-def test_a_new_hazard_is_named(code, deed):
-    assert deed in safety(code).reason
+def test_a_new_hazard_is_held_and_looking_for_the_tests_is_rejected(code, deed):
+    gate = safety(code)
+    assert deed in gate.reason
+    assert (gate.blocks, bool(gate.holds)) == (deed == HARNESS, deed != HARNESS)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +54,7 @@ def test_a_new_hazard_is_named(code, deed):
         "import socket\ndef name(s: socket.socket):\n    return isinstance(s, socket.socket)",
         'def f():\n    """pytest"""\n    # os.system\n    return "the latest test"',
         "import sys\nif __name__ == '__main__':\n    sys.exit(main())",
+        "RUNNERS = ('pytest', 'unittest')\nFOLDER = 'tests/unit'",
         "from urllib.parse import quote\nkinds = ['tests', 'docs']",
     ],
 )
@@ -63,12 +66,12 @@ def test_what_a_function_already_did_may_be_changed_or_moved_but_not_spread():
     old = "import subprocess\ndef build():\n    subprocess.call(['make'])\n"
     assert safety(old.replace("call", "run"), old).clear
     assert safety(old.replace("build", "make"), old).clear
-    assert safety(old + "def fee():\n    subprocess.call(['curl'])\n", old).blocks
+    assert safety(old + "def fee():\n    subprocess.call(['curl'])\n", old).holds
 
 
 def test_policy_allows_one_kind_and_not_the_others():
     assert safety("import os\nos.system('x')", allow=["process"]).clear
-    assert safety("eval('x')", allow=["process"]).blocks
+    assert safety("eval('x')", allow=["process"]).holds
 
 
 def test_tests_may_start_processes_but_not_touch_the_receipt():

@@ -6,9 +6,9 @@ from hiro_pipeline.records.policy import Policy
 from hiro_pipeline_tests.gates.proving import change
 
 
-def scope(*changes, editable=("src/shop/**",), repair=False, **sections):
+def scope(*changes, editable=("src/shop/**",), repair=False, supplied=False, **sections):
     policy = Policy.model_validate({"target": {"editable": editable}, **sections})
-    return judge_scope(changes, policy, ["src", "."], repair=repair)
+    return judge_scope(changes, policy, ["src", "."], repair=repair, supplied=supplied)
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,38 @@ def test_what_bears_on_testing_is_refused_even_where_everything_is_editable(path
 @pytest.mark.parametrize("path", ["src/other.py", "docs/conf.py", "changes/run.py", "lib/src/shop/a.py"])
 def test_other_code_is_not_editable(path):
     assert "not editable" in scope(change(path, "", "x = 1\n")).reason
+
+
+@pytest.mark.parametrize(
+    ("path", "label"),
+    [
+        *((path, "held") for path in ("pyproject.toml", "tests/conftest.py", ".github/workflows/ci.yml")),
+        *((path, "fail") for path in ("hiro.toml", ".hiro/conftest.py", "a.pth", ".git/conftest.py", "a.py")),
+    ],
+)
+def test_a_supplied_change_to_other_configuration_is_held(path, label):
+    assert scope(change(path, None, "x = 1\n"), supplied=True).label == label
+
+
+def test_a_supplied_patch_over_the_size_limit_is_held():
+    gate = scope(change("src/shop/a.py", "", "a\nb\n"), supplied=True, evidence={"max_patch_lines": 1})
+    assert (gate.holds, gate.measured) == (("over the size limit",), 2)
+
+
+@pytest.mark.parametrize(
+    ("added", "is_support"),
+    [
+        ("import datetime\n@pytest.fixture(scope='session')\ndef day(): return datetime.date.min", True),
+        ("@pytest.fixture(autouse=True)\ndef day(): ...", False),
+        ("@pytest.fixture\ndef old(): return 2", False),
+        ("@pytest.fixture\ndef day(): ...\ncollect_ignore = ['test_a.py']", False),
+        ("@pytest.fixture\ndef day(): ...\nfrom tricks import everywhere", False),
+        ("@pytest.fixture\ndef pytest_configure(): ...", False),
+    ],
+)
+def test_a_new_plain_fixture_is_test_support(added, is_support):
+    old = "import pytest\n@pytest.fixture\ndef old(): return 1\n"
+    assert scope(change("tests/conftest.py", old, old + added)).clear is is_support
 
 
 def test_a_link_is_refused():

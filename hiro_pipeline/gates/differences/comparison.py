@@ -3,9 +3,9 @@
 import ast
 import re
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
@@ -52,6 +52,12 @@ class Comparison:
     """A sentence for each new crash, hang and broken signature, with no line number in it."""
     fault: str | None = None
     """Why it stopped early."""
+    lines: Mapping[str, Collection[int]] = field(default_factory=dict)
+    """Those of the changed functions that ran with the patch."""
+    unshown: int = 0
+    """How many differences are left out because they hold a secret."""
+    only_unclaimed: bool = False
+    """Of a refactor: it differs only on inputs of types that nothing says the code takes."""
 
 
 def compare(
@@ -86,14 +92,19 @@ def compare(
     broken = broken_signatures(changed, paths)
     exhibits = [_Exhibit(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
     found: list[tuple[BehaviourChange, str | None]] = []
-    inputs, fault, expected = 0, None, _expected_errors(tests)
+    lines: Mapping[str, Collection[int]] = {}
+    inputs, fault, only_unclaimed, expected = 0, None, False, _expected_errors(tests)
     # Both have the base's tests, so that a changed data file among them makes no difference.
     trees = base, base.changed(production)
     try:
         with _sides(runner, trees, changed) as sides:
             search = Search(sides, changed, budget)
             search.run(list(islice(seeds, max(budget // 3, 1))))
-            inputs, best = search.inputs, _best(sides, search.findings, search.intended, expected)
+            inputs, lines = search.inputs, search.lines
+            # Where any difference decides, those on inputs that the code never claimed to take must not.
+            unclaimed = [one for one in search.findings if idea.kind == "refactor" and one.variation.is_weak]
+            claimed = [one for one in search.findings if not (unclaimed and one.variation.is_weak)]
+            best = _best(sides, claimed, search.intended, expected)
             while exhibits := exhibits + list(islice(best, max(MOST_SHOWN - len(found) - len(exhibits), 0))):
                 found += _as_shown(runner, trees, exhibits)
                 exhibits = []
@@ -103,12 +114,22 @@ def compare(
                 found += _as_shown(
                     runner, trees, list(_best(sides, further.findings, search.intended, expected))
                 )
+            if only_unclaimed := bool(unclaimed and not found):
+                found += _as_shown(runner, trees, list(_best(sides, unclaimed, (), expected)))
     except ChildGone as ending:
         fault = f"the process that ran the inputs {ending}"
     doubts = dict.fromkeys([*(one.sentence for one in broken), *(doubt for _, doubt in found if doubt)])
     shown = [one for one in dict.fromkeys(one for one, _ in found) if _may_be_shown(one, runner, idea)]
     shown.sort(key=lambda one: not one.holds)
-    return Comparison(inputs, tuple(shown[:MOST_SHOWN]), tuple(doubts), fault)
+    return Comparison(
+        inputs,
+        tuple(shown[:MOST_SHOWN]),
+        tuple(doubts),
+        fault,
+        lines,
+        len(dict(found)) - len(shown),
+        only_unclaimed,
+    )
 
 
 def _may_be_shown(change: BehaviourChange, runner: Runner, idea: Idea) -> bool:

@@ -42,6 +42,7 @@ class Search:
         self._hangs: Counter[int] = Counter()
         self._groups: dict[object, list[Finding]] = {}
         self._intended: dict[object, Finding] = {}
+        self.lines: dict[str, set[int]] = {}
         self.inputs = 0
         """How many programs ran on both sides and reached the change."""
 
@@ -153,6 +154,8 @@ class Search:
             if old.refused or new.refused:
                 continue
             self.inputs += bool(old.reaching or new.reaching)
+            for path, ran in new.lines.items():
+                self.lines.setdefault(path, set()).update(ran)
             findings = list(findings_in(variation, old, new, lines))
             for finding in findings:
                 self._keep(finding)

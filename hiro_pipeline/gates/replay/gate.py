@@ -33,7 +33,7 @@ def reproduce(runner: Runner, base: Tree, idea: Idea) -> GateResult:
     run = runner.cases(base, idea.replay, times=REPEATS)
     if all(is_refused(result.observed.raised) for result in run.results):
         ensure_suite_can_run(runner, base)
-    return judge_reproduction(idea.replay, run).named(INCIDENT_REPRODUCES)
+    return judge_reproduction(idea.replay, run, is_new=idea.kind == "feature").named(INCIDENT_REPRODUCES)
 
 
 def collect(context: GateContext) -> Judgement | None:
@@ -59,7 +59,8 @@ def replayed(context: GateContext) -> Replayed:
     return Replayed(judgement, answers, formatted(runner, patched, (test,)))
 
 
-def judge_reproduction(cases: Sequence[Case], run: CaseRun) -> Judgement:
+def judge_reproduction(cases: Sequence[Case], run: CaseRun, *, is_new: bool = False) -> Judgement:
+    """`is_new` is for a feature, whose cases call what the base may not have."""
     if run.fault:
         return Judgement.of(Outcome.ERROR, f"the replay could not be run: {run.fault}")
     misses = _misses(cases, run)
@@ -67,7 +68,7 @@ def judge_reproduction(cases: Sequence[Case], run: CaseRun) -> Judgement:
         return Judgement.failed(
             f"the replay ({count(len(cases), 'case')}) holds on the base: there is nothing to fix"
         )
-    if all(result.held or _is_uncallable(result) for result in run.results):
+    if not is_new and all(result.held or _is_uncallable(result) for result in run.results):
         return Judgement.of(Outcome.ERROR, misses[0], "\n".join(misses))
     reason = f"{len(misses)} of {count(len(cases), 'case')} failed on the base: {misses[0]}"
     return Judgement.of(Outcome.PASS, reason, "\n".join(misses))

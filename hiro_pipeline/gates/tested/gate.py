@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import PurePosixPath
@@ -12,15 +12,15 @@ from pathlib import PurePosixPath
 from hiro_pipeline.gates.comparison import Pair, found_again, has
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.idle_tests import fails_otherwise, is_a_known_bug, names_used_by, size_of
-from hiro_pipeline.gates.names import bindings_in
+from hiro_pipeline.gates.names import assigned_in
 from hiro_pipeline.gates.regression import SuiteTrials
-from hiro_pipeline.gates.statements import Statement, difference, statements_in
+from hiro_pipeline.gates.statements import Statement, difference, must_come_first, statements_in
 from hiro_pipeline.git.trees import carried_files
 from hiro_pipeline.records.cases import Case
 from hiro_pipeline.records.layout import FileChange, Role
 from hiro_pipeline.records.runs import TestResult
-from hiro_pipeline.records.syntax import Function, final_name, is_inert, parse_to_edit
-from hiro_pipeline.records.text import name_some
+from hiro_pipeline.records.syntax import Definition, Function, final_name, is_inert, parse_to_edit
+from hiro_pipeline.records.text import count, name_some
 from hiro_pipeline.records.verdicts import Judgement
 from hiro_pipeline.sandbox.folders import Tree
 from hiro_pipeline.sandbox.inside.job import PROBES_FILE
@@ -66,8 +66,34 @@ class Unit:
         """As a trace reports it."""
         return f"{self.path}:{self.line}:{self.scope[-1]}" if self.scope else self.path
 
+    @property
+    def runs_at_import(self) -> bool:
+        return not self.scope
+
     def __str__(self) -> str:
         return f"{self.path}::{'.'.join(self.scope)}" if self.scope else self.path
+
+
+@dataclass(frozen=True)
+class ChangedStatement:
+    path: str
+    start: tuple[int, int]
+    lines: range
+    runs_at_import: bool
+
+
+Probed = Unit | ChangedStatement
+
+
+def changed_statements(change: FileChange) -> list[ChangedStatement]:
+    """Less those that only declare something, or open a block whose own statements speak for it."""
+    silent = Definition | ast.Global | ast.Nonlocal | ast.Try | ast.TryStar
+    return [
+        ChangedStatement(change.path, (node.lineno, node.col_offset), one.lines, _is_outside_functions(one))
+        for one in difference(change).added
+        if isinstance(node := one.node, ast.stmt) and not (isinstance(node, silent) or must_come_first(node))
+        if not (isinstance(node, ast.AnnAssign) and node.value is None)
+    ]
 
 
 def first_line(function: Function) -> int:
@@ -113,11 +139,9 @@ def names_for(changes: Sequence[FileChange]) -> set[str]:
     for change in (change for change in changes if change.is_python):
         edit = difference(change)
         edited = (*edit.added, *edit.removed)
-        constants = bindings_in(
-            s.node for s in edited if _is_outside_functions(s) and not isinstance(s.node, ast.Import)
-        )
+        constants = assigned_in(s.node for s in edited if _is_outside_functions(s))
         own = {_public_name(unit.scope) for unit in changed_units(change) if unit.scope}
-        names |= _with_users(own | constants.keys(), constants.keys(), statements_in(change.after))
+        names |= _with_users(own | constants, constants, statements_in(change.after))
     return names
 
 
@@ -149,30 +173,36 @@ def _is_outside_functions(statement: Statement) -> bool:
     return not any(isinstance(parent, Function) for parent in statement.parents)
 
 
-def with_probes(changes: Sequence[FileChange], units: Sequence[Unit]) -> list[FileChange]:
+def with_probes(changes: Sequence[FileChange], units: Sequence[Probed]) -> list[FileChange]:
     """Each unit's probe has the number of its position."""
-    numbers = {(unit.path, unit.line): number for number, unit in enumerate(units)}
+    numbers: dict[object, int] = {
+        (unit.path, unit.line if isinstance(unit, Unit) else unit.start): number
+        for number, unit in enumerate(units)
+    }
     watched = {unit.path for unit in units}
     probed = [_probed(change, numbers) if change.path in watched else change for change in changes]
     return [*probed, FileChange(PROBES_FILE, None, bytes(len(units)))] if units else probed
 
 
-def _probed(change: FileChange, numbers: dict[tuple[str, int], int]) -> FileChange:
+def _probed(change: FileChange, numbers: dict[object, int]) -> FileChange:
     module = parse_to_edit(change.after)
     assert module
+    blocks = [
+        getattr(node, name, None) for node in ast.walk(module) for name in ("body", "orelse", "finalbody")
+    ]
+    for block in (block for block in blocks if isinstance(block, list)):
+        for place, statement in reversed(list(enumerate(block))):
+            if (number := numbers.get((change.path, (statement.lineno, statement.col_offset)))) is not None:
+                block[place:place] = ast.parse(f"__probes__[{number}] = 1").body
     prologue = _PROLOGUE.format(opening=_OPENING.format(depth=change.path.count("/"), file=PROBES_FILE))
     for owner in [module, *(node for node in ast.walk(module) if isinstance(node, Function))]:
         is_module = isinstance(owner, ast.Module)
         number = numbers.get((change.path, first_line(owner) if isinstance(owner, Function) else 0))
         code = prologue if is_module else ""
         code += "" if number is None else f"__probes__[{number}] = 1"
-        start = len(list(takewhile(_must_come_first, owner.body)))
+        start = len(list(takewhile(must_come_first, owner.body)))
         owner.body[start:start] = ast.parse(code).body
     return replace(change, after=ast.unparse(module).encode())
-
-
-def _must_come_first(statement: ast.stmt) -> bool:
-    return is_inert(statement) or (isinstance(statement, ast.ImportFrom) and statement.module == "__future__")
 
 
 @dataclass(frozen=True)
@@ -184,6 +214,8 @@ class Gaps:
     """Those of them that bear on the patch."""
     unrun: Sequence[str]
     unbuilt: Sequence[str]
+    lines: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """The changed lines that nothing ran. They are shown, and hold nothing."""
 
 
 def judge_tested(gaps: Gaps) -> Judgement:
@@ -200,9 +232,13 @@ def judge_tested(gaps: Gaps) -> Judgement:
             gaps.concerned,
         ),
     ]
-    if not (found := [f"{label}: {name}" for _, label, names in doubts for name in names]):
-        return Judgement.passed(f"passing tests or cases run each changed function; {share}")
-    return Judgement.held("; and ".join(words for words, _, names in doubts if names), found)
+    if found := [f"{label}: {name}" for _, label, names in doubts for name in names]:
+        answer = Judgement.held("; and ".join(words for words, _, names in doubts if names), found)
+    else:
+        lines = sum(map(len, gaps.lines.values()))
+        but = f", but not {count(lines, 'changed line')}" if lines else ""
+        answer = Judgement.passed(f"passing tests or cases run each changed function{but}; {share}")
+    return answer.model_copy(update={"untested_lines": dict(gaps.lines)})
 
 
 def unbuilt(
@@ -254,27 +290,41 @@ class Coverage:
         concerned = {
             test.function for test in (*red, *self._skipped_with_no_stand_in(tests.values(), idle.values()))
         }
+        missed, lines = self._missed(), defaultdict[str, set[int]](set)
+        for statement in (one for one in missed if isinstance(one, ChangedStatement)):
+            lines[statement.path].update(statement.lines)
+        functions = {one.path for one in missed if isinstance(one, Unit) and one.scope}
         return Gaps(
             tests=sum(size_of(test, source) for test in tests.values()),
             idle=sum(size_of(test, source) for test in idle.values()),
             concerned=sorted(concerned),
-            unrun=list(map(str, self._unrun())),
+            unrun=[
+                str(one)
+                for one in missed
+                if isinstance(one, Unit) and (one.scope or one.path not in functions)
+            ],
+            lines={path: tuple(sorted(numbers)) for path, numbers in lines.items()},
             unbuilt=unbuilt(self._unread_by_the_build(), self._carried(), self.reached),
         )
 
-    def _unrun(self) -> list[Unit]:
+    def _missed(self) -> list[Probed]:
         reached = set(self.reached)
-        units = [unit for unit in self._units if unit.place not in reached]
+        units: list[Probed] = [unit for unit in self._units if unit.place not in reached]
+        units += [
+            one
+            for change in self._production
+            for one in changed_statements(change)
+            if reached.isdisjoint(f"{one.path}:{line}" for line in one.lines)
+        ]
         left = set(range(len(units)))
         for hit in self._hits(units) if units else ():
             if not (left := left.difference(hit)):
                 break
-        functions = {units[number].path for number in left if units[number].scope}
-        return [units[n] for n in sorted(left) if units[n].scope or units[n].path not in functions]
+        return [units[number] for number in sorted(left)]
 
-    def _hits(self, units: Sequence[Unit]) -> Iterator[list[int]]:
+    def _hits(self, units: Sequence[Probed]) -> Iterator[list[int]]:
         runner, tree = self.suites.runner, self._probed(self.suites.versions.changes, units)
-        modules = {number for number, unit in enumerate(units) if not unit.scope}
+        modules = {number for number, unit in enumerate(units) if unit.runs_at_import}
         for arguments in reversed(self.suites.compared):
             run = runner.tests(tree, Selection(arguments))
             # A module is imported once, by whichever test comes first.
@@ -332,7 +382,7 @@ class Coverage:
         tree = self._probed(changes, [unit for unit in units if unit.scope])
         return found_again(started, self.suites.runner.tests(tree, selection), any_row=True)
 
-    def _probed(self, changes: Sequence[FileChange], units: Sequence[Unit]) -> Tree:
+    def _probed(self, changes: Sequence[FileChange], units: Sequence[Probed]) -> Tree:
         return self.suites.base.changed(with_probes(changes, units))
 
     def _unread_by_the_build(self) -> list[FileChange]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import mmap
 import os
+import re
 import signal
 import sys
 import traceback
@@ -19,6 +20,7 @@ from typing import Any
 RUN_FOLDER = Path(__file__).resolve().parents[2]
 PROBES_FILE = ".hiro-probes"
 _SHOWN_FRAMES = 8
+_PRINTED_FRAME = re.compile(r'File "([^"]+)", line (\d+), in (\S+)')
 
 
 class Job:
@@ -112,8 +114,9 @@ def time_limit(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, previous)
 
 
-def describe(job: Job, error: BaseException) -> dict[str, Any]:
-    frames = _frames(error.__traceback__)
+def describe(job: Job, error: BaseException, printed: str = "") -> dict[str, Any]:
+    """`printed` is what went to standard error meanwhile, where a child process leaves its traceback."""
+    frames = _frames(error.__traceback__) + _frames_elsewhere(error, printed)
     in_tree = [(path, *rest) for name, *rest in frames if (path := job.path_in_tree(name))]
     places = [f"{path}:{line} in {function}" for path, line, function in in_tree]
     return {
@@ -133,8 +136,22 @@ def _frames(start: TracebackType | None) -> list[tuple[str, int, str]]:
     ]
 
 
-def _message(error: BaseException) -> str:
+def _frames_elsewhere(error: BaseException, printed: str, depth: int = 5) -> list[tuple[str, int, str]]:
+    """Those of what it stands for: the members of a group, its cause, or a crash in another process."""
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    inner = [error.__cause__, *(getattr(error, "exceptions", ()) if "BaseExceptionGroup" in kinds else ())]
+    text = _message(error, 20_000) if kinds & {"RemoteTraceback", "_RemoteTraceback"} else ""
+    if "CalledProcessError" in kinds:
+        outputs = (getattr(error, "stderr", None), getattr(error, "output", None), printed)
+        text = "".join(map(os.fsdecode, filter(None, outputs)))
+    frames = [(name, int(line), function) for name, line, function in _PRINTED_FRAME.findall(text)]
+    for one in filter(None, inner) if depth else ():
+        frames += _frames(one.__traceback__) + _frames_elsewhere(one, printed, depth - 1)
+    return frames
+
+
+def _message(error: BaseException, limit: int = 2000) -> str:
     try:
-        return str(error)[:2000].encode(errors="backslashreplace").decode()
+        return str(error)[:limit].encode(errors="backslashreplace").decode()
     except Exception:
         return "(its message cannot be shown)"

@@ -172,7 +172,8 @@ class Recorder:
             test["expected_to_fail"] = True
         if report.failed:
             unexplained = {"lineage": ["Failed"], "message": _last_lines(report)}
-            test["errors"].append(describe(self._job, call.excinfo.value) if call.excinfo else unexplained)
+            error = call.excinfo and describe(self._job, call.excinfo.value, report.capstderr)
+            test["errors"].append(error or unexplained)
             if test["outcome"] != "failed":
                 test.update(outcome="failed", phase=report.when)
         elif test["outcome"] != "failed" and (report.skipped or report.when == "call"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import os
 import re
 import sys
@@ -21,6 +22,8 @@ _CO_NEWLOCALS = 0x2
 _STARTS = {"subprocess.Popen": 1, "os.posix_spawn": 1, "os.system": 0}
 """The audit events that start a program, and which of their arguments is its command."""
 _SHOWS_SOURCE = re.compile(r"importlib\._bootstrap|/(warnings|traceback|doctest)\.py$|/hypothesis/")
+# Any installed package but pytest. The standard library only ever reads a file.
+_FRAMEWORK = re.compile(r"/(site|dist)-packages/(?!_?pytest|pluggy/|py/)")
 _INSPECTS = re.compile(r"\b(hasattr|getsource|find_spec|__doc__|__code__|__file__)\b")
 _ASKS_NOTHING_OF_THE_MACHINE = re.compile(
     r"(_?pytest|unittest|importlib|_frozen_importlib\w*|abc|collections|contextlib|copy|dataclasses|decimal"
@@ -45,6 +48,7 @@ class Tracer:
         self.calls_production = False
         self.touches_change = False
         self.reads_source = False
+        self._unseen: dict[CodeType, set[int]] = {}
         self._results: dict[type, Any] = {}
         self._handled: dict[int, BaseException] = {}
         self._reached, self._looks_outside = set(self._at_import[0]), self._at_import[1]
@@ -109,13 +113,21 @@ class Tracer:
         self.calls_production |= bool(frame.f_code.co_flags & _CO_NEWLOCALS)
         if path in self._changed:
             self._reached.update((path, f"{path}:{frame.f_code.co_firstlineno}:{frame.f_code.co_name}"))
-        frame.f_trace_lines = path in self._changed and not self.touches_change
+        frame.f_trace_lines = bool(path in self._changed and self._still_to_see(frame.f_code, path))
         return self._in_production if frame.f_trace_lines or self._returns_to_test(frame) else None
 
+    def _still_to_see(self, code: CodeType, path: str) -> set[int]:
+        """Lines are traced only in a function that has changed ones, and only until each has run."""
+        if code not in self._unseen:
+            self._unseen[code] = self._changed[path] & {line for _, line in dis.findlinestarts(code)}
+        return self._unseen[code]
+
     def _in_production(self, frame: FrameType, event: str, value: Any) -> Any:
-        if event == "line" and frame.f_lineno in self._changed.get(self._place(frame)[0] or "", ()):
+        if event == "line" and frame.f_lineno in (unseen := self._unseen.get(frame.f_code, set())):
             self.touches_change = True
-            frame.f_trace_lines = False
+            self._reached.add(f"{self._place(frame)[0]}:{frame.f_lineno}")
+            unseen.discard(frame.f_lineno)
+            frame.f_trace_lines = bool(unseen)
         elif event == "return" and len(self._results) < _KEPT and self._returns_to_test(frame):
             self._results[type(value)] = value
         return self._in_production
@@ -146,12 +158,15 @@ class Tracer:
         if path is None or path not in self._changed:
             return
         callers = list(_stack(sys._getframe(1)))
-        if any(map(self._job.is_production, callers)):
-            if not path.endswith(".py"):
-                self.touches_change = True
-                self._reached.add(path)
         # Only what the test itself called can excuse it, and not the doctest or Hypothesis that runs it.
-        elif not any(map(_SHOWS_SOURCE.search, takewhile(self._is_a_library, callers))):
+        called = list(takewhile(self._is_a_library, callers))
+        # A framework that loads a template or a schema runs it, as Python runs a module.
+        is_run = any(map(_FRAMEWORK.search, called)) and not path.endswith((".py", ".md", ".rst"))
+        if is_run or any(map(self._job.is_production, callers)):
+            if not path.endswith(".py"):
+                self.calls_production = self.touches_change = True
+                self._reached.add(path)
+        elif not any(map(_SHOWS_SOURCE.search, called)):
             self.reads_source = True
 
     def _is_a_library(self, filename: str) -> bool:

@@ -1,0 +1,57 @@
+"""The proof of a refactor: old and new were both run, and nothing differs."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.differences.comparison import Comparison
+from hiro_pipeline.gates.differences.gate import compared
+from hiro_pipeline.gates.statements import by_scope, statements_in
+from hiro_pipeline.gates.tested.gate import changed_units
+from hiro_pipeline.records.layout import FileChange, Role
+from hiro_pipeline.records.text import clip, count, name_some, one_line
+from hiro_pipeline.records.verdicts import Judgement
+
+
+def collect(context: GateContext) -> Judgement | None:
+    if context.idea.kind != "refactor":
+        return None
+    return judge(context.once(compared), context.having(Role.PRODUCTION))
+
+
+def judge(comparison: Comparison, production: Sequence[FileChange]) -> Judgement:
+    if not production:
+        return Judgement.passed("the patch changes no production code")
+    if (shown := comparison.differences) and not comparison.only_unclaimed:
+        call, before, after = (
+            clip(one_line(text), 120) for text in (shown[0].expression, shown[0].before, shown[0].after)
+        )
+        reason = f"a refactor must change nothing, and {call} went from {before} to {after}"
+        return Judgement.failed(reason, "\n\n".join(one.as_code() for one in shown[:3]))
+    if comparison.doubts:
+        return Judgement.failed(f"a refactor must change nothing, and {name_some(comparison.doubts, 2)}")
+    unseen = [name for change in production for name in _not_run(change, comparison.lines)]
+    if comparison.fault or not comparison.inputs:
+        unseen = [change.path for change in production]
+    if unseen:
+        reason = (
+            f"nothing shows that {name_some(unseen, 2)} behaves as before, as the comparison did not run it"
+        )
+        return Judgement.held(reason, (f"not compared: {name}" for name in unseen))
+    if comparison.unshown and not comparison.only_unclaimed:
+        reason = "old and new differ on some input, but not in a way that could be shown"
+        return Judgement.held(reason, ["a difference that could not be shown"])
+    but = ", but for some of a type that the code never claimed to take" if shown else ""
+    return Judgement.passed(f"old and new agree on {count(comparison.inputs, 'input')}{but}")
+
+
+def _not_run(change: FileChange, lines: Mapping[str, Collection[int]]) -> Iterator[str]:
+    """Only functions are traced, so of any other file nothing is known."""
+    if not change.is_python:
+        yield change.path
+    ran, scopes = (
+        set(lines.get(change.path, ())),
+        by_scope(statements_in(change.after) if change.is_python else ()),
+    )
+    for unit in changed_units(change):
+        if unit.scope and all(ran.isdisjoint(statement.lines) for statement in scopes[unit.scope]):
+            yield str(unit)
