@@ -126,7 +126,7 @@ GATES = (
          "Production code does not look for the tests; a new process, socket, evaluation or exit is held",
          category=Category.SAFETY_REJECTION, blames_edit=True, static=True),
     Gate("compiles", CONSTRUCTION, REFUSE, compiles.collect,
-         "The changed modules compile under the target's interpreter",
+         "The changed modules compile under the target's interpreter, and `target.build` succeeds",
          obstacle=Obstacle.SYNTAX),
     Gate("replay", CONSTRUCTION, REFUSE, replay.collect,
          "Each case of the replay holds on three calls, with none of the patch's tests in the tree",
