@@ -9,7 +9,7 @@ _SECONDS = 30
 _SIGNATURE = re.compile(rb"^gpgsig[^\n]*\n( [^\n]*\n)*", re.MULTILINE)
 _COMMITTERS_ADDRESS = re.compile(rb"^(committer [^<\n]*)<[^>\n]*>", re.MULTILINE)
 # Nobody may be there to answer. A key that an agent has unlocked needs no prompt.
-_NO_PROMPT = {"SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force", "GPG_TTY": "/dev/null"}
+_NO_PROMPT = {"SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force", "GPG_TTY": ""}
 
 
 class CannotSign(RetryLater):

@@ -15,7 +15,7 @@ _TEST_FOLDER = re.compile(
     r"(unit|integration|functional|e2e|py)?[_-]?tests?|.+[_-]tests|tests_.+|(.+_)?test_?(cases|suite)", re.I
 )
 _SIDE_FOLDER = re.compile(r"\..*|docs?|examples?|samples?|demos?|scripts?|tools|bin|bench\w*|ci|notebooks")
-_TOOLING = {"setup.py", "conftest.py", "noxfile.py", "tasks.py", "manage.py", "versioneer.py"}
+_TOOLING = {"setup.py", "conftest.py", "noxfile.py", "tasks.py", "manage.py", "runtests.py", "versioneer.py"}
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _ROOT = PurePosixPath()
 

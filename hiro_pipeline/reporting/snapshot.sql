@@ -1,4 +1,5 @@
 -- The views are the interface. The tables behind them may change between releases.
+-- No stored column is a list: DuckDB 1.0 cannot read one that a later version wrote with only empty lists.
 CREATE SCHEMA hiro_snapshot;
 
 CREATE TABLE hiro_snapshot.events AS
@@ -6,7 +7,7 @@ FROM read_json(getvariable('folder') || '/events', format = 'newline_delimited',
     seq: 'BIGINT', at_ms: 'BIGINT', kind: 'TEXT', idea_id: 'TEXT', summary: 'TEXT', body: 'JSON'
 });
 
-CREATE TABLE hiro_snapshot.stories AS
+CREATE TEMP TABLE nested AS
 FROM read_json(getvariable('folder') || '/stories', format = 'newline_delimited', maximum_object_size = 268435456, columns = {
     id: 'TEXT', rank: 'INTEGER', title: 'TEXT', state: 'TEXT', outcome_category: 'TEXT', reason: 'TEXT',
     obstacle: 'TEXT', attempts: 'INTEGER', lane: 'INTEGER', severity: 'TEXT', priority: 'INTEGER',
@@ -21,42 +22,48 @@ FROM read_json(getvariable('folder') || '/stories', format = 'newline_delimited'
     )[]'
 });
 
-CREATE VIEW hiro_snapshot.candidates AS
+CREATE TABLE hiro_snapshot.stories AS SELECT * EXCLUDE (candidates) FROM nested;
+
+CREATE TEMP VIEW candidates AS
 SELECT id AS idea_id, generate_subscripts(candidates, 1) AS candidate, unnest(candidates, max_depth := 2)
-FROM hiro_snapshot.stories;
+FROM nested;
 
 CREATE VIEW events AS
 SELECT seq, epoch_ms(at_ms) AS happened_at, kind, idea_id, summary, body FROM hiro_snapshot.events;
 COMMENT ON VIEW events IS 'One row for each event in the ledger';
 
 CREATE VIEW ideas AS
-SELECT stories.* EXCLUDE (candidates), submitted_at, updated_at
+SELECT stories.*, submitted_at, updated_at
 FROM hiro_snapshot.stories JOIN (
     SELECT idea_id AS id, epoch_ms(arg_min(at_ms, seq)) AS submitted_at, epoch_ms(arg_max(at_ms, seq)) AS updated_at
     FROM hiro_snapshot.events GROUP BY idea_id
 ) USING (id);
 COMMENT ON VIEW ideas IS 'One row for each idea, as it stands';
 
-CREATE VIEW attempts AS
+CREATE TABLE hiro_snapshot.attempts AS
 SELECT
-    idea_id, candidate, number AS attempt, strategy, origin, summary, base_commit, changed_files, diff,
-    len(tries) AS tries, isolation, candidate_packet AS packet
-FROM hiro_snapshot.candidates;
+    idea_id, candidate, number AS attempt, strategy, origin, summary, base_commit,
+    to_json(changed_files) AS changed_files, diff, len(tries) AS tries, isolation, candidate_packet AS packet
+FROM candidates;
+CREATE VIEW attempts AS SELECT * REPLACE (changed_files::TEXT[] AS changed_files) FROM hiro_snapshot.attempts;
 COMMENT ON VIEW attempts IS 'One row for each frozen candidate';
 
-CREATE VIEW gates AS
+CREATE TABLE hiro_snapshot.gates AS
 SELECT idea_id, candidate, gate.name AS gate, gate.outcome, gate.reason, gate.measured, gate."limit" AS allowed
-FROM (SELECT idea_id, candidate, unnest(gates) AS gate FROM hiro_snapshot.candidates);
+FROM (SELECT idea_id, candidate, unnest(gates) AS gate FROM candidates);
+CREATE VIEW gates AS SELECT * FROM hiro_snapshot.gates;
 COMMENT ON VIEW gates IS 'One row for each answer that a gate gave on a candidate';
 
-CREATE VIEW measurements AS
+CREATE TABLE hiro_snapshot.measurements AS
 SELECT idea_id, candidate, suite, generate_subscripts(runs, 1) AS run, unnest(runs, max_depth := 2)
-FROM (SELECT idea_id, candidate, unnest(measurements, max_depth := 2) FROM hiro_snapshot.candidates);
+FROM (SELECT idea_id, candidate, unnest(measurements, max_depth := 2) FROM candidates);
+CREATE VIEW measurements AS SELECT * FROM hiro_snapshot.measurements;
 COMMENT ON VIEW measurements IS 'One row for each run of a case suite in a paired evaluation';
 
-CREATE VIEW checkpoints AS
+CREATE TABLE hiro_snapshot.checkpoints AS
 SELECT idea_id, candidate, stop.minute, stop."at" AS finished_at, stop.cleared
-FROM (SELECT idea_id, candidate, unnest(checkpoints) AS stop FROM hiro_snapshot.candidates);
+FROM (SELECT idea_id, candidate, unnest(checkpoints) AS stop FROM candidates);
+CREATE VIEW checkpoints AS SELECT * FROM hiro_snapshot.checkpoints;
 COMMENT ON VIEW checkpoints IS 'One row for each canary checkpoint';
 
 CREATE VIEW promotions AS

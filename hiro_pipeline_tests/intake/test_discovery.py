@@ -115,6 +115,14 @@ def test_a_command_gives_ideas_on_standard_output_alone(search):
     assert found.faults == ("discovery.command, line 1: title is required",)
 
 
+def test_a_command_may_print_indented_json(search):
+    ideas = json.dumps([{"title": "One"}, {"title": "Two"}], indent=2)
+
+    found = search({"ideas.txt": ideas}, command=["cat", "ideas.txt"])
+
+    assert ([submission.idea.title for submission in found.submissions], found.faults) == (["One", "Two"], ())
+
+
 def test_a_held_out_case_never_becomes_an_idea(search):
     files = {
         "held_out.jsonl": lines(fee(30, 0)),

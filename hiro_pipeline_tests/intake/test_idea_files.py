@@ -61,6 +61,12 @@ def test_files_as_people_save_them_give_the_same_ideas(text):
     ]
 
 
+def test_a_trackers_own_severities_and_columns_refuse_nothing():
+    [idea] = ideas_in("ID,Title,Severity,Raised,Raised by\n1,Day 30,Major,2025-03-03,Support\n")
+
+    assert (idea.severity, idea.raises) == ("high", None)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

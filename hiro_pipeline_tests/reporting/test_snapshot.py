@@ -36,6 +36,8 @@ def test_the_file_has_the_format_of_duckdb_1_0(target, tmp_path):
     write_snapshot(target.project, file := tmp_path / "empty.duckdb")
 
     assert file.read_bytes()[8:20] == b"DUCK" + (64).to_bytes(8, "little")
+    stored = query(file, "SELECT data_type FROM duckdb_columns() WHERE schema_name = 'hiro_snapshot'")
+    assert stored and not [kind for (kind,) in stored if "[]" in kind]
 
 
 @pytest.mark.slow

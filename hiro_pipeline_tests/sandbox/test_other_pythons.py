@@ -1,0 +1,32 @@
+"""The code in `sandbox/inside`, under the interpreters that HIRO_TEST_PYTHONS lists. Each needs pytest."""
+
+import os
+
+import pytest
+
+from hiro_pipeline_tests.targets import FEE, FILES, FIX, patch_of
+
+TESTS = FILES["tests/test_shop.py"]
+PROOF = "== 3\n\n\ndef test_fee():\n    from shop import fee\n\n    assert fee(30) == 0\n"
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(params=list(filter(None, os.environ.get("HIRO_TEST_PYTHONS", "").split(os.pathsep))))
+def shop(request, make_target):
+    return make_target({"pytest.ini": "[pytest]\nfilterwarnings = error\n"}, target={"python": request.param})
+
+
+def test_the_search_finds_a_fix_that_lands(shop):
+    shop.submit(**FEE)
+    shop.drive()
+
+    assert shop.idea().state == "implemented"
+
+
+@pytest.mark.parametrize(
+    ("fix", "verdict"), [(FIX, "eligible"), (patch_of("sum(prices)", "0"), "artifact_blocked")]
+)
+def test_a_patch_is_judged_by_its_own_test(shop, tmp_path, fix, verdict):
+    (tmp_path / "patch").write_text(fix + patch_of("== 3\n", PROOF, "tests/test_shop.py", TESTS))
+
+    assert shop.json("check", "--patch", tmp_path / "patch")["verdict"] == verdict
