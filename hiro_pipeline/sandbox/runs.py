@@ -22,6 +22,7 @@ from hiro_pipeline.sandbox.folders import Tree, files_in
 from hiro_pipeline.sandbox.sandbox import RunFolder, Sandbox
 
 _PASSED, _FAILED, _INTERNAL_ERROR, _BAD_USAGE, _NOTHING_COLLECTED = 0, 1, 3, 4, 5
+_MISFITS = {"AttributeError", "ImportError", "NameError", "TypeError"}
 _USAGE_ERROR = re.compile(r"ERROR: (?!usage:)|.*: error: ")
 
 
@@ -198,8 +199,14 @@ def _finish(test: TestResult, sandbox: Sandbox, touched_at_import: bool, is_comp
             "handled": _redacted(test.activity.handled, sandbox),
         }
     )
-    errors = _redacted(test.errors, sandbox)
+    errors = _redacted([_from_compiled_code(e) if is_compiled else e for e in test.errors], sandbox)
     return test.model_copy(update={"id": sandbox.redact(test.id), "errors": errors, "activity": activity})
+
+
+def _from_compiled_code(error: Raised) -> Raised:
+    """It leaves no frame of its own. A name or a signature that the base lacks is no crash of its."""
+    is_a_misfit = not _MISFITS.isdisjoint(error.lineage)
+    return error if is_a_misfit else error.model_copy(update={"through_production": True})
 
 
 def _redacted(errors: Sequence[Raised], sandbox: Sandbox) -> tuple[Raised, ...]:

@@ -1,3 +1,4 @@
+import json
 import shutil
 import sysconfig
 from pathlib import Path
@@ -7,14 +8,14 @@ import pytest
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.sandbox.builds import BaseDoesNotBuild
-from hiro_pipeline_tests.targets import patch_of
+from hiro_pipeline_tests.targets import FEE, FIX, patch_of
 
 HEADERS = sysconfig.get_path("include")
 SOURCE = """\
 #include <Python.h>
 static PyObject *cents(PyObject *self, PyObject *n) {
     long euros = PyLong_AsLong(n);
-    return PyLong_FromLong(labs(euros) * 100);
+    return euros < 0 ? PyErr_Format(PyExc_OverflowError, "negative") : PyLong_FromLong(euros * 100);
 }
 static PyMethodDef methods[] = {{"cents", cents, METH_O}, {0}};
 static PyModuleDef module = {PyModuleDef_HEAD_INIT, "money", 0, -1, methods};
@@ -40,7 +41,10 @@ def test_a_change_to_c_is_judged_on_the_rebuilt_code(make_target, tmp_path, new,
     build = ["cc", "-shared", "-fPIC", f"-I{HEADERS}", "money.c", "-o", "money.so"]
     files = {"money.c": SOURCE, "tests/test_money.py": TESTS}
     target = make_target(files, target={"editable": ["shop.py", "money.c"], "build": build})
-    (tmp_path / "fix").write_text(patch_of("labs(euros) * 100", new, "money.c", SOURCE) + PROOF)
+    old, new = SOURCE[SOURCE.index("euros < 0") : SOURCE.index(";\n}")], f"PyLong_FromLong({new})"
+    (tmp_path / "fix").write_text(
+        "OverflowError on a refund\n\n" + patch_of(old, new, "money.c", SOURCE) + PROOF
+    )
 
     answer = target.json("check", "--patch", tmp_path / "fix")
 
@@ -65,6 +69,21 @@ def test_a_tree_is_built_again_only_when_an_input_changes(make_target):
     assert made(("shop.py", b"2"), new_test)[0] == base
     assert made(("rates.py", b"2"))[0] == made(("rates.py", b"2"), new_test)[0] != base
     assert made(("rates.py", b"3"))[0].startswith(b"3")
+
+
+@pytest.mark.slow
+def test_source_that_the_build_never_read_is_still_held(make_target, tmp_path):
+    target = make_target({"money.c": SOURCE}, target={"editable": ["shop.py", "money.c"], "build": ["true"]})
+    with Workspace.of(target.project) as workspace:
+        if workspace.runner.sandbox.built(workspace.base).read:
+            pytest.skip("this disk keeps no access times")
+    (tmp_path / "fix").write_text(FIX + patch_of("100", "10", "money.c", SOURCE))
+    (tmp_path / "idea.json").write_text(json.dumps(FEE))
+
+    answer = target.json("check", "--patch", tmp_path / "fix", "--incident", tmp_path / "idea.json")
+
+    assert answer["verdict"] == "needs_approval"
+    assert any("nothing was built from the new money.c" in gate["reason"] for gate in answer["gates"])
 
 
 def test_a_base_that_does_not_build_is_an_outage(make_target):

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from hiro_pipeline.gates.replay.writer import replay_test_path
 from hiro_pipeline.records.cases import Case
+from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.sandbox.interpreter import BadInterpreter, question
 from hiro_pipeline.sandbox.runs import Selection
@@ -126,6 +128,14 @@ def test_each_test_folder_runs_by_itself_from_its_own_project(tmp_path):
 
     assert outcomes(whole) == ["passed", "passed"]
     assert [test.id for test in part.tests] == ["b/tests/test_it.py::test_own"]
+
+
+def test_a_replay_test_goes_to_the_test_folder_of_its_own_project(tmp_path):
+    tree = make_tree(tmp_path, {"a/src/post.py": "", "b/src/shop/fees.py": ""})
+    target = {"editable": ["*/src/**"], "tests": ["a/tests", "b/tests"], "import_paths": ["a/src", "b/src"]}
+    idea = Idea(title="Late", replay=[Case(call="shop.fees:late", expect={"equals": 1})])
+
+    assert replay_test_path(make_runner(tmp_path, target=target), tree, idea).startswith("b/tests/")
 
 
 def test_git_tells_a_test_the_root_and_nothing_else(tmp_path):
