@@ -29,7 +29,7 @@ def idea(number: int) -> dict[str, object]:
         "found": {"replay": replay(30, 0), "peers": replay(31, 5)},
         "supplied": {"replay": replay(30, 0), "patch": patch_of(">=", ">", f"{part}.py")},
         "disproven": {"replay": replay(3, 0)},
-        "hazard": {"patch": patch_of("sum(", "eval(", f"{part}.py")},
+        "hazard": {"patch": patch_of("sum(", "__import__('pytest') and sum(", f"{part}.py")},
         "untested": {"patch": patch_of(">=", ">", f"{part}.py")},
         "vague": {"body": "Something is off."},
     }

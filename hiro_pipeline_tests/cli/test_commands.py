@@ -9,7 +9,7 @@ from hiro_pipeline_tests.targets import FEE, FIX, SHOP, case, patch_of, policy_t
 
 
 def test_quick_commands_leave_dagster_unimported(target, tmp_path):
-    (patch := tmp_path / "hazard.patch").write_text(patch_of("sum(", "eval("))
+    (patch := tmp_path / "hazard.patch").write_text(patch_of("sum(", "__import__('pytest') and sum("))
     for arguments, code in ((["status"], 0), (["check", "--patch", patch], 1)):
         command = [sys.executable, "-X", "importtime", "-m", "hiro_pipeline", "-C", target.root, *arguments]
         run = subprocess.run(command, capture_output=True, text=True, check=False)

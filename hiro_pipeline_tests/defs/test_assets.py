@@ -207,7 +207,7 @@ def test_a_qualification_that_fails_says_at_which_check(make_target):
 
 
 def test_a_refused_candidate_is_a_successful_run_with_a_warning(target, by_hand):
-    target.submit(patch_of("days >= 30", 'eval("days > 30")'), id="fee", title="A hazard")
+    target.submit(patch_of("days >= 30", "__import__('pytest')"), id="fee", title="A hazard")
     target.drive(until=Stage.FROZEN_CANDIDATE)
 
     _, checks = by_hand("frozen_candidate", "fee.1")

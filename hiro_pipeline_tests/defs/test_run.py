@@ -76,7 +76,9 @@ def test_check_and_run_prune_what_is_old_and_no_evidence(target, monkeypatch):
         instance.add_run(dg.DagsterRun("by_hand", status=dg.DagsterRunStatus.SUCCESS))
     monkeypatch.setattr("hiro_pipeline.defs.instance._RUNS_ARE_KEPT", timedelta(seconds=-5))
     old = [home / name for name in ("baselines/old", "published/old", "inbox/done/old", "packets/old")]
-    (patch := target.root.parent / "hazard.diff").write_text(patch_of("sum(", "eval("))
+    (patch := target.root.parent / "hazard.diff").write_text(
+        patch_of("sum(", "__import__('pytest') and sum(")
+    )
 
     for work in (lambda: target.hiro("check", "--patch", patch), runner_for(target).run):
         for file in old:

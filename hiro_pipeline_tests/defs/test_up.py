@@ -79,7 +79,10 @@ def open_ui(target):
 
 @pytest.mark.slow
 def test_the_daemon_works_a_dropped_file_and_the_ui_shows_it_and_obeys_only_the_operator(target, page):  # noqa: F811
-    ideas = [{**FEE, "patch": FIX}, {"id": "hazard", "title": "Hazard", "patch": patch_of("sum(", "eval(")}]
+    ideas = [
+        {**FEE, "patch": FIX},
+        {"id": "hazard", "title": "Hazard", "patch": patch_of("sum(", "__import__('pytest') and sum(")},
+    ]
     target.lend_a_drill()
     target.project.inbox.mkdir()
     (target.project.inbox / "ideas.json").write_text(json.dumps(ideas))

@@ -222,7 +222,7 @@ class Night:
 
     def _integrate(self, idea):
         waits = waits_before(checkpoint_minutes(self.policy.canary.minutes, approved=idea.approved))
-        stacks = may_land(self.evidence(idea), idea, self.policy.promotion)
+        stacks = may_land(self.evidence(idea), idea, "fix", self.policy.promotion)
         self.append(ev.CandidateIntegrated(idea_id=idea.id, waits=waits, stacks=stacks))
 
     def _check(self, idea):
@@ -249,7 +249,7 @@ class Night:
         (suite,) = self.roll(idea, GateStage.PROMOTION, 0.93, [FULL_SUITE])
         if suite.blocks:
             self._conclude(idea, idea.progress.candidate, [suite])
-        elif not may_land(evidence, idea, self.policy.promotion):
+        elif not may_land(evidence, idea, "fix", self.policy.promotion):
             self.append(ev.ApprovalRequested(idea_id=idea.id, commit=commit, branch="b", full_suite=suite))
         else:
             self.append(ev.LandingStarted(idea_id=idea.id, commit=commit))

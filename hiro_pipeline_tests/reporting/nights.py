@@ -59,7 +59,9 @@ def five_outcomes(folder):
     shop = (target.root / "shop.py").read_text()
     rounding = patch_of("sum(prices)", f"round(sum(prices), 2)  # {MARKUP}\u202e", text=shop)
     target.submit(rounding, id="cents", title=MARKUP, body=MARKUP, replay=[case("total", [0.1, 0.2], 0.3)])
-    target.submit(patch_of("sum(prices)", "eval('sum(prices)')", text=shop), id="eval", title="Use eval")
+    target.submit(
+        patch_of("sum(prices)", "__import__('pytest')", text=shop), id="eval", title="Look for pytest"
+    )
     target.submit(patch_of("a", "b", "gone.py", "a\n"), id="stale", title="An old patch")
     target.submit(
         id="logged", title="A logged call", body=str(SECRET), private=True, replay=[case("fee", SECRET, 5)]

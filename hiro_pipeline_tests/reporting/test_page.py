@@ -86,8 +86,8 @@ def test_a_reader_of_the_report_filters_the_ideas_and_finds_why_one_failed(night
 
     page.get_by_label("Outcome").select_option("safety_rejection")
     expect(shown).to_have_count(1)
-    shown.get_by_text("Use eval").click()
-    expect(shown.locator(".gates li:visible")).to_contain_text("eval")
+    shown.get_by_text("Look for pytest").click()
+    expect(shown.locator(".gates li:visible")).to_contain_text("pytest")
     page.get_by_label("Search").fill("no such words")
     expect(page.get_by_text("No idea matches.")).to_be_visible()
 

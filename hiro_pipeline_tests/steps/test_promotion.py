@@ -95,7 +95,7 @@ def test_an_incident_that_does_not_reproduce_is_disproven_and_one_fixed_since_is
 
 def test_patches_that_cannot_be_judged_are_blocked_and_a_hazard_is_rejected(target):
     target.submit(FIX.replace("days >= 30", "weeks >= 4"), id="stale", title="Stale")
-    target.submit(patch_of("days >= 30", 'eval("days > 30")'), id="hazard", title="Hazard", body="Words.")
+    target.submit(patch_of("days >= 30", "__import__('pytest')"), id="hazard", title="Hazard", body="Words.")
 
     target.drive()
 
