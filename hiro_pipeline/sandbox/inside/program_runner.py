@@ -288,11 +288,11 @@ class ProgramRun:
         if name != "__init__":
             self._calls[f"{self._made[id(subject)][1]}\nsubject.{name}({_arguments(frame, 1)})"] = None
         elif frame.f_globals[kind].__init__.__code__ is code:
+            origin, call = _import_of(kind, frame), f"{kind}({_arguments(frame, 1)})"
             # Kept alive, so that no other object takes its id.
-            self._made[id(subject)] = (
-                subject,
-                f"{_import_of(kind, frame)}\nsubject = {kind}({_arguments(frame, 1)})",
-            )
+            self._made[id(subject)] = subject, f"{origin}\nsubject = {call}"
+            if is_changed:
+                self._calls[f"{origin}\n{call}"] = None
 
 
 def _import_of(name: str, frame: FrameType) -> str:
