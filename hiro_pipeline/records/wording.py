@@ -39,6 +39,7 @@ _OBSTACLES = {
     "not_fixed": "the patch does not fix the bug",
     "no_contrast": "no test goes from red to green",
     "hollow_proof": "the test proves no real fix",
+    "changed_behaviour": "the refactor changes behaviour",
     "broken_tests": "the patch breaks tests",
     "failed_command": "a linter or type checker objects",
     "no_evidence": "the patch could not be measured",

@@ -17,6 +17,7 @@ _BY_CAUSE: dict[Obstacle | Category | None, str] = {
     Obstacle.SCOPE: "Amend it with a narrower patch, or widen `target.editable` and retry it.",
     Obstacle.NO_CONTRAST: "Amend it with a test that fails without the fix.",
     Obstacle.HOLLOW_PROOF: "Amend it with a general fix, and a test of what the code does.",
+    Obstacle.CHANGED_BEHAVIOUR: "Amend it, or edit its kind if the change is meant.",
     Obstacle.NO_EVIDENCE: "Run `hiro doctor` to check the tests, then retry it.",
     Category.INFRASTRUCTURE_BLOCKED: "Run `hiro doctor` to find the fault, then retry it.",
     Category.EVALUATION_REJECTION: "Leave it, or amend it with a patch that loses no case.",

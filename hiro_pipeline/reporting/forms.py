@@ -16,7 +16,7 @@ from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.records.text import clip, name_some
 from hiro_pipeline.steps import actions
 
-_ABOUT = ("title", "body", "severity")
+_ABOUT = ("title", "body", "kind", "severity")
 _EVENTS: dict[str, type[ev.Event]] = {
     "approve": ev.Approved,
     "retry": ev.Retried,

@@ -74,7 +74,9 @@ def add_five_more(target):
     """Awaiting approval behind much prose, held, a question, in its canary, and waiting."""
     prose = new_file("CHANGELOG.md", "".join(f"- A long line of notes, number {n}.\n" for n in range(700)))
     ending = 'ending = "s" if number > 1 else ""\n    return f"{number} {noun}{ending}"'
-    plural = labels_patch('return f"{number} {noun}s"', ending)
+    plural = labels_patch(
+        'return f"{number} {noun}s"', f"if not noun:\n        return str(number)\n    {ending}"
+    )
     body = "A receipt for a single book says “1 books”."
     replay = [call("label", 1, "book", gives="1 book")]
     target.submit(prose + plural, id="plural", title="One book is called books", body=body, replay=replay)
