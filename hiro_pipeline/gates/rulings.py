@@ -127,7 +127,7 @@ def reason_for(gates: tuple[GateResult, ...]) -> str:
 
 def redacted(gates: Iterable[GateResult], *, private: bool) -> tuple[GateResult, ...]:
     return tuple(
-        gate.model_copy(update={"reason": WITHHELD, "detail": "", "differences": ()})
+        gate.model_copy(update={"reason": WITHHELD, "detail": "", "differences": (), "survivors": ()})
         if private and gate_named(gate.name).sees_private_cases
         else gate
         for gate in gates
