@@ -149,7 +149,7 @@ def test_a_changed_promise_waits_for_a_person_who_may_merge_it_elsewhere(make_ta
     target.git("commit", "--quiet", "--no-gpg-sign", "--message", "Squashed")
     target.step()
 
-    assert target.idea().state is State.SUPERSEDED
+    assert target.idea().state is State.IMPLEMENTED
 
 
 def test_a_failed_health_check_reverts_the_promotion_and_restarts_again(make_target):
