@@ -79,6 +79,7 @@ def main():
     parser.add_argument("--tries", type=int, default=30, help="in all; default: 30")
     parser.add_argument("--tries-each", type=int, default=5, help="for one program; default: 5")
     parser.add_argument("--answer-tokens", type=int, default=400, help="default: 400")
+    parser.add_argument("--skip", nargs="*", default=[], metavar="PROGRAM")
     parser.add_argument("--work", type=Path, metavar="FOLDER", help="default: a new temporary folder")
     given = parser.parse_args()
     if not (given.quixbugs / "json_testcases").is_dir():
@@ -89,7 +90,8 @@ def main():
     builder = {"kind": "model", "base_url": given.base_url, "model": given.model, "search_first": False}
     builder["answer_tokens"] = given.answer_tokens
     tries, verdicts = [], Counter({"promoted and right": 0, "promoted and wrong": 0})
-    for program in sorted((Program(name, given.quixbugs, work / "empty") for name in ARGUMENTS), key=size):
+    programs = [Program(name, given.quixbugs, work / "empty") for name in ARGUMENTS if name not in given.skip]
+    for program in sorted(programs, key=size):
         if (left := given.tries - len(tries)) <= 0:
             break
         if not (kept := work / program.name / "result.json").exists():

@@ -89,6 +89,21 @@ def test_after_an_unusable_answer_the_fix_and_the_test_are_asked_for_apart(tmp_p
     assert attempt.changed["tests/test_fees.py"].endswith(f"== 0\n\n\n{TEST.text}\n")
 
 
+@pytest.mark.parametrize(
+    ("pages", "is_plain"),
+    [
+        ({"/api/ps": {"models": [{"name": "small:latest", "details": {"parameter_size": "1.7B"}}]}}, True),
+        ({"/api/ps": {"models": [{"name": "small:latest", "details": {"parameter_size": "30.5B"}}]}}, False),
+        ({"/v1/models": {"data": [{"id": "small", "meta": {"n_params": 135_000_000}}]}}, True),
+        ({}, False),
+    ],
+)
+def test_a_model_that_is_known_to_be_small_gets_the_plain_question_at_once(tmp_path, pages, is_plain):
+    with scripted_server(in_turn(""), pages) as server:
+        Attempt(tmp_path, model_at(server)).propose()
+    assert ("@@@" not in prompts(server)[0]) is is_plain
+
+
 def test_with_no_function_to_ask_about_the_format_is_asked_for_again_but_the_fix_alone(tmp_path):
     files = {"shop/fees.py": "LATE_FEE_DAY = 29\n"}
     fix = Edit(Operation.MODIFY, "shop/fees.py", "30", "29")

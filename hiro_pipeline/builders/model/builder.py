@@ -71,7 +71,7 @@ class ModelBuilder(Builder):
     ) -> tuple[Answer, EditedFiles]:
         # A fix that never got its test has not been judged, so it is not asked for again straight away.
         kept, self._untested_fix = self._untested_fix, None
-        is_plain = _has_missed(task)
+        is_plain = _has_missed(task) or self._client.is_small
         step = AnswerPart.FIX if is_plain else AnswerPart.WHOLE
         answer = kept or self._ask(prompter, Question(task, step, is_plain=is_plain), draft)
         draft = draft.applying(answer.edits)

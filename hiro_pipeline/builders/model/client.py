@@ -21,6 +21,7 @@ GREETING = "Say OK."
 _ASSUMED_WINDOW = 8192
 _LONGEST_WAIT_SECONDS = 60
 _WAITS = 2
+_SMALL_MODEL = 3e9
 _LEAST_CAP = 1024
 _PROGRESS_SECONDS = 20
 _STREAMING: dict[str, JsonValue] = {"stream": True, "stream_options": {"include_usage": True}}
@@ -54,6 +55,11 @@ class Client:
         tokens = min(known, default=_ASSUMED_WINDOW)
         self._ensure_room(tokens)
         return Window(tokens, is_assumed=not known)
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Too small to keep to a format. Read it after `window`, which has the server load the model."""
+        return 0 < (self._server.parameters() or 0) < _SMALL_MODEL
 
     def greet(self) -> None:
         """Make the smallest request there is. If that fails too, no prompt is to blame."""

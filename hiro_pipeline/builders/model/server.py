@@ -79,6 +79,16 @@ class Server:
         for model in self._listed("/api/v1/models", "models"):
             yield from (at(one, "config", "context_length") for one in items(model, "loaded_instances"))
 
+    def parameters(self) -> float | None:
+        """The size of the model, which llama.cpp tells, and Ollama once it is loaded."""
+        for model in self._listed("/v1/models", "data"):
+            if isinstance(count := at(model, "meta", "n_params"), int):
+                return count
+        for model in self._listed("/api/ps", "models"):
+            if size := re.fullmatch(r"(\d+(?:\.\d+)?)([MB])", str(at(model, "details", "parameter_size"))):
+                return float(size[1]) * {"M": 1e6, "B": 1e9}[size[2]]
+        return None
+
     def may_tell_later(self) -> bool:
         """Whether it loads a model on request, or may have been loading one when it was asked."""
         lists = (at(self._get(path), "models") for path in ("/api/ps", "/api/v1/models"))
