@@ -17,7 +17,7 @@ from typing import Any
 from .equality import equals_anything
 from .job import Job, describe
 
-_KEPT = 20
+_KEPT, _TRACED_LINES = 20, 20_000
 _CO_NEWLOCALS = 0x2
 _STARTS = {"subprocess.Popen": 1, "os.posix_spawn": 1, "os.system": 0}
 """The audit events that start a program, and which of their arguments is its command."""
@@ -48,7 +48,8 @@ class Tracer:
         self.calls_production = False
         self.touches_change = False
         self.reads_source = False
-        self._unseen: dict[CodeType, set[int]] = {}
+        self._steps = 0
+        self._unseen: dict[int, tuple[set[int], CodeType]] = {}
         self._results: dict[type, Any] = {}
         self._handled: dict[int, BaseException] = {}
         self._reached, self._looks_outside = set(self._at_import[0]), self._at_import[1]
@@ -118,15 +119,21 @@ class Tracer:
 
     def _still_to_see(self, code: CodeType, path: str) -> set[int]:
         """Lines are traced only in a function that has changed ones, and only until each has run."""
-        if code not in self._unseen:
-            self._unseen[code] = self._changed[path] & {line for _, line in dis.findlinestarts(code)}
-        return self._unseen[code]
+        if id(code) not in self._unseen:
+            lines = self._changed[path] & {line for _, line in dis.findlinestarts(code)}
+            # Hashing code is slow. Keeping it stops its id from being used again.
+            self._unseen[id(code)] = lines, code
+        # A busy test is not slowed for a line that it may never reach: probes look for those later.
+        return set() if self.touches_change and self._steps > _TRACED_LINES else self._unseen[id(code)][0]
 
     def _in_production(self, frame: FrameType, event: str, value: Any) -> Any:
-        if event == "line" and frame.f_lineno in (unseen := self._unseen.get(frame.f_code, set())):
-            self.touches_change = True
-            self._reached.add(f"{self._place(frame)[0]}:{frame.f_lineno}")
-            unseen.discard(frame.f_lineno)
+        if event == "line":
+            self._steps += 1
+            path = self._place(frame)[0] or ""
+            if frame.f_lineno in (unseen := self._still_to_see(frame.f_code, path)):
+                self.touches_change = True
+                self._reached.add(f"{path}:{frame.f_lineno}")
+                unseen.discard(frame.f_lineno)
             frame.f_trace_lines = bool(unseen)
         elif event == "return" and len(self._results) < _KEPT and self._returns_to_test(frame):
             self._results[type(value)] = value
