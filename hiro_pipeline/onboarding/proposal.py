@@ -17,6 +17,9 @@ from hiro_pipeline.sandbox.folders import Tree, scratch
 from hiro_pipeline.sandbox.interpreter import locate
 from hiro_pipeline.sandbox.levels import NoSandbox, choose_level
 
+# Django's and unittest's runners find such files, so their users expect them to run.
+_WITH_TESTS_PY = ("-o", "python_files=test_*.py *_test.py tests.py")
+
 
 @dataclass(frozen=True)
 class ProposedPolicy:
@@ -80,6 +83,7 @@ def _sketch(project: Project) -> tuple[Workspace, list[str]]:
         shape = find_shape(Tree(folder).read(tells_the_shape))
         test_paths, import_paths = pytest_paths(folder, "testpaths"), pytest_paths(folder, "pythonpath")
         has_doctests = "--doctest-modules" in pytest_words(folder, "addopts")
+        options = _WITH_TESTS_PY if shape.hides_tests and not pytest_words(folder, "python_files") else ()
         build, variables = find_build(folder), find_variables(folder)
         sandbox = SandboxPolicy(env=variables, mounts=find_mounts(folder, variables))
     if not shape.sources:
@@ -94,5 +98,5 @@ def _sketch(project: Project) -> tuple[Workspace, list[str]]:
     sources = list(map(str, shape.sources))
     # A bare `pytest` would find the doctests, and one that is given only the tests folder would not.
     found = [*shape.test_paths, *sources] if has_doctests and shape.test_paths != ["."] else shape.test_paths
-    suites = SuitesPolicy(regression=tuple(test_paths or found) or None)
+    suites = SuitesPolicy(regression=(*(test_paths or found), *options) or None)
     return Workspace(project, Policy(target=target, suites=suites, sandbox=sandbox), branch, head), sources

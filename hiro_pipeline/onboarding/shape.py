@@ -30,6 +30,8 @@ class Shape:
     """Files called tests.py, which pytest runs only when they are named."""
     loose_tests: tuple[str, ...]
     """Test modules that lie in no folder of tests."""
+    hides_tests: bool
+    """Files called tests.py lie among others, and pytest would run the others alone."""
 
     @property
     def tests(self) -> tuple[str, ...]:
@@ -85,6 +87,7 @@ def find_shape(files: Mapping[str, bytes]) -> Shape:
         test_folders=tuple(home for home, _ in fullest),
         lone_tests=tuple(map(str, modules)) if are_lone else (),
         loose_tests=tuple(str(path) for path in modules if tests[path] == "."),
+        hides_tests=not are_lone and any(path.name == "tests.py" for path in modules),
     )
 
 

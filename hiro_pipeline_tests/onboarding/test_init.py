@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from hiro_pipeline.inputs.policy_file import parse_policy
+from hiro_pipeline.onboarding.doctor import examine
 from hiro_pipeline.onboarding.policy_text import policy_text
 from hiro_pipeline.onboarding.proposal import propose_policy
 from hiro_pipeline.records.errors import InputError
@@ -60,6 +61,15 @@ def test_the_projects_own_environment_is_never_swapped_for_another(target, tmp_p
 
     with pytest.raises(InputError, match=f"{folder.name}/bin/python cannot run its tests; install pytest"):
         propose_policy(target.project)
+
+
+@pytest.mark.slow
+def test_a_tests_py_among_other_test_modules_is_run_too(make_target):
+    target = make_target({"tests/tests.py": "def test_hidden(): pass"})
+
+    (target.root / "hiro.toml").write_text(policy_text(propose_policy(target.project).policy))
+
+    assert any(one.detail.startswith("2 tests passed") for one in examine(target.project, plain=False))
 
 
 def test_a_repository_without_python_is_refused(target):
