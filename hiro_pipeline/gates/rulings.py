@@ -127,11 +127,16 @@ def reason_for(gates: tuple[GateResult, ...]) -> str:
 
 def redacted(gates: Iterable[GateResult], *, private: bool) -> tuple[GateResult, ...]:
     return tuple(
-        gate.model_copy(update={"reason": WITHHELD, "detail": "", "differences": (), "survivors": ()})
+        gate.model_copy(update={"reason": WITHHELD, "detail": "", "differences": ()})
         if private and gate_named(gate.name).sees_private_cases
         else gate
         for gate in gates
     )
+
+
+def without_mutants(gates: Iterable[GateResult]) -> tuple[GateResult, ...]:
+    """For a patch that is withheld, whose lines they quote."""
+    return tuple(gate.model_copy(update={"survivors": ()}) for gate in gates)
 
 
 def redacted_try(made: Try) -> Try:
@@ -139,5 +144,9 @@ def redacted_try(made: Try) -> Try:
     exchanges = tuple(exchange.model_copy(update=blank) for exchange in made.proposal.exchanges)
     proposal = made.proposal.model_copy(update={"summary": WITHHELD, "exchanges": exchanges, "inputs": ()})
     return made.model_copy(
-        update={"proposal": proposal, "diff": "", "gates": redacted(made.gates, private=True)}
+        update={
+            "proposal": proposal,
+            "diff": "",
+            "gates": without_mutants(redacted(made.gates, private=True)),
+        }
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from hiro_pipeline.gates.rulings import redacted, redacted_try
+from hiro_pipeline.gates.rulings import redacted, redacted_try, without_mutants
 from hiro_pipeline.ledger.packets import Packets
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import Entry
@@ -211,6 +211,8 @@ def _attempt(packets: Packets, trail: CandidateHistory, *, private: bool) -> Att
     candidate, report = evidence.candidate, evidence.report
     assert candidate and progress.candidate
     stops = [_stop(*pair, private=private) for pair in zip(evidence.receipts, progress.receipts, strict=True)]
+    is_shown = may_be_shown(candidate, private=private)
+    gates = redacted([*evidence.gates, *filter(None, [trail.full_suite])], private=private)
     return Attempt(
         number=candidate.attempt,
         overall=trail.idea.attempts,
@@ -220,8 +222,8 @@ def _attempt(packets: Packets, trail: CandidateHistory, *, private: bool) -> Att
         summary=WITHHELD if private else candidate.summary,
         base_commit=candidate.base_commit,
         changed_files=candidate.changed_files,
-        diff=candidate.diff if may_be_shown(candidate, private=private) else WITHHELD,
-        gates=redacted([*evidence.gates, *filter(None, [trail.full_suite])], private=private),
+        diff=candidate.diff if is_shown else WITHHELD,
+        gates=gates if is_shown else without_mutants(gates),
         tries=tuple(redacted_try(one) if private else one for one in candidate.tries),
         measurements=report.measurements if report else (),
         excused_tests=report.excused if report else (),
