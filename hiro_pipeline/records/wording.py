@@ -37,7 +37,7 @@ _OBSTACLES = {
     "scope": "the patch changes more than it may",
     "syntax": "the patch does not compile",
     "not_fixed": "the patch does not fix the bug",
-    "no_contrast": "no test goes from red to green",
+    "no_contrast": "the fix is not proven",
     "hollow_proof": "the test proves no real fix",
     "changed_behaviour": "the refactor changes behaviour",
     "broken_tests": "the patch breaks tests",

@@ -128,8 +128,8 @@ def test_the_other_buttons_do_what_they_say_and_a_refusal_keeps_what_was_typed(m
     assert not morning.pipeline().paused
     act(tab, "later", "Prioritize", "priority 7", {"Priority": "7"})
     assert morning.idea("later").place.priority == 7
-    act(tab, "eval", "Retry", "fresh attempts", {"Note": "No eval"})
-    assert morning.idea("eval").memory.notes == ("No eval",)
+    act(tab, "eval", "Retry", "fresh attempts", {"Note": "No peeking"})
+    assert morning.idea("eval").memory.notes == ("No peeking",)
     act(tab, "stale", "Amend", "Not done", {"Patch": "no diff"})
     expect(tab.get_by_role("textbox", name="Patch")).to_have_value("no diff")
     tab.keyboard.press("Escape")
