@@ -74,8 +74,8 @@ class ForegroundDriver:
             while (left := deadline - clock()) > 0:
                 try:
                     planned = self._take_what_is_due(wanted)
-                except AskOperator as obstruction:
-                    return str(obstruction)
+                except AskOperator as request:
+                    return str(request)
                 except RetryLater as outage:
                     self._back_off(outage, left)
                     continue

@@ -132,6 +132,8 @@ def test_a_usage_limit_or_a_lost_connection_is_an_outage_however_the_agent_exits
     [
         'grep "Error: 429" "$1"; exit 1',
         saying("I found no fault in the rate limit."),
+        saying("Reading shop/quota.py", "Error: Reached max turns") + "; exit 1",
+        f"{FIX}; " + saying("Error: rate limit exceeded for bob"),
         saying("Error: 429 was seen", "GIVE_UP: The rate limit is meant."),
         saying("FAILED tests/test_a.py::test_rate_limit - ConnectionError") + "; exit 1",
         saying(

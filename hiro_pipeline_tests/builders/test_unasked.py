@@ -7,7 +7,7 @@ from hiro_pipeline.builders.edits.draft import EditedFiles
 from hiro_pipeline.builders.edits.source import Source
 from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.builders.model.answers import read_answer
-from hiro_pipeline.builders.model.unasked import Placer
+from hiro_pipeline.builders.model.unasked import UnaskedEdits
 from hiro_pipeline_tests.runners import write_files
 
 FEES = '''\
@@ -62,7 +62,7 @@ def changed(tmp_path):
 
     def changed(answer, test_file=None):
         draft = EditedFiles(tmp_path)
-        placer = Placer(draft, Index(tuple(code), tuple(tests)), shown, test_file)
+        placer = UnaskedEdits(draft, Index(tuple(code), tuple(tests)), shown, test_file)
         draft = draft.applying(read_answer(answer, placer).edits)
         return {path: draft.files[path].encode().decode() for path in draft.changed}
 
@@ -150,6 +150,12 @@ def test_a_whole_file_is_taken_whole_where_no_definition_holds_the_change(change
     assert changed(block(text, f"`{path}`:", language)) == {path: text}
 
 
+@pytest.mark.parametrize("fix", [block(DIFF, language="diff"), f"shop/fees.py\n{SEARCH}\n"])
+def test_a_test_in_a_code_block_is_kept_beside_a_diff(changed, fix):
+    files = changed(fix + block("def test_30():\n    assert fee(30) == 0"), "tests/test_fees.py")
+    assert (files["shop/fees.py"], "def test_30" in files["tests/test_fees.py"]) == (FIXED, True)
+
+
 def test_one_diff_may_change_a_file_and_create_another(changed):
     new = "--- /dev/null\n+++ b/shop/tax.py\n@@ -0,0 +1 @@\n+TAX = 1\n\\ No newline at end of file"
     assert changed(DIFF + new) == {"shop/fees.py": FIXED, "shop/tax.py": "TAX = 1\n"}
@@ -171,6 +177,10 @@ def test_one_diff_may_change_a_file_and_create_another(changed):
         (SEARCH.rpartition("\n")[0], "never closed"),
         (SEARCH.replace(OLD, "floor(self.net)"), "are in shop/cart.py.*shop/fees.py"),
         ("shop/fees.py\n" + SEARCH.replace(OLD, "RATE"), "occur 2 times"),
+        (
+            block("@@\n-A = 1\n+A = 2\nB = 5\n C = 6\n-D = 1\n+D = 2", "shop/fees.py", "diff"),
+            "must start with a space",
+        ),
         (DIFF.replace(f"-{OLD}\n", ""), "No old line says where"),
         ("--- a/shop/fees.py\n+++ /dev/null\n@@ -1 +0,0 @@\n-x", "cannot delete"),
         ("--- /dev/null\n+++ b/../out.py\n@@ -0,0 +1 @@\n+x = 1", "inside the repository"),

@@ -13,7 +13,7 @@ from hiro_pipeline.builders.command.outages import complaint_of
 from hiro_pipeline.builders.interface import Builder, BuildFolder
 from hiro_pipeline.builders.prompts.context import PromptContext
 from hiro_pipeline.records.building import BuildTask, Exchange, Proposal
-from hiro_pipeline.records.errors import RetryLater
+from hiro_pipeline.records.errors import RetryLater, RetryOrSetAside
 from hiro_pipeline.records.policy import BuilderPolicy
 from hiro_pipeline.records.text import clip, name_some, one_line
 from hiro_pipeline.records.verdicts import Obstacle
@@ -57,8 +57,11 @@ class CommandBuilder(Builder):
         if child.exit_code in _OUTAGE_CODES and not has_edits:
             raise RetryLater(f"{name} {child.ending}: {_last_words(child)}")
         has_finished = _said("SUMMARY", child, prompt) or _said("GIVE_UP", child, prompt)
-        if (child.exit_code or not has_finished) and (complaint := complaint_of(child, prompt)):
-            raise RetryLater(f"{name} cannot use its model: {complaint}")
+        if (child.exit_code or not has_finished) and (
+            complaint := complaint_of(child, prompt, has_edits=has_edits)
+        ):
+            # One that edits each time and then complains is reaching its model, so the idea may be the cause.
+            raise (RetryOrSetAside if has_edits else RetryLater)(f"{name} cannot use its model: {complaint}")
         obstacle, summary = _outcome(child, prompt, leaks, has_edits=has_edits)
         if obstacle or child.exit_code:
             # The agent's server may have gone down while it worked.

@@ -93,12 +93,12 @@ def _named(passages: Sequence[Passage], text: str) -> Iterator[tuple[Passage, fl
     by_name, dotted = _by_name(passages), code_names(text)
     as_code = {step for name in dotted for step in name.split(".")}
     for word in set(identifiers(text)) & by_name.keys():
-        namesakes = by_name[word]
-        exact = [one for one in namesakes if one.owner and any(ends_with(name, one.name) for name in dotted)]
+        same_name = by_name[word]
+        exact = [one for one in same_name if one.owner and any(ends_with(name, one.name) for name in dotted)]
         is_code = word in as_code or word[0].isupper()
-        for passage in exact or namesakes:
+        for passage in exact or same_name:
             weight = 2 * _NAMED if exact else _NAMED if is_code else _MENTIONED
-            yield passage, weight / math.sqrt(len(exact or namesakes))
+            yield passage, weight / math.sqrt(len(exact or same_name))
 
 
 def _quoted(passages: Sequence[Passage], text: str) -> Iterator[tuple[Passage, float]]:
@@ -120,8 +120,8 @@ def _spread(passages: Sequence[Passage], scores: Scores) -> Scores:
         if passage.kind is Kind.CLASS:
             yield from ((member, _TO_MEMBERS) for member in members[passage.path, passage.name])
         for name in passage.uses & by_name.keys():
-            namesakes = [one for one in by_name[name] if one is not passage]
-            near = [one for one in namesakes if one.path == passage.path] or namesakes
+            same_name = [one for one in by_name[name] if one is not passage]
+            near = [one for one in same_name if one.path == passage.path] or same_name
             near = [one for one in near if one.owner == passage.owner] or near
             share = _TO_MEMBERS if name in passage.bases else _TO_USED
             yield from ((one, share / math.sqrt(len(near))) for one in near)

@@ -22,7 +22,7 @@ _ELISION = re.compile(
 
 
 @dataclass(frozen=True)
-class Statement:
+class WrittenStatement:
     """One statement of a model's code, with the lines that it was parsed from."""
 
     node: ast.stmt
@@ -70,7 +70,7 @@ class Merger:
     path: str
     source: Source
 
-    def versions(self, written: Statement, owner: str = "") -> Iterator[Edit]:
+    def versions(self, written: WrittenStatement, owner: str = "") -> Iterator[Edit]:
         """Make this statement the file's version of its name, inside the class `owner` if there is one."""
         node, name = written.node, f"{owner}.{written.name}".lstrip(".")
         olds = [old for old in self._body(owner) if name_of(old) == written.name]
@@ -86,17 +86,17 @@ class Merger:
         elif isinstance(node, Definition):
             yield Edit(Operation.REPLACE_SYMBOL, self.path, text, symbol=name)
         elif len(olds) == 1:
-            old = Statement(olds[0], self.source.lines).lines
+            old = WrittenStatement(olds[0], self.source.lines).lines
             text = "\n".join(shifted(written.lines, indentation(written.lines), indentation(old)))
             yield Edit(Operation.MODIFY, self.path, text, "\n".join(old), owner)
         else:
             raise Unusable(Obstacle.STALE_ANCHOR, f"{self.path} sets {name} in {len(olds)} places.")
 
-    def needs(self, placed: Sequence[Statement], spare: Sequence[Statement]) -> list[Edit]:
+    def needs(self, placed: Sequence[WrittenStatement], spare: Sequence[WrittenStatement]) -> list[Edit]:
         """Add the imports, constants and helpers that the placed code uses. The rest only shows it off."""
         bound = {name for node in self._body("") for name in _bound_by(node)}
         bound |= {one.name for one in placed}
-        taken: list[Statement] = []
+        taken: list[WrittenStatement] = []
         while wanted := {name for one in (*placed, *taken) for name in one.uses} - bound:
             bound |= wanted
             taken += filter(None, (_part_for(one, wanted) for one in spare))
@@ -105,7 +105,9 @@ class Merger:
         helpers = ["\n".join(one.lines) for one in taken if not isinstance(one.node, Import)]
         return [*self._helpers(helpers, placed), *self._imports(imports)]
 
-    def _class(self, written: Statement, new: ast.ClassDef, old: ast.ClassDef, name: str) -> Iterator[Edit]:
+    def _class(
+        self, written: WrittenStatement, new: ast.ClassDef, old: ast.ClassDef, name: str
+    ) -> Iterator[Edit]:
         if not (new.bases or new.keywords or new.decorator_list) or _heading(new) == _heading(old):
             for member in filter(name_of, new.body):
                 yield from self.versions(replace(written, node=member), name)
@@ -115,7 +117,7 @@ class Merger:
             refuse_elisions(written.lines, self.source.lines)
             yield Edit(Operation.REPLACE_SYMBOL, self.path, "\n".join(written.lines), symbol=name)
 
-    def _helpers(self, texts: list[str], placed: Sequence[Statement]) -> list[Edit]:
+    def _helpers(self, texts: list[str], placed: Sequence[WrittenStatement]) -> list[Edit]:
         """They go above their first user, whose defaults or decorators may need them as the file loads."""
         names = {one.name for one in placed}
         users = (
@@ -150,7 +152,7 @@ def _bound_by(node: ast.stmt) -> list[str]:
     return list(map(bound_name, node.names)) if isinstance(node, Import) else [name_of(node)]
 
 
-def _part_for(spare: Statement, wanted: set[str]) -> Statement | None:
+def _part_for(spare: WrittenStatement, wanted: set[str]) -> WrittenStatement | None:
     if not isinstance(spare.node, Import):
         return spare if spare.name in wanted else None
     node = deepcopy(spare.node)

@@ -10,7 +10,7 @@ from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.interface import Unusable
 from hiro_pipeline.builders.model.hunks import REPLACE
 from hiro_pipeline.builders.model.markdown import code_blocks, trimmed
-from hiro_pipeline.builders.model.unasked import Placer
+from hiro_pipeline.builders.model.unasked import UnaskedEdits
 from hiro_pipeline.records.cases import Call
 from hiro_pipeline.records.syntax import module_of
 from hiro_pipeline.records.text import clip, one_line
@@ -39,7 +39,7 @@ class _Block:
     sections: list[list[str]] = field(default_factory=lambda: [[]])
 
 
-def read_answer(text: str, placer: Placer) -> Answer:
+def read_answer(text: str, placer: UnaskedEdits) -> Answer:
     """In the format that was asked for, or else in any of those that models write unasked."""
     try:
         return parse_answer(text)

@@ -8,7 +8,7 @@ from hiro_pipeline.builders.interface import Builder, BuildFolder, Unusable
 from hiro_pipeline.builders.model.answers import Answer, read_answer
 from hiro_pipeline.builders.model.client import Client
 from hiro_pipeline.builders.model.prompter import AnswerPart, Prompter, Question
-from hiro_pipeline.builders.model.unasked import Placer
+from hiro_pipeline.builders.model.unasked import UnaskedEdits
 from hiro_pipeline.builders.templates.builder import quick_search
 from hiro_pipeline.records.building import BuildTask, Proposal
 from hiro_pipeline.records.layout import Layout, Role
@@ -97,7 +97,7 @@ class ModelBuilder(Builder):
             prompt = prompter.write(question, self._client.window.prompt_bytes)
             text = self._client.ask(prompt.text, wants_one_block=prompt.is_plain)
             answer = read_answer(
-                text, Placer(draft, prompter.index, prompt.shown, prompter.test_file(question))
+                text, UnaskedEdits(draft, prompter.index, prompt.shown, prompter.test_file(question))
             )
             if answer.edits:
                 return answer

@@ -14,6 +14,7 @@ _SEARCH, _DIVIDER = re.compile(r"\s*<{5,9} *SEARCH\s*"), re.compile(r"\s*={7}\s*
 # The second form is the one that OpenAI's models are trained on.
 _FILE = re.compile(r"\+\+\+ (?:b/)?([^\t]+).*|\*\*\* (?:Update|Add) File: (.+)")
 _JOINING = re.compile(r"^\W*(with|to|by|after|becomes)( this)?\W*$", re.IGNORECASE)
+_AT_THE_MARGIN = ("def ", "async def ", "class ", "import ", "from ", "@")
 _NO_FILE = "/dev/null"
 
 
@@ -61,10 +62,35 @@ def diffs_in(lines: list[str]) -> list[Hunk]:
         for block in blocks
         if block.language in ("diff", "patch") or _is_diff(list(block.lines))
     ]
+    for rows, _ in diffs:
+        _ensure_whole(rows)
     if not diffs and _is_diff(lines):
         diffs = [(lines, "")]
     hunks = (hunk for rows, label in diffs for hunk in _hunks(rows, next(reversed(paths_in(label)), "")))
     return [hunk for hunk in hunks if hunk.old != hunk.new]
+
+
+def _ensure_whole(rows: list[str]) -> None:
+    """In a block that is all diff, a line with no mark must not hide the changes after it."""
+    stray = None
+    for row in rows:
+        if row.startswith(("@@", "--- ", "+++ ", "*** ")):
+            stray = None
+        elif row[:1] not in " +-\\" and not row.startswith(_AT_THE_MARGIN):
+            stray = row
+        elif stray and row[:1] in ("+", "-"):
+            raise _malformed(f"In a diff, the line {stray[:80]!r} must start with a space, + or -.")
+
+
+def without_hunks(lines: list[str]) -> list[CodeBlock]:
+    """The code blocks that stand beside an answer's diffs or SEARCH blocks, such as its test."""
+    return [
+        block
+        for block in code_blocks(lines)
+        if block.end is not None
+        and block.language not in ("diff", "patch")
+        and not (_is_diff(list(block.lines)) or any(map(_SEARCH.fullmatch, block.lines)))
+    ]
 
 
 def _is_diff(lines: list[str]) -> bool:
@@ -90,7 +116,7 @@ def _hunks(lines: list[str], path: str) -> list[Hunk]:
         elif line.startswith("\\") or (line.startswith("--- ") and _starts_a_file(line, below)):
             continue
         elif line[:1] not in " +-":
-            if is_open and line.startswith(("def ", "async def ", "class ", "import ", "from ", "@")):
+            if is_open and line.startswith(_AT_THE_MARGIN):
                 # Models leave out the space before a line at the margin.
                 hunks[-1].old.append(line)
                 hunks[-1].new.append(line)

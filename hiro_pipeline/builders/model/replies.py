@@ -59,12 +59,12 @@ class Completion:
     was_looping: bool = False
 
 
-class _Part(BaseModel):
+class _ReplyPart(BaseModel):
     text: str = ""
 
 
 class _Message(BaseModel):
-    content: str | list[_Part] | None = None
+    content: str | list[_ReplyPart] | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
     refusal: str | None = None

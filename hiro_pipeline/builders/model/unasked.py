@@ -14,14 +14,20 @@ from hiro_pipeline.builders.edits.edit import Edit, Operation
 from hiro_pipeline.builders.edits.merging import (
     Import,
     Merger,
-    Statement,
+    WrittenStatement,
     meaning_of,
     name_of,
     refuse_elisions,
 )
 from hiro_pipeline.builders.edits.source import Source, indentation, shifted
 from hiro_pipeline.builders.interface import Unusable
-from hiro_pipeline.builders.model.hunks import Hunk, before_and_after, diffs_in, replacements_in
+from hiro_pipeline.builders.model.hunks import (
+    Hunk,
+    before_and_after,
+    diffs_in,
+    replacements_in,
+    without_hunks,
+)
 from hiro_pipeline.builders.model.markdown import CodeBlock, code_blocks, paths_in, trimmed
 from hiro_pipeline.records.syntax import Definition, Function, bound_name, is_inert, module_of
 from hiro_pipeline.records.text import name_some
@@ -34,7 +40,7 @@ _MOSTLY_KEPT = 0.8
 
 
 @dataclass(frozen=True)
-class Placer:
+class UnaskedEdits:
     """Such answers often leave out the file, so it is found from what they hold, or they are refused."""
 
     draft: EditedFiles
@@ -47,7 +53,13 @@ class Placer:
     def edits_in(self, lines: list[str]) -> list[Edit] | None:
         """None where the answer holds no code of the repository's, and no edits where it only repeats it."""
         if hunks := list(replacements_in(lines)) or diffs_in(lines):
-            return list(map(self._hunk, hunks))
+            # Other code beside them mostly shows their result again, but a test is new.
+            tests = [
+                block
+                for block in without_hunks(lines)
+                if any(map(_is_a_test, _statements(list(block.lines))))
+            ]
+            return [*map(self._hunk, hunks), *(edit for block in tests for edit in self._block(block) or ())]
         blocks = list(code_blocks(lines)) or [CodeBlock("", tuple(lines), "", len(lines))]
         if blocks[-1].end is None:
             raise Unusable(Obstacle.MALFORMED_PLAN, "A code block was never closed.")
@@ -99,8 +111,8 @@ class Placer:
             return [Edit(Operation.CREATE, new_file, "\n".join(lines))]
         return self._merged(written, path)
 
-    def _merged(self, written: list[Statement], path: str | None) -> list[Edit] | None:
-        placed: dict[str, list[tuple[Statement, str]]] = defaultdict(list)
+    def _merged(self, written: list[WrittenStatement], path: str | None) -> list[Edit] | None:
+        placed: dict[str, list[tuple[WrittenStatement, str]]] = defaultdict(list)
         # Definitions first: they say which file an assignment is about.
         for one in sorted(written, key=lambda one: not _is_a_definition(one)):
             near = path if _is_a_definition(one) else path or next(iter(placed), None)
@@ -115,9 +127,9 @@ class Placer:
             edits += [*merger.needs([one for one, _ in ones], spare), *changes]
         return edits if placed else None
 
-    def _home(self, written: Statement, path: str | None) -> tuple[str, str] | None:
+    def _home(self, written: WrittenStatement, path: str | None) -> tuple[str, str] | None:
         """Its file, and the class that it goes in."""
-        is_test = _is_a_definition(written) and written.name.lower().startswith("test")
+        is_test = _is_a_test(written)
         homes = self._homes(written, path or (self.test_file if is_test else None))
         # The line above a block may name a file for some other reason.
         homes = homes or (self._homes(written, None) if _is_a_definition(written) and not is_test else homes)
@@ -137,10 +149,10 @@ class Placer:
             return owners.pop()
         return (path, "") if path and _is_a_definition(written) else None
 
-    def _homes(self, written: Statement, path: str | None) -> set[tuple[str, str]]:
+    def _homes(self, written: WrittenStatement, path: str | None) -> set[tuple[str, str]]:
         among = (*self.index.code, *self.index.tests) if path or _is_a_definition(written) else self.shown
         found = [one for one in among if written.name and one.short_name == written.name]
-        # A namesake in a file that the model has not seen is chance.
+        # The same name in a file that the model has not seen is chance.
         files = {path} if path else {one.path for one in self.shown}
         found = [one for one in found if one.path in files]
         is_method = _is_a_method(written.node)
@@ -177,22 +189,26 @@ class Placer:
         return [*dict.fromkeys([*files_in(self.draft.folder), *self.draft.files])]
 
 
-def _is_a_definition(written: Statement) -> bool:
+def _is_a_definition(written: WrittenStatement) -> bool:
     return isinstance(written.node, Definition)
+
+
+def _is_a_test(written: WrittenStatement) -> bool:
+    return _is_a_definition(written) and written.name.lower().startswith("test")
 
 
 def _is_a_method(node: ast.stmt) -> bool:
     return isinstance(node, Function) and [first.arg for first in node.args.args[:1]] in (["self"], ["cls"])
 
 
-def _statements(lines: list[str]) -> list[Statement]:
+def _statements(lines: list[str]) -> list[WrittenStatement]:
     if not indentation(lines):
-        return [Statement(node, lines) for node in module_of("\n".join(lines)).body]
+        return [WrittenStatement(node, lines) for node in module_of("\n".join(lines)).body]
     # Methods keep their margin: moving them would change the strings that run over several lines.
     rows = ["class _:", *lines]
     match module_of("\n".join(rows)).body:
         case [ast.ClassDef(body=body)] if any(map(_is_a_method, body)):
-            return [Statement(node, rows) for node in body]
+            return [WrittenStatement(node, rows) for node in body]
     flush = shifted(lines, indentation(lines), "")
     return _statements(flush)
 
