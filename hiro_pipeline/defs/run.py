@@ -106,12 +106,13 @@ class ForegroundDriver:
             return planned
 
     def _take(self, step: Step) -> None:
-        """One idea that is held up leaves the others to go on. It is tried again once none of them is due."""
+        """One idea that is held up leaves the others to go on."""
         try:
             self._materialise(step)
         except RetryLater as cause:
             self._held_up[step] = cause
             return
+        self._held_up.clear()
         # Clearing up after an outage is a step too, but no sign that the outage is over.
         with self.project.ledger.reading() as ledger:
             self._outages = self._outages if ledger.pipeline().interruption else 0

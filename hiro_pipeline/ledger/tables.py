@@ -129,7 +129,7 @@ class LedgerReader:
         [submitted], seq = self.submissions([idea]), idea.amendment.patch_event
         for entry in self.entries("seq = ?", seq) if seq else ():
             assert isinstance(entry.event, PatchAmended)
-            return submitted.model_copy(update={"patch": entry.event.patch})
+            return submitted.model_copy(update={"patch": entry.event.patch, "revision": entry.event.revision})
         return submitted
 
     def submissions(self, ideas: Sequence[IdeaState]) -> list[Submitted]:

@@ -307,6 +307,8 @@ class PatchAmended(IdeaEvent):
     commit: str | None = None
     """The person's own, where the patch was taken from one."""
     author: str | None = None
+    revision: str | None = None
+    """The branch head that the patch is for."""
 
 
 class Approved(IdeaEvent):

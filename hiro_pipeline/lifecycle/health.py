@@ -6,25 +6,23 @@ from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 
 
-def after_restart(idea: IdeaState, ran: ev.CommandRan) -> list[ev.Event]:
-    return _done(idea, ran) if ran.succeeded else [_revert(idea, ran, on_suspicion=False)]
-
-
-def after_poll(idea: IdeaState, ran: ev.CommandRan, watched: Sequence[IdeaState]) -> list[ev.Event]:
-    """`watched` has the newest promotion last."""
+def after_command(idea: IdeaState, ran: ev.CommandRan, watched: Sequence[IdeaState]) -> list[ev.Event]:
+    """For a promotion, or one that was reverted on suspicion. `watched` has the newest promotion last."""
     # The operator may have acted while the command ran.
-    if idea.owed.duties[:1] != (ev.Duty.HEALTH,):
+    if idea.owed.duties[:1] != (ran.duty,):
         return []
-    if idea.is_under_watch:
-        return (
-            _done(idea, ran) if ran.succeeded else [_revert(watched[-1], ran, on_suspicion=len(watched) > 1)]
-        )
+    if idea.state is ev.State.IMPLEMENTED:
+        newest = idea if ran.duty is ev.Duty.AFTER else watched[-1]
+        has_company = any(other.id != newest.id for other in watched)
+        return _done(idea, ran) if ran.succeeded else [_revert(newest, ran, on_suspicion=has_company)]
+    if ran.succeeded and ran.duty is ev.Duty.AFTER:
+        return [ev.DutyDone(idea_id=idea.id, duty=ran.duty)]
     verdict = ev.HealthAfterRevert(idea_id=idea.id, recovered=ran.succeeded)
     if ran.succeeded:
         return [verdict]
     if watched:
         return [verdict, _revert(watched[-1], ran, on_suspicion=True)]
-    reason = f"Health still fails with every promotion under watch reverted ({ran.output})."
+    reason = f"promotion.{ran.duty} still fails with every promotion under watch reverted ({ran.output})."
     return [verdict, ev.RevertFailed(idea_id=idea.id, reason=reason)]
 
 

@@ -226,6 +226,8 @@ def _offered(event: ev.ApprovalRequested, idea: IdeaState, entry: ev.Entry) -> N
 @_apply.register
 def _approved(event: ev.Approved, idea: IdeaState, entry: ev.Entry) -> None:
     idea.approval, idea.reason = event.excused, "It is approved, and lands next."
+    # There is no more need to publish it, and a forge that is down must not hold it up.
+    _owe(idea, (), entry)
 
 
 @_apply.register
@@ -268,7 +270,7 @@ def _polled_after_revert(event: ev.HealthAfterRevert, idea: IdeaState, entry: ev
         idea.reason += " Health recovered without it."
     else:
         _rest(
-            idea, None, "It was reverted, but health still failed, so its patch goes through the gates again."
+            idea, None, "It was reverted, but that mended nothing, so its patch goes through the gates again."
         )
         idea.state, idea.next_patch.to_reapply = WAITING, idea.progress.candidate
 

@@ -63,7 +63,7 @@ def amend(
         if patch is None and not (message and (idea.progress.candidate or idea.next_patch.to_reapply)):
             lack = f"{idea.id} has no patch yet" if message else f"{branch} holds no new commit"
             raise InputError(f"{lack}; give --patch or --ref")
-        return ev.PatchAmended(idea_id=idea.id, patch=patch, message=message)
+        return ev.PatchAmended(idea_id=idea.id, patch=patch, message=message, revision=workspace.head)
 
     with draft(project.repository, workspace.head) as index:
         if patch is not None and (cause := index.apply(patch)):
@@ -85,7 +85,11 @@ def amendment_from(workspace: Workspace, idea: IdeaState, ref: str) -> ev.PatchA
         patch = repository.diff(workspace.head, tree) or patch
     author = repository.text("log", "-1", "--no-show-signature", "--format=%an <%ae>", commit)
     return ev.PatchAmended(
-        idea_id=idea.id, patch=patch, commit=commit, author=None if EMAIL in author else author
+        idea_id=idea.id,
+        patch=patch,
+        revision=workspace.head,
+        commit=commit,
+        author=None if EMAIL in author else author,
     )
 
 

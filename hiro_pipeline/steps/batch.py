@@ -82,18 +82,18 @@ def _stacked(workspace: Workspace, ideas: Sequence[IdeaState]) -> Iterator[Batch
 
 
 def _proven(workspace: Workspace, state: IdeaState) -> BatchMember | None:
-    """None for one that must go alone. A repair and an experiment have proofs that cannot be shared."""
+    """None for one that must go alone. A hold, a repair and an experiment have evidence of their own."""
     project, repository = workspace.project, workspace.repository
     idea, approved = project.idea(state), project.packets.evidence(state.progress).candidate
     assert approved
     tree = merged(repository, workspace.head, approved.patch)
-    if tree is None or state.repair or idea.evidence == "superiority":
+    if tree is None or state.approval or state.repair or idea.evidence == "superiority":
         return None
     if (incident := reproduce(workspace.runner, workspace.base, idea)).blocks:
         return None
     project.say(f"  {state.id}: does it still fix anything?")
     made = Prover(workspace, idea).tree(tree, Origin.REAPPLIED, state.memory.quarantined)
-    if not all_clear(made.gates) or set(holds_in(made.gates)) - set(state.approval or ()):
+    if not all_clear(made.gates) or holds_in(made.gates):
         return None
     made = made.model_copy(update={"gates": (incident, *made.gates), "summary": approved.summary})
     return BatchMember(state, idea, *freeze(workspace, state, made))
@@ -110,8 +110,7 @@ def _test_and_land(workspace: Workspace, members: Sequence[BatchMember]) -> tupl
     reached = {place for place in places if not place.rpartition(":")[2].isdigit()}
     context = GateContext(workspace, last.idea, changes, reached=reached)
     evaluation = evaluate(context)
-    approved = {hold for member in members for hold in member.state.approval or ()}
-    if not all_clear(evaluation.gates) or {*evaluation.excused, *holds_in(evaluation.gates)} - approved:
+    if not all_clear(evaluation.gates) or evaluation.excused or holds_in(evaluation.gates):
         return evaluation.gates
     events, commit, commits = [], workspace.head, []
     for member in members:

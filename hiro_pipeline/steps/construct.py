@@ -133,11 +133,25 @@ def _construction(workspace: Workspace, idea: IdeaState, submitted: Submitted) -
     elif submitted.patch is not None and (
         due.supplied_is_due or not idea.buildable or (earlier and earlier.origin is Origin.SUPPLIED)
     ):
-        made = prover.patch(submitted.patch, idea.memory.quarantined)
+        made = prover.patch(
+            _on_todays_head(workspace, submitted.patch, submitted.revision), idea.memory.quarantined
+        )
         made = made.model_copy(update={"summary": _summary_of(workspace, idea, submitted.patch)})
     else:
         made = build(prover, _task(prover, idea))
     return made and made.model_copy(update={"gates": (incident, *made.gates)})
+
+
+def _on_todays_head(workspace: Workspace, patch: bytes, revision: str | None) -> bytes:
+    """Others may have landed, or be ahead of it, since it was given."""
+    repository = workspace.repository
+    if revision in (None, workspace.head) or not repository.resolve(f"{revision}^{{tree}}"):
+        return patch
+    assert revision
+    with draft(repository, revision) as index:
+        as_given = None if index.apply(patch) else repository.diff(revision, index.tree())
+    tree = as_given and merged(repository, workspace.head, as_given)
+    return (tree and repository.diff(workspace.head, tree)) or patch
 
 
 def _summary_of(workspace: Workspace, idea: IdeaState, patch: bytes) -> str:
@@ -174,14 +188,22 @@ def _reapplied(prover: Prover, idea: IdeaState, earlier: Candidate, supplied: by
         return prover.tree(tree, Origin.REAPPLIED, idea.memory.quarantined).model_copy(
             update={"summary": earlier.summary}
         )
-    if idea.buildable:
+    # A conflict with one that may never land is no reason to give the patch up.
+    can_wait = (
+        workspace.stacked
+        and not tree
+        and merged(repository, repository.head(workspace.branch), earlier.patch)
+    )
+    if idea.buildable and not can_wait:
         return build(prover, _task(prover, idea))
     obstacle = Judgement.failed(
         f"{workspace.branch} holds the patch already, and has the bug all the same"
         if is_there
         else f"the patch conflicts with newer commits on {workspace.branch}"
     ).named(PATCH_APPLIES)
-    return prover.refusal(Origin.REAPPLIED, obstacle).model_copy(update={"patch": earlier.patch})
+    return prover.refusal(Origin.REAPPLIED, obstacle).model_copy(
+        update={"patch": earlier.patch, "summary": earlier.summary}
+    )
 
 
 def _without_builders_tests(prover: Prover, tree: str, supplied: bytes) -> str:

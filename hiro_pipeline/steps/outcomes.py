@@ -6,12 +6,14 @@ from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import Event
 from hiro_pipeline.lifecycle.idea_state import OPEN, IdeaState
 from hiro_pipeline.lifecycle.retries import after_failure, superseded
+from hiro_pipeline.lifecycle.scheduler import Staleness
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.building import Failure
 from hiro_pipeline.records.packets import Candidate, Origin
-from hiro_pipeline.records.verdicts import Category
+from hiro_pipeline.records.verdicts import PATCH_APPLIES, Category
 from hiro_pipeline.records.wording import plain
 from hiro_pipeline.steps.situation import facts_in
+from hiro_pipeline.steps.staleness import requeue
 
 
 def conclude(
@@ -73,7 +75,16 @@ def conclude_deferred(workspace: Workspace, idea: IdeaState) -> None:
     """All that it was built on has landed, so what was found is its own."""
     assert idea.progress.deferred
     candidate = workspace.project.packets.evidence(idea.progress).candidate
-    if candidate and (failure := idea.progress.deferred.failure):
+    failure = idea.progress.deferred.failure
+    if (
+        candidate
+        and failure
+        and (candidate.origin, failure.gate) == (Origin.REAPPLIED, PATCH_APPLIES)
+        and idea.buildable
+    ):
+        # A conflict goes back to the builder, and costs no attempt.
+        requeue(workspace, idea, Staleness.STACK)
+    elif candidate and failure:
         conclude(workspace, idea, candidate, failure)
     else:
         conclude_fixed(workspace, idea)

@@ -32,6 +32,10 @@ def open_or_update(workspace: Workspace, idea: IdeaState, body: Path) -> None:
             f"a pull request would publish commits of {workspace.branch} that origin lacks; push them"
         )
     tip, state = github.fetch(branch), github.state(pull.url)[0] if pull else None
+    if pull and state == "OPEN" and not pull.is_open:
+        # A person has reopened it, and may have pushed.
+        pull = pull.model_copy(update={"is_open": True})
+        idea = idea.model_copy(update={"pull": pull})
     if (
         pull
         and pull.is_open
@@ -167,7 +171,8 @@ def _while_open(
         note = clip(
             printable("\n\n".join(review.text for review in reviews if review.text)), _NOTE_CHARACTERS
         )
-        return [read, ev.Retried(idea_id=idea.id, note=note)] if note else [read]
+        # A builder starts from the base, and would lose what a person has pushed.
+        return [read, ev.Retried(idea_id=idea.id, note=note)] if note and idea.buildable else [read]
     if (
         idea.state is State.ARTIFACT_BLOCKED
         and (told := sha256(f"{idea.attempts} {idea.reason}")) != pull.told

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from hiro_pipeline.git import landing, refs
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import Duty, State
-from hiro_pipeline.lifecycle.health import after_poll, after_restart
+from hiro_pipeline.lifecycle.health import after_command
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.sandbox.children import Ran
@@ -28,12 +28,14 @@ def record_promotion(workspace: Workspace, idea: IdeaState, commit: str) -> None
     # A batch has one restart.
     duties = [Duty.AFTER] if promotion.after and is_last else []
     duties += [Duty.HEALTH] * polls if promotion.health else []
+    # Its other members stay under watch until that restart has gone well.
+    duties = duties or ([Duty.HEALTH] if promotion.after else [])
     promoted = ev.Promoted(
         idea_id=idea.id,
         commit=commit,
         candidate_commit=idea.progress.candidate_commit,
         duties=tuple(duties),
-        poll_seconds=watch * 60 / polls,
+        poll_seconds=watch * 60 / polls if promotion.health else 0,
     )
     refs.withdraw(workspace.repository, idea.id)
     workspace.project.ledger.append(promoted, *([] if duties else [ev.PromotionSettled(idea_id=idea.id)]))
@@ -52,19 +54,19 @@ def reconcile(workspace: Workspace, idea: IdeaState) -> None:
 
 
 def restart(workspace: Workspace, idea: IdeaState) -> None:
-    if idea.state is not State.IMPLEMENTED:
-        restart_after_revert(workspace, idea)
+    if idea.state is State.IMPLEMENTED or Duty.HEALTH in idea.owed.duties:
+        _run(workspace, idea, Duty.AFTER, workspace.promotion.after)
     else:
-        ran = _run(workspace, idea, Duty.AFTER, workspace.promotion.after)
-        workspace.project.ledger.append(ran, *after_restart(idea, ran))
+        restart_after_revert(workspace, idea)
 
 
 def poll_health(workspace: Workspace, idea: IdeaState) -> None:
-    ran = _run(workspace, idea, Duty.HEALTH, workspace.promotion.health)
+    _run(workspace, idea, Duty.HEALTH, workspace.promotion.health)
+
+
+def _run(workspace: Workspace, idea: IdeaState, duty: Duty, command: Sequence[str] | None) -> None:
+    ran = workspace.run_command(command) if command else Ran(True, "")
+    outcome = ev.CommandRan(idea_id=idea.id, duty=duty, succeeded=ran.succeeded, output=ran.summary)
     with workspace.project.ledger.writing() as ledger:
-        ledger.append(ran, *after_poll(ledger.idea_state(idea.id), ran, facts_in(ledger, workspace).watched))
-
-
-def _run(workspace: Workspace, idea: IdeaState, duty: Duty, command: Sequence[str] | None) -> ev.CommandRan:
-    ran = workspace.run_command(command) if command else Ran(True, "it is no longer configured")
-    return ev.CommandRan(idea_id=idea.id, duty=duty, succeeded=ran.succeeded, output=ran.summary)
+        following = after_command(ledger.idea_state(idea.id), outcome, facts_in(ledger, workspace).watched)
+        ledger.append(*([outcome] if command else []), *following)

@@ -133,7 +133,6 @@ def test_a_usage_limit_or_a_lost_connection_is_an_outage_however_the_agent_exits
         'grep "Error: 429" "$1"; exit 1',
         saying("I found no fault in the rate limit."),
         saying("Reading shop/quota.py", "Error: Reached max turns") + "; exit 1",
-        f"{FIX}; " + saying("Error: rate limit exceeded for bob"),
         saying("Error: 429 was seen", "GIVE_UP: The rate limit is meant."),
         saying("FAILED tests/test_a.py::test_rate_limit - ConnectionError") + "; exit 1",
         saying(
@@ -146,6 +145,10 @@ def test_a_usage_limit_or_a_lost_connection_is_an_outage_however_the_agent_exits
 def test_talk_of_limits_is_no_outage(tmp_path, script):
     task = BuildTask(title="Too eager", body="Error: 429 comes before the rate limit is reached")
     assert agent(tmp_path, script).propose(task).obstacle
+
+
+def test_an_error_that_the_target_printed_is_no_outage(tmp_path):
+    assert not agent(tmp_path, f"{FIX}; " + saying("Error: rate limit exceeded for bob")).propose().obstacle
 
 
 @pytest.fixture

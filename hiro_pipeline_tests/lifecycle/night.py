@@ -14,7 +14,7 @@ from hiro_pipeline.gates.rulings import failure_of
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle import machine, totals
 from hiro_pipeline.lifecycle.events import State
-from hiro_pipeline.lifecycle.health import after_poll
+from hiro_pipeline.lifecycle.health import after_command
 from hiro_pipeline.lifecycle.retries import BuilderIdentity, after_crash, after_failure, take_up
 from hiro_pipeline.lifecycle.scheduler import Action, Facts, Staleness, backoff, plan
 from hiro_pipeline.lifecycle.totals import Pipeline
@@ -289,7 +289,7 @@ class Night:
         else:
             is_well = self.sick.isdisjoint(self.trees[self.head])
             ran = ev.CommandRan(idea_id=idea.id, duty=ev.Duty.HEALTH, succeeded=is_well, output="")
-            self.append(ran, *after_poll(idea, ran, facts.watched))
+            self.append(ran, *after_command(idea, ran, facts.watched))
 
     def _reconcile(self, idea):
         commit = idea.owed.landing.commit

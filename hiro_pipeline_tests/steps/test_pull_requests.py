@@ -175,6 +175,7 @@ def test_a_persons_push_is_an_amendment_and_is_never_overwritten(offered, forge)
     forge.git("fetch", "--quiet")
     forge.git("merge-base", "--is-ancestor", theirs, "origin/hiro/fee")
     assert forge.git("rev-parse", "origin/hiro/fee^{tree}") == offered.git("rev-parse", "hiro/fee^{tree}")
+    forge.review("maintainer", "write", "I pushed a tweak.", "COMMENTED")
     follow_pull_requests(offered.project)
     assert offered.idea().state is State.AWAITING_APPROVAL
 

@@ -6,7 +6,7 @@ from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.reporting.status import status_of
 from hiro_pipeline.steps import actions
-from hiro_pipeline_tests.targets import SHOP, case, patch_of
+from hiro_pipeline_tests.targets import FILES, SHOP, case, patch_of
 
 pytestmark = pytest.mark.slow
 
@@ -137,3 +137,31 @@ def test_a_batch_that_fails_is_split_and_the_good_ones_land(make_target):
 
     assert (approved.returncode, landed(target)) == (3, ["a", "b"])
     assert "test_one_still_charges" in approved.stdout.partition("c is ")[2]
+
+
+def test_a_restart_that_fails_after_a_batch_is_blamed_on_the_member_at_fault(make_target):
+    promotion = {"mode": "approve", "after": ["grep", "-q", ">= 30", "a.py"]}
+    target = shop_with_fixes(make_target, names="ab", promotion=promotion, canary={"minutes": [0]})
+    target.drive()
+    actions.approve(target.project, ["a", "b"])
+
+    target.drive()
+
+    assert outcomes(target, "ab") == [(State.ROLLED_BACK, 1), (State.AWAITING_APPROVAL, 1)]
+    assert not target.pipeline().breaker
+
+
+def test_supplied_patches_that_add_tests_at_one_place_both_land(make_target):
+    target = make_target(
+        {"a.py": SHOP, "b.py": SHOP}, target={"editable": ["*.py"]}, canary={"minutes": [0, 60]}
+    )
+    tests = FILES["tests/test_shop.py"]
+    for name in "ab":
+        test = f"== 3\n\n\ndef test_{name}():\n    import {name}\n\n    assert {name}.fee(30) == 0"
+        patch = patch_of(">=", ">", f"{name}.py") + patch_of("== 3", test, "tests/test_shop.py", tests)
+        target.submit(patch, id=name, title=name)
+
+    target.drive()
+
+    assert outcomes(target, "ab") == [(State.IMPLEMENTED, 1)] * 2
+    assert target.git("show", "main:tests/test_shop.py").count("def test_") == 3
