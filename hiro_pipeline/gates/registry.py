@@ -147,7 +147,7 @@ GATES = (
          obstacle=Obstacle.CHANGED_BEHAVIOUR, blames_edit=True, optional=True),
     Gate("mutants", CONSTRUCTION, HOLD, mutants.collect,
          "Always: it shows the mutants of the changed lines that the contract misses",
-         sees_private_cases=False, optional=True),
+         optional=True),
 
     Gate("commands", EVALUATION, REFUSE, commands.collect,
          "Each linter or type checker that passes on the base passes with the patch",

@@ -4,15 +4,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from hiro_pipeline.git import landing, refs
+from hiro_pipeline.ledger.files import write_whole
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.events import State
 from hiro_pipeline.lifecycle.idea_state import IdeaState
 from hiro_pipeline.project import Project, Workspace
-from hiro_pipeline.records.errors import AskOperator, InputError, NotAllowed
+from hiro_pipeline.records.errors import AskOperator, InputError, NotAllowed, RetryLater
 from hiro_pipeline.records.markup import escaped
 from hiro_pipeline.records.record import sha256
 from hiro_pipeline.records.text import clip, printable
 from hiro_pipeline.records.verdicts import Category
+from hiro_pipeline.records.wording import in_state
 from hiro_pipeline.steps.actions import amendment_from
 from hiro_pipeline.steps.github import GitHub
 from hiro_pipeline.steps.integrate import undo_ended_integrations
@@ -87,24 +89,44 @@ def follow_pull_requests(project: Project) -> None:
         return
     with project.work_lock.held():
         github = GitHub(workspace := Workspace.of(project))
-        upstream = github.fetch(workspace.branch)
-        if (
-            upstream
-            and upstream != workspace.head
-            and workspace.repository.contains(upstream, workspace.head)
-        ):
-            landing.fast_forward(workspace.repository, workspace.branch, workspace.head, upstream)
-            workspace = Workspace.of(project)
+        upstream, faults = github.fetch(workspace.branch), []
+        try:
+            _catch_up(workspace, upstream)
+        except RetryLater as fault:
+            faults.append(fault)
+        workspace = Workspace.of(project)
         with project.ledger.reading() as ledger:
             ideas = ledger.idea_states(
                 "id IN (SELECT idea_id FROM events WHERE kind = ?)", ev.PullRequestUpdated.kind
             )
         for idea in ideas:
             if idea.pull and idea.pull.is_open and not idea.owed.landing:
-                # The operator has just acted on it. The next look sees how it stands.
-                with suppress(NotAllowed):
+                try:
                     _follow(workspace, github, idea)
+                except NotAllowed:
+                    continue  # The operator has just acted on it. The next look sees how it stands.
+                except RetryLater as fault:
+                    faults.append(fault)
         undo_ended_integrations(project)
+    if faults:
+        raise faults[0]
+
+
+def _catch_up(workspace: Workspace, upstream: str | None) -> None:
+    repository, branch, head = workspace.repository, workspace.branch, workspace.head
+    # Left by a crash in the middle of the move, after which the files may be behind the branch.
+    if (note := workspace.project.home / "catching-up").exists():
+        landing.finish(repository, branch, *note.read_text().split())
+        note.unlink()
+    if upstream is None or repository.contains(head, upstream):
+        return
+    if not repository.contains(upstream, head):
+        raise AskOperator(
+            f"{branch} and origin's have both moved, so merges there go unseen; pull and push it"
+        )
+    write_whole(note, f"{head} {upstream}".encode())
+    landing.fast_forward(repository, branch, head, upstream)
+    note.unlink()
 
 
 def _follow(workspace: Workspace, github: GitHub, idea: IdeaState) -> None:
@@ -190,4 +212,4 @@ def _has_landed_upstream(workspace: Workspace, idea: IdeaState) -> bool:
 
 
 def _news(idea: IdeaState) -> str:
-    return f"Hiro now has this as `{idea.state}`. {'' if idea.private else escaped(idea.reason)}".strip()
+    return f"{in_state('In Hiro, this', idea.state)}. {'' if idea.private else escaped(idea.reason)}".strip()

@@ -16,7 +16,7 @@ def test_a_missing_repository(hiro, tmp_path):
     assert_refused(hiro("-C", tmp_path, "list"), "not a git repository")
 
 
-@pytest.mark.parametrize("command", [["run"], ["qualify"], ["up"], ["check", "--ref", "main"]])
+@pytest.mark.parametrize("command", [["run"], ["qualify"], ["up"], ["check", "--ref", "fix"]])
 def test_a_wrong_interpreter_loses_no_idea(hiro, target, command):
     target.commit({"hiro.toml": policy_text(target={"python": "/nowhere/python"})})
     hiro("submit", "Fee")

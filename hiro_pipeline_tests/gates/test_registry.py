@@ -88,7 +88,7 @@ def test_the_manuals_gate_takes_two_files_to_reach_the_check_the_loop_the_graph_
     )
 
     verdict, reason, state, checks = json.loads(said)
-    assert DECLARATION.strip() in MANUAL
+    assert DECLARATION.strip() in (ROOT / "docs/extending.md").read_text()
     assert (verdict, state) == ("needs_approval", "awaiting_approval")
     assert reason.startswith("a TODO is left in shop.py")
     assert "no_todo" in checks
