@@ -7,6 +7,7 @@ import pytest
 
 from hiro_pipeline.project import with_any_cluster
 from hiro_pipeline.records.errors import InputError, RetryLater
+from hiro_pipeline.records.layout import EXECUTABLE, FileChange
 from hiro_pipeline.sandbox.cluster import REDIS
 from hiro_pipeline.sandbox.cluster.orders import WorkerProfile, pack, unpack
 from hiro_pipeline.sandbox.runs import Selection
@@ -33,6 +34,15 @@ def test_an_archive_depends_on_content_alone_and_keeps_all_of_it(tmp_path):
     assert (copy.export / "dé jà/vu.bin").read_bytes() == b"\0\xff\r\n"
     assert str((copy.export / "link").readlink()) == "../elsewhere"
     assert (copy.export / "run").stat().st_mode & 0o100
+
+
+def test_a_worker_can_tell_the_changes_from_the_export(tmp_path):
+    changes = FileChange("a.c", b"old", b"\xff", mode_after=EXECUTABLE), FileChange("b.c", b"", None)
+    tree = make_tree(tmp_path / "one", {"a.c": "old", "b.c": ""}).changed(changes)
+
+    copy = unpack(pack(tree), tmp_path / "copy")
+
+    assert (copy.changes, (copy.export / "a.c").read_bytes()) == (changes, b"old")
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
 """What the coordinator asks of a worker, and what it gets back."""
 
 import io
+import json
 import tarfile
 import zlib
+from dataclasses import astuple
 from pathlib import Path
 from typing import Self
 
+from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.policy import Policy
 from hiro_pipeline.records.record import Record, sha256
 from hiro_pipeline.records.runs import Isolation, TestRun
@@ -73,11 +76,13 @@ class OrderResult(Record):
 
 
 def pack(tree: Tree) -> bytes:
-    """The same files always give the same bytes."""
+    """The same files always give the same bytes. The changes go apart, as a build must know them."""
     content = io.BytesIO()
     with scratch() as folder, tarfile.open(fileobj=content, mode="w") as archive:
-        tree.copy_to(folder / "tree")
-        archive.add(folder / "tree", ".", filter=_anonymous)
+        Tree(tree.export).copy_to(folder / "export")
+        (folder / "changes.json").write_text(json.dumps(list(map(astuple, tree.changes)), default=bytes.hex))
+        for name in ("export", "changes.json"):
+            archive.add(folder / name, name, filter=_anonymous)
     return zlib.compress(content.getbuffer(), level=1)
 
 
@@ -86,7 +91,15 @@ def unpack(packed: bytes, folder: Path) -> Tree:
         # Python 3.14 would by default refuse a link that leaves the tree. Filters came with 3.11.4.
         archive.extraction_filter = getattr(tarfile, "tar_filter", None)
         archive.extractall(folder)
-    return Tree(folder)
+    changes = (
+        FileChange(path, _content(before), _content(after), *modes)
+        for path, before, after, *modes in json.loads((folder / "changes.json").read_bytes())
+    )
+    return Tree(folder / "export", tuple(changes))
+
+
+def _content(digits: str | None) -> bytes | None:
+    return None if digits is None else bytes.fromhex(digits)
 
 
 def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
