@@ -1,12 +1,14 @@
 """The proof of a refactor: old and new were both run, and nothing differs."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import ast
+from collections.abc import Iterator, Sequence
 
 from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.differences.changed_code import changed_names
 from hiro_pipeline.gates.differences.comparison import Comparison
 from hiro_pipeline.gates.differences.gate import compared
-from hiro_pipeline.gates.statements import by_scope, statements_in
-from hiro_pipeline.gates.tested.gate import changed_units
+from hiro_pipeline.gates.statements import by_scope, difference
+from hiro_pipeline.gates.tested.gate import changed_statements, changed_units
 from hiro_pipeline.records.layout import FileChange, Role
 from hiro_pipeline.records.text import clip, count, name_some, one_line
 from hiro_pipeline.records.verdicts import Judgement
@@ -29,7 +31,7 @@ def judge(comparison: Comparison, production: Sequence[FileChange]) -> Judgement
         return Judgement.failed(reason, "\n\n".join(one.as_code() for one in shown[:3]))
     if comparison.doubts:
         return Judgement.failed(f"a refactor must change nothing, and {name_some(comparison.doubts, 2)}")
-    unseen = [name for change in production for name in _not_run(change, comparison.lines)]
+    unseen = [name for change in production for name in _not_run(change, comparison)]
     if comparison.fault or not comparison.inputs:
         unseen = [change.path for change in production]
     if unseen:
@@ -44,14 +46,20 @@ def judge(comparison: Comparison, production: Sequence[FileChange]) -> Judgement
     return Judgement.passed(f"old and new agree on {count(comparison.inputs, 'input')}{but}")
 
 
-def _not_run(change: FileChange, lines: Mapping[str, Collection[int]]) -> Iterator[str]:
-    """Only functions are traced, so of any other file nothing is known."""
+def _not_run(change: FileChange, comparison: Comparison) -> Iterator[str]:
+    """Only functions are traced. What is set at import shows in those that use it, and other files never."""
     if not change.is_python:
         yield change.path
-    ran, scopes = (
-        set(lines.get(change.path, ())),
-        by_scope(statements_in(change.after) if change.is_python else ()),
-    )
+    edit, ran = difference(change), set(comparison.lines.get(change.path, ()))
+    scopes = by_scope(edit.after)
     for unit in changed_units(change):
         if unit.scope and all(ran.isdisjoint(statement.lines) for statement in scopes[unit.scope]):
             yield str(unit)
+    added = [one.lines for one in changed_statements(change) if not one.runs_at_import]
+    added += [
+        one.lines
+        for one in edit.added
+        if one.scope and isinstance(one.node, ast.ExceptHandler | ast.match_case)
+    ]
+    yield from (f"line {lines.start} of {change.path}" for lines in added if ran.isdisjoint(lines))
+    yield from (f"{name} in {change.path}" for name in sorted(changed_names(change) - set(comparison.names)))

@@ -1,6 +1,7 @@
 """A sandboxed child that stays, and runs small programs on one tree as they are asked for."""
 
 import json
+import math
 import os
 import select
 import signal
@@ -90,9 +91,10 @@ class ProgramRunner:
         apart: bool = False,
         seed: int = 0,
         seconds: float = QUICK_SECONDS,
+        within: float = math.inf,
     ) -> list[ProgramResult]:
-        """They share a process, unless `apart`."""
-        how = {"explore": explore, "record": record, "apart": apart}
+        """They share a process, unless `apart`. Those not begun `within` so many seconds show nothing."""
+        how = {"explore": explore, "record": record, "apart": apart, "within": within}
         results = [ProgramResult(refused=True)] * len(programs)
         for line in (
             self.ask({**how, "programs": programs, "seed": seed, "seconds": seconds}) if programs else ()
@@ -140,10 +142,10 @@ def _ended(program: Program, status: int | None) -> ProgramResult:
 def program_runner(
     runner: Runner, tree: Tree, watched: Mapping[str, Collection[int]], deadline: float, hash_seed: int = 0
 ) -> Iterator[ProgramRunner]:
-    """Functions on the `watched` lines are traced. Made-up inputs never get the network."""
+    """Functions on the `watched` lines are traced. Made-up inputs never get the network. The build may."""
     offline = runner.sandbox.policy.model_copy(update={"network": False, "hosts": ()})
     sandbox = replace(runner.sandbox, policy=offline)
-    with sandbox.run_folder(tree) as folder, ExitStack() as stack:
+    with sandbox.run_folder(tree, runner.sandbox.built(tree)) as folder, ExitStack() as stack:
         pipes = []
         for name in ("requests", "answers"):
             os.mkfifo(folder.folder / name)

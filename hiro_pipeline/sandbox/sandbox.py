@@ -54,8 +54,8 @@ class Sandbox:
         return self.builds.of(tree, self.source_folder, repr(surroundings))
 
     @contextmanager
-    def run_folder(self, tree: Tree) -> Iterator["RunFolder"]:
-        built = self.built(tree)
+    def run_folder(self, tree: Tree, built: BuiltTree | None = None) -> Iterator["RunFolder"]:
+        built = built or self.built(tree)
         with self.source_folder(tree) as run_folder:
             built.lay_over(run_folder.tree)
             yield replace(run_folder, built=built)

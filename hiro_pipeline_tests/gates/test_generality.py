@@ -6,7 +6,7 @@ import pytest
 
 from hiro_pipeline.gates.differences.seeds import Seed
 from hiro_pipeline.gates.generality.branches import with_arms_noted
-from hiro_pipeline.gates.generality.gate import ExampleRuns
+from hiro_pipeline.gates.generality.gate import ExampleRuns, by_spelling
 from hiro_pipeline.sandbox.programs import program_runner
 from hiro_pipeline_tests.gates.proving import change
 from hiro_pipeline_tests.runners import make_runner, make_tree
@@ -75,3 +75,31 @@ def test_an_example_learnt_by_heart_is_doubted_however_it_is_spelt(held):
 
 def test_a_boundary_a_sentinel_or_a_class_of_inputs_is_not(held):
     assert [case for case in RULES if case in held] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "example", "is_held"),
+    [
+        ("if a == 30: return 0", "f(plugin, 30)", True),
+        ("if a == DAYS: return 0", "client.get('/fee?days=30', 'json')", True),
+        ("return {30: 0}.get(a, 5)", "f(30)", True),
+        ("if a.lower() == 'big deal': return 0", "f('Big Deal')", True),
+        ("if a <= 30: return 0", "f(30)", False),
+        ("if a in (4, 6, 9, 11): return 30", "f(4)", False),
+        ("if b == 'gold': return 0", "f(1999, 'gold')", False),
+        ("if a == 0: return 1", "f(0)", False),
+    ],
+)
+def test_an_example_that_cannot_run_is_looked_for_in_the_conditions(line, example, is_held):
+    _, conditions = with_arms_noted([change("shop.py", "", f"DAYS = 30\ndef f(a, b):\n    {line}\n")])
+
+    assert bool(by_spelling(conditions, [(example,)], ())) is is_held
+
+
+def test_an_example_may_await(tmp_path):
+    patch = change("shop.py", "", "async def f(a):\n    if a * a == 900: return 0\n")
+    tree = make_tree(tmp_path, {"shop.py": ""}).changed(with_arms_noted([patch])[0])
+    seed = Seed(("from shop import f", "await f(30)"), is_asked_for=True)
+
+    with program_runner(make_runner(tmp_path), tree, {}, time.monotonic() + 120) as runner:
+        assert set(ExampleRuns(runner, [seed], [patch]).lone_arms().values()) == {"await f(30)"}

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sysconfig
+import time
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.sandbox.builds import BaseDoesNotBuild
+from hiro_pipeline.sandbox.programs import VALUE, program_runner
 from hiro_pipeline_tests.targets import FEE, FIX, patch_of
 
 HEADERS = sysconfig.get_path("include")
@@ -91,3 +93,15 @@ def test_a_base_that_does_not_build_is_an_outage(make_target):
 
     with Workspace.of(target.project) as workspace, pytest.raises(BaseDoesNotBuild, match="no compiler"):
         workspace.runner.sandbox.built(workspace.base)
+
+
+def test_programs_get_the_build_that_the_tests_got(make_target):
+    script = "import uuid; open('made', 'w').write(uuid.uuid4().hex)"
+    target = make_target(target={"build": ["python", "-c", script]}, sandbox={"network": True})
+
+    with Workspace.of(target.project) as workspace:
+        made = (workspace.runner.sandbox.built(workspace.base).products / "made").read_text()
+        with program_runner(workspace.runner, workspace.base, {}, time.monotonic() + 60) as programs:
+            [result] = programs.run([("open('made').read()",)])
+
+    assert result.seen[f"0 {VALUE}"] == repr(made)

@@ -3,14 +3,15 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
 from hiro_pipeline.gates.differences.source import names_bound
+from hiro_pipeline.gates.statements import Statement, difference
 from hiro_pipeline.records.layout import FileChange
-from hiro_pipeline.records.syntax import Function, final_name, is_inert, module_of
+from hiro_pipeline.records.syntax import Function, bound_name, final_name, is_inert, module_of, root_name
 
 _MOST_FILES = 60
 
@@ -29,6 +30,16 @@ class ChangedSide:
         for path, _, function in self.functions:
             lines[path].update(_span(function))
         return lines
+
+    def names_run(self, lines: Mapping[str, Collection[int]]) -> set[str]:
+        """Those of the functions that ran, of their classes, in their headers, and on these lines."""
+        names = set()
+        for path, owner, function in self.functions:
+            if ran := set(_span(function)).intersection(lines.get(path, ())):
+                ran.update(range(_span(function).start, function.body[0].lineno))
+                used = (node for node in ast.walk(function) if getattr(node, "lineno", 0) in ran)
+                names |= {owner, function.name, *map(final_name, used)}
+        return names - {""}
 
 
 @dataclass(frozen=True)
@@ -137,6 +148,7 @@ class ChangedCode:
         """The functions that changed on either side, and the names outside functions that did."""
         functions, names = set(), set[str]()
         for change in filter(lambda change: change.is_python, self.changes):
+            names |= changed_names(change)
             for source, lines in zip(
                 (change.before, change.after), self._differing[change.path], strict=True
             ):
@@ -164,6 +176,49 @@ class ChangedCode:
             or (names and any(final_name(node) in names for node in ast.walk(function)))
         ]
         return ChangedSide({path: both[side] for path, both in self._differing.items()}, functions)
+
+
+def changed_names(change: FileChange) -> set[str]:
+    """The names outside functions to which the patch gives another value. Those that are gone have none."""
+    edit = difference(change)
+    old, new = (list(filter(_runs_at_import, side)) for side in (edit.before, edit.after))
+    known, kept = ({name for one in side for name in _own_names(one.node)} for side in (old, new))
+    edited = filter(_runs_at_import, (*edit.added, *edit.removed))
+    names = {name for one in edited for name in _names_set(one.node)}
+    return (names - (known - kept)) | {name for name, _ in _imports(new) - _imports(old) if name in known}
+
+
+def _runs_at_import(statement: Statement) -> bool:
+    return not any(isinstance(parent, Function) for parent in statement.parents)
+
+
+def _own_names(node: ast.AST) -> Iterable[str]:
+    return names_bound(node) if isinstance(node, ast.stmt) else ()
+
+
+def _imports(statements: Iterable[Statement]) -> set[tuple[str, str]]:
+    return {
+        (bound_name(alias), f"{getattr(node, 'level', 0)} {getattr(node, 'module', '')} {alias.name}")
+        for statement in statements
+        if isinstance(node := statement.node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    }
+
+
+def _names_set(node: ast.AST) -> Iterator[str]:
+    """Those that it binds, and those whose object it may alter, as `RATES.update(more)` does."""
+    match node:
+        case ast.ClassDef(name=name) | ast.Name(id=name, ctx=ast.Store() | ast.Del()):
+            yield name
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=owner) | owner)):
+            yield from filter(None, [root_name(owner)])
+        case ast.Subscript(value=owner, ctx=ast.Store() | ast.Del()):
+            yield from filter(None, [root_name(owner)])
+        case ast.Attribute(attr=name, ctx=ast.Store() | ast.Del()):
+            yield name
+        case _ if not isinstance(node, Function | ast.Lambda | ast.comprehension):
+            for child in ast.iter_child_nodes(node):
+                yield from _names_set(child)
 
 
 def functions_in(node: ast.AST, owner: str = "") -> Iterator[tuple[str, Function]]:

@@ -1,12 +1,12 @@
 """Comparing the base with a patch, from the seeds to at most ten differences that have been run as shown."""
 
-import ast
-import re
+import math
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
+from pathlib import PurePosixPath
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.findings import (
@@ -21,7 +21,7 @@ from hiro_pipeline.gates.differences.search import Search, Sides
 from hiro_pipeline.gates.differences.seeds import Seed, program_of, seeds_of_examples, seeds_of_tests
 from hiro_pipeline.gates.differences.shrinking import shrunk
 from hiro_pipeline.gates.differences.signatures import broken_signatures
-from hiro_pipeline.gates.differences.source import code
+from hiro_pipeline.gates.differences.source import code, for_pasting
 from hiro_pipeline.records.cases import Call
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange, Role
@@ -40,7 +40,7 @@ from hiro_pipeline.sandbox.runner import Runner
 
 MOST_SHOWN = 10
 _MOST_SHRUNK, _MOST_EXAMINED, _MOST_SIGNATURES = 16, 30, 2
-_FRESH_SECONDS, _SLOWER = 3, 20
+_FRESH_SECONDS, _SLOWER, _SHRINKING_SECONDS = 3, 20, 90
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,10 @@ class Comparison:
     """Why it stopped early."""
     lines: Mapping[str, Collection[int]] = field(default_factory=dict)
     """Those of the changed functions that ran with the patch."""
+    names: Collection[str] = ()
+    """The names that those lines use."""
     unshown: int = 0
-    """How many differences are left out because they hold a secret."""
+    """How many differences are left out because they hold a secret, or need a private name."""
     only_unclaimed: bool = False
     """Of a refactor: it differs only on inputs of types that nothing says the code takes."""
 
@@ -93,7 +95,8 @@ def compare(
     exhibits = [_Exhibit(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
     found: list[tuple[BehaviourChange, str | None]] = []
     lines: Mapping[str, Collection[int]] = {}
-    inputs, fault, only_unclaimed, expected = 0, None, False, _expected_errors(tests)
+    inputs, fault, only_unclaimed = 0, None, False
+    private: list[Finding] = []
     # Both have the base's tests, so that a changed data file among them makes no difference.
     trees = base, base.changed(production)
     try:
@@ -104,18 +107,18 @@ def compare(
             # Where any difference decides, those on inputs that the code never claimed to take must not.
             unclaimed = [one for one in search.findings if idea.kind == "refactor" and one.variation.is_weak]
             claimed = [one for one in search.findings if not (unclaimed and one.variation.is_weak)]
-            best = _best(sides, claimed, search.intended, expected)
+            modules = {part for path in sources for part in PurePosixPath(path).with_suffix("").parts}
+            shortlist = _Shortlist(sides, search.intended, modules, private)
+            best = shortlist.best(claimed)
             while exhibits := exhibits + list(islice(best, max(MOST_SHOWN - len(found) - len(exhibits), 0))):
                 found += _as_shown(runner, trees, exhibits)
                 exhibits = []
             if proposed and not idea.private:
                 further = Search(sides, changed, len(proposed))
                 further.try_as_they_are(Seed(program_of(call)) for call in proposed)
-                found += _as_shown(
-                    runner, trees, list(_best(sides, further.findings, search.intended, expected))
-                )
-            if only_unclaimed := bool(unclaimed and not found):
-                found += _as_shown(runner, trees, list(_best(sides, unclaimed, (), expected)))
+                found += _as_shown(runner, trees, list(shortlist.best(further.findings)))
+            if only_unclaimed := bool(unclaimed and not (found or private)):
+                found += _as_shown(runner, trees, list(shortlist.best(unclaimed)))
     except ChildGone as ending:
         fault = f"the process that ran the inputs {ending}"
     doubts = dict.fromkeys([*(one.sentence for one in broken), *(doubt for _, doubt in found if doubt)])
@@ -127,7 +130,8 @@ def compare(
         tuple(doubts),
         fault,
         lines,
-        len(dict(found)) - len(shown),
+        changed.new.names_run(lines),
+        len(dict(found)) - len(shown) + len(private),
         only_unclaimed,
     )
 
@@ -149,17 +153,7 @@ def _sides(runner: Runner, trees: Sequence[Tree], changed: ChangedCode) -> Itera
 def _deadline(runner: Runner) -> float:
     """Only for a child that is stuck: the budget ends a search long before."""
     policy = runner.policy
-    return time.monotonic() + policy.suites.timeout_seconds + 60 + policy.evidence.variations / 10
-
-
-def _expected_errors(tests: Sequence[FileChange]) -> set[str]:
-    """The exceptions that the patch's tests newly expect."""
-    added = [
-        line.decode(errors="replace")
-        for test in tests
-        for line in set((test.after or b"").splitlines()) - set((test.before or b"").splitlines())
-    ]
-    return {word for line in added if "raises" in line.lower() for word in re.findall(r"\w+", line)}
+    return time.monotonic() + policy.suites.timeout_seconds + 300 + policy.evidence.variations / 10
 
 
 @dataclass(frozen=True)
@@ -171,27 +165,42 @@ class _Exhibit:
     doubt: str | None = None
 
 
-def _best(
-    sides: Sides, findings: Sequence[Finding], intended: Sequence[Finding], expected: set[str]
-) -> Iterator[_Exhibit]:
-    """Doubts go first, so that no other finding can take their place."""
-    asked = expected | {one.new.error.name for one in intended if one.new.error}
-    doubtful = Ranking([one for one in findings if _doubt(one, asked)], intended)
-    ranking, told = Ranking(findings, intended), set[object]()
-    queue = chain(islice(iter(doubtful.take, None), _MOST_EXAMINED), iter(ranking.take, None))
-    untold = (one for one in queue if _doubt(one, asked) not in told and _is_public(one.program[-1:]))
-    steady = (one for one in islice(untold, 2 * _MOST_EXAMINED) if _is_steady(sides, one))
-    for finding in islice(steady, _MOST_SHRUNK):
-        small, doubt = _shrunk(sides, finding), _doubt(finding, asked)
-        if _is_public(small.program):
+@dataclass(frozen=True)
+class _Shortlist:
+    sides: Sides
+    intended: Sequence[Finding]
+    modules: Collection[str]
+    """The names of the project's modules and packages."""
+    private: list[Finding]
+    """Gains the steady findings that are left out because they need a private name."""
+
+    def best(self, findings: Sequence[Finding]) -> Iterator[_Exhibit]:
+        """Doubts go first, so that no other finding can take their place."""
+        asked = {(error.name, error.place) for one in self.intended if (error := one.new.error)}
+        doubtful = Ranking([one for one in findings if _doubt(one, asked)], self.intended)
+        ranking, told = Ranking(findings, self.intended), set[object]()
+        until = time.monotonic() + _SHRINKING_SECONDS
+        hidden = [one for one in findings if self._needs_private(one, one.program[-1:])]
+        self.private.extend(islice(self._steady(hidden[:_MOST_EXAMINED]), 1))
+        queue = chain(islice(iter(doubtful.take, None), _MOST_EXAMINED), iter(ranking.take, None))
+        untold = (one for one in queue if _doubt(one, asked) not in told and one not in hidden)
+        for finding in islice(self._steady(islice(untold, 2 * _MOST_EXAMINED)), _MOST_SHRUNK):
+            small, doubt = _shrunk(self.sides, finding, until), _doubt(finding, asked)
+            if self._needs_private(finding, small.program):
+                self.private.append(finding)
+                continue
             ranking.note(finding)
             if doubt or told.isdisjoint((small.program, small.gist)):
                 told.update(filter(None, (doubt, small.program, small.gist)))
                 yield _Exhibit(small.program, finding.change, doubt)
 
+    def _steady(self, findings: Iterable[Finding]) -> Iterator[Finding]:
+        return (one for one in findings if _is_steady(self.sides, one))
 
-def _is_public(program: Program) -> bool:
-    return not any(code(text).private_names for text in program)
+    def _needs_private(self, finding: Finding, program: Program) -> bool:
+        """A crash or a hang counts whichever module the code was imported from."""
+        allowed = self.modules if finding.change in (Change.CRASH, Change.HANG) else ()
+        return any(code(text).private_names.difference(allowed) for text in program)
 
 
 def _as_shown(
@@ -203,10 +212,7 @@ def _as_shown(
     """
     folders = [path for path in runner.sandbox.import_paths if path != "."]
     prelude = (f"import sys; sys.path[:0] = {folders!r}",) if folders else ()
-    programs = [
-        (*prelude, *setup, last if isinstance(code(last).node, ast.Expr) else f"exec({last!r})")
-        for *setup, last in (exhibit.program for exhibit in exhibits)
-    ]
+    programs = [(*prelude, *for_pasting(exhibit.program)) for exhibit in exhibits]
     runs = []
     for seed, tree in enumerate([*trees, *trees] if programs else (), 1):
         with program_runner(runner, tree, {}, _deadline(runner), hash_seed=seed) as side:
@@ -225,9 +231,10 @@ def _as_shown(
                 )
 
 
-def _doubt(finding: Finding, asked: Collection[str]) -> str | None:
+def _doubt(finding: Finding, asked: Collection[tuple[str, str]]) -> str | None:
+    """`asked` has the class and the place of each error that the patch's tests ask for."""
     error = finding.new.error
-    if finding.variation.is_weak or error is None or error.name in asked:
+    if finding.variation.is_weak or error is None or (error.name, error.place) in asked:
         return None
     if finding.change is Change.HANG:
         return f"{finding.subject or 'a call'} no longer finishes for an input that it used to take"
@@ -255,7 +262,7 @@ def _is_steady(sides: Sides, finding: Finding) -> bool:
     return True
 
 
-def _shrunk(sides: Sides, finding: Finding) -> Finding:
+def _shrunk(sides: Sides, finding: Finding, until: float) -> Finding:
     # Every cut that keeps a hang costs the whole wait.
     seconds = QUICK_SECONDS / _SLOWER if finding.change is Change.HANG else QUICK_SECONDS
 
@@ -266,11 +273,13 @@ def _shrunk(sides: Sides, finding: Finding) -> Finding:
         smaller = replace(finding, program=program, change=change, old=old, new=new)
         return smaller if smaller.manner == finding.manner and smaller.marks <= finding.marks else None
 
-    def tried(programs: Sequence[Program]) -> list[Finding | None]:
-        olds, news = (side.run(programs, seconds=seconds) for side in sides)
+    def tried(programs: Sequence[Program], within: float = math.inf) -> list[Finding | None]:
+        olds, news = (side.run(programs, seconds=seconds, within=within) for side in sides)
         return list(map(alike, programs, olds, news))
 
-    small = shrunk(finding.program, lambda programs: list(map(bool, tried(programs))))
+    small = shrunk(
+        finding.program, lambda programs: list(map(bool, tried(programs, (until - time.monotonic()) / 2)))
+    )
     # The cuts shared a process, and may have leant on what another left behind.
     return tried([small])[0] or finding
 

@@ -117,8 +117,8 @@ class Finding:
     def subject(self) -> str:
         """The attribute or function whose value differs."""
         node = getattr(code(self.program[-1]).node, "value", None)
-        while isinstance(node, ast.Call | ast.Subscript):
-            if isinstance(node, ast.Subscript):
+        while isinstance(node, ast.Call | ast.Subscript | ast.Await):
+            if not isinstance(node, ast.Call):
                 node = node.value
             elif final_name(node.func) in ("list", "islice", "str", "repr", "len", "tuple") and node.args:
                 node = node.args[0]

@@ -33,6 +33,8 @@ def judge(comparison: Comparison) -> Judgement:
         answer = Judgement.passed(
             f"{count(len(shown), 'difference')} to look at, from {inputs}; none is held"
         )
+    elif comparison.unshown:
+        answer = Judgement.passed(f"of {inputs}, some differ in a way that is private; none is held")
     elif comparison.inputs:
         answer = Judgement.passed(f"nothing else differs on {inputs}")
     else:

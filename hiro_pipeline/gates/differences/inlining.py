@@ -12,6 +12,7 @@ from hiro_pipeline.records.layout import is_an_assertion
 from hiro_pipeline.records.syntax import Function, final_name, is_inert, module_of, root_name
 from hiro_pipeline.sandbox.programs import Program, module_name
 
+_Block = ast.For | ast.With | ast.AsyncWith | ast.If | ast.Try
 _DEEPEST, _COMPUTED_ROWS = 4, 6
 _SET_UP = ("setUpClass", "setup_class", "setUp", "setup_method", "setup", "asyncSetUp")
 _EXPECTING = re.compile(r"(?i)(assert_?)?(raises|warns|logs|deprecated_call|subtest|test$)")
@@ -206,12 +207,12 @@ class _Writer:
             if (values := _asserted(statement)) is not None:
                 for value in values:
                     self.add(value, module)
-            elif isinstance(statement, ast.For | ast.With | ast.If | ast.Try) and _checks(statement):
+            elif isinstance(statement, _Block) and _checks(statement):
                 self._open(statement, module)
             else:
                 self.add(ast.unparse(statement), module)
 
-    def _open(self, block: ast.For | ast.With | ast.If | ast.Try, module: SuiteModule) -> None:
+    def _open(self, block: _Block, module: SuiteModule) -> None:
         """What is asserted inside a block comes to the top, where its value is seen."""
         if isinstance(block, ast.For):
             self.add(f"{ast.unparse(block.target)} = {_element(block.iter, self._turn)}", module)
@@ -221,17 +222,23 @@ class _Writer:
             if not _EXPECTING.match(final_name(getattr(item.context_expr, "func", item.context_expr)))
         ]
         stack = f"stack{len(self.statements)}"
+        kind, enter, close = (
+            ("AsyncExitStack", f"await {stack}.enter_async_context", f"await {stack}.aclose")
+            if isinstance(block, ast.AsyncWith)
+            else ("ExitStack", f"{stack}.enter_context", f"{stack}.close")
+        )
         if entered:
-            self.add(f"{stack} = contextlib.ExitStack()", module)
+            self.add(f"{stack} = contextlib.{kind}()", module)
         for item in entered:
             target = f"{ast.unparse(item.optional_vars)} = " if item.optional_vars else ""
-            self.add(f"{target}{stack}.enter_context({ast.unparse(item.context_expr)})", module)
+            self.add(f"{target}{enter}({ast.unparse(item.context_expr)})", module)
         self._flatten([*block.body, *getattr(block, "orelse", ())], module)
         if entered:
-            self.add(f"{stack}.close()", module)
+            self.add(f"{close}()", module)
 
     def _inline_helper(self, statement: ast.stmt, module: SuiteModule) -> bool:
         call = statement.value if isinstance(statement, ast.Expr) else None
+        call = call.value if isinstance(call, ast.Await) else call
         if not isinstance(call, ast.Call) or self._depth >= _DEEPEST:
             return False
         name, is_method = final_name(call.func), root_name(call.func) == "self"

@@ -1,6 +1,7 @@
 """The search: run the seeds on both sides, vary those that reach the change, and keep what differs."""
 
 import ast
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,8 @@ from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult, Progra
 _BATCH, _KEPT_PER_GROUP, _DEEPEST = 50, 2, 4
 _STEPS_PER_INPUT, _STEPS_OF_A_HANG = 1200, 150_000
 _SECONDS_PER_INPUT = 0.005
+# For code that waits. Generous, so that a busy machine seldom meets it.
+_LEAST_ELAPSED_SECONDS, _ELAPSED_SECONDS_PER_INPUT = 30, 0.04
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,15 @@ class Sides:
 
 
 class Search:
-    """Every choice is made by seed and by traced steps. Processor time can only end it sooner."""
+    """Every choice is made by seed and by traced steps. Time can only end it sooner."""
 
     def __init__(self, sides: Sides, changed: ChangedCode, budget: int) -> None:
         self._sides, self._changed, self._budget = sides, changed, budget
         self._random = Random(0)
         self._tried: set[int] = set()
         self._steps, self._seconds = 0, 0.0
+        self._started = time.monotonic()
+        self._allowed_seconds = _LEAST_ELAPSED_SECONDS + budget * _ELAPSED_SECONDS_PER_INPUT
         self._parents: list[Parent] = []
         self._bystanders: list[Parent] = []
         self._paths: Counter[object] = Counter()
@@ -136,7 +141,7 @@ class Search:
     @property
     def _spent(self) -> float:
         costs = len(self._tried), self._steps / _STEPS_PER_INPUT, self._seconds / _SECONDS_PER_INPUT
-        return max(costs) / self._budget
+        return max(max(costs) / self._budget, (time.monotonic() - self._started) / self._allowed_seconds)
 
     def _is_new(self, variation: Variation) -> bool:
         known = len(self._tried)
@@ -146,7 +151,8 @@ class Search:
     def _compare(self, variations: Sequence[Variation], *, record: bool = False) -> list[bool]:
         """Says of each whether it hung."""
         programs = [variation.program for variation in variations]
-        olds, news = (side.run(programs, explore=True, record=record) for side in self._sides)
+        within = self._allowed_seconds / 6
+        olds, news = (side.run(programs, explore=True, record=record, within=within) for side in self._sides)
         lines = self._changed.old.lines, self._changed.new.lines
         for variation, old, new in zip(variations, olds, news, strict=True):
             self._steps += new.steps + len(new.seen) * 3 + _STEPS_OF_A_HANG * (old.hung + new.hung) // 2

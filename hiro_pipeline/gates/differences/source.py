@@ -1,6 +1,7 @@
 """Programs as text: what a statement binds and uses, and edits that splice into it."""
 
 import ast
+import inspect
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -60,10 +61,20 @@ class Code:
         """It does nothing but give a name to something."""
         match self.node:
             case ast.Assign(targets=[ast.Name()]):
-                return not any(isinstance(node, ast.Call) for node in self.nodes)
+                return not any(isinstance(node, ast.Call | ast.Await) for node in self.nodes)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 return not self.node.decorator_list
         return self.is_import and "*" not in self.binds
+
+    @cached_property
+    def awaits(self) -> bool:
+        """Outside any function of its own."""
+        flags, module = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, ast.Module([self.node], [])
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return bool(compile(module, "<program>", "exec", flags).co_flags & inspect.CO_COROUTINE)
+        except (SyntaxError, ValueError, TypeError, RecursionError):
+            return False
 
     @cached_property
     def private_names(self) -> set[str]:
@@ -160,6 +171,20 @@ def with_imports(program: Program) -> Program:
     """Variations and views use some standard modules without saying so."""
     unbound = {name for text in program for name in code(text).uses} - bound_in(program)
     return (*(f"import {name}" for name in _STANDARD if name in unbound), *program)
+
+
+def for_pasting(program: Program) -> Program:
+    """It ends in an expression, and awaits only inside a function."""
+    *setup, last = program
+    if not any(code(text).awaits for text in program):
+        return (*setup, last if isinstance(code(last).node, ast.Expr) else f"exec({last!r})")
+    end = code(last).node
+    body = [code(text).node for text in setup if not code(text).is_import]
+    function = ast.parse("async def run_example(): pass").body[0]
+    assert isinstance(function, ast.AsyncFunctionDef)
+    function.body = [*body, ast.Return(end.value) if isinstance(end, ast.Expr) else end]
+    imports = dict.fromkeys(["import asyncio", *(text for text in setup if code(text).is_import)])
+    return (*imports, ast.unparse(function), "asyncio.run(run_example())")
 
 
 def pruned(program: Program) -> Program:

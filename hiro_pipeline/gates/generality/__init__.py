@@ -1,1 +1,1 @@
-"""The `generality` gate, which reads the patch and runs nothing."""
+"""The `generality` gate, which runs the inputs around an example to find special cases."""

@@ -1,10 +1,11 @@
 """The conditions that a patch adds, and a version of it that notes which way each of them goes."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
+from hiro_pipeline.gates.differences.source import names_bound
 from hiro_pipeline.gates.statements import must_come_first
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.syntax import module_of, parse_to_edit
@@ -32,6 +33,8 @@ class Condition:
     path: str
     line: int
     text: str
+    literals: tuple[frozenset[object], ...] = ()
+    """Each value, or group of values, that it tests for equality."""
 
 
 def with_arms_noted(production: Sequence[FileChange]) -> tuple[list[FileChange], list[Condition]]:
@@ -45,9 +48,17 @@ def with_arms_noted(production: Sequence[FileChange]) -> tuple[list[FileChange],
         old = {ast.dump(node) for node, _ in _choices(module_of(change.before))}
         new = {node: how for node, how in _choices(module) if ast.dump(node) not in old}
         numbers = {}
+        constants = {
+            name: one.value
+            for one in module.body
+            if isinstance(one, ast.Assign | ast.AnnAssign) and one.value
+            for name in names_bound(one)
+        }
         for node in list(new)[: _MOST_CONDITIONS - len(conditions)]:
             numbers[node] = len(conditions), new[node]
-            conditions.append(Condition(change.path, node.lineno, ast.unparse(node)))
+            conditions.append(
+                Condition(change.path, node.lineno, ast.unparse(node), _literals(node, constants))
+            )
         _Noting(numbers).visit(module)
         start = len(list(takewhile(must_come_first, module.body)))
         module.body[start:start] = ast.parse(_PROLOGUE).body
@@ -77,6 +88,34 @@ def _choices(module: ast.Module) -> Iterator[tuple[Choice, str]]:
                 yield from ((item, "(__arm__(NUMBER, 0), NODE, __arm__(NUMBER, 1))[1]") for item in items)
             case ast.match_case(pattern=pattern):
                 yield pattern, "__arm__(NUMBER, True)"
+
+
+def _literals(choice: Choice, constants: Mapping[str, ast.expr]) -> tuple[frozenset[object], ...]:
+    def values(node: ast.AST | None, follow: bool = True) -> list[object]:
+        match node:
+            case ast.Constant(value=value):
+                return [value]
+            case ast.Name(id=name) if follow:
+                return values(constants.get(name), follow=False)
+            case ast.UnaryOp(operand=part) | ast.MatchValue(value=part):
+                return values(part, follow)
+            case ast.Tuple(elts=parts) | ast.List(elts=parts) | ast.Set(elts=parts):
+                return [value for part in parts for value in values(part, follow)]
+            case ast.Dict(keys=keys):
+                return [value for key in keys for value in values(key, follow)]
+            case ast.MatchOr(patterns=patterns) | ast.MatchSequence(patterns=patterns):
+                return [value for pattern in patterns for value in values(pattern)]
+        return []
+
+    sides: Sequence[ast.AST]
+    match choice:
+        case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn()], [right]):
+            sides = [left, right]
+        case ast.Call(func=ast.Attribute(value=table, attr="get")) | ast.Subscript(value=table):
+            sides = [table]
+        case _:
+            sides = [choice] if isinstance(choice, ast.pattern) else []
+    return tuple(frozenset(found) for side in sides if (found := values(side)))
 
 
 class _Noting(ast.NodeTransformer):

@@ -1,8 +1,11 @@
 """Whether a patch has a new branch that only the example's own input reaches."""
 
 import ast
+import math
+import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -36,7 +39,7 @@ from hiro_pipeline.sandbox.programs import (
 )
 
 _MOST_SEEDS, _MOST_EXAMPLES, _MOST_INPUTS, _MOST_CONSTANTS, _MOST_WITNESSES = 60, 24, 8, 16, 400
-_SECONDS_FOR_A_NEIGHBOUR = 0.05
+_SECONDS_FOR_A_NEIGHBOUR, _MOST_SECONDS = 0.05, 120
 
 Arms = frozenset[int]
 
@@ -44,7 +47,12 @@ Arms = frozenset[int]
 @dataclass(frozen=True)
 class SpecialCase:
     condition: Condition
-    call: str
+    call: str | None = None
+    """None where the example could not be run."""
+
+
+class _OutOfTime(Exception):
+    pass
 
 
 def collect(context: GateContext) -> Judgement | None:
@@ -57,23 +65,56 @@ def collect(context: GateContext) -> Judgement | None:
     if not conditions:
         return Judgement.passed("the patch adds no condition")
     seeds = list(islice(_seeds(context, [test.id for test in trial.candidate.tests]), _MOST_SEEDS))
-    deadline = time.monotonic() + context.policy.suites.timeout_seconds
+    deadline = time.monotonic() + context.policy.suites.timeout_seconds + 2 * _MOST_SECONDS
+    found: list[SpecialCase] = []
+    examples, untried = 0, [seed.program for seed in seeds if seed.is_asked_for]
     try:
-        with program_runner(context.runner, context.base.changed(noted), {}, deadline) as runner:
-            runs = ExampleRuns(runner, seeds, production)
+        with (
+            program_runner(context.runner, context.base.changed(noted), {}, deadline) as runner,
+            suppress(_OutOfTime),
+        ):
+            runs = ExampleRuns(runner, seeds, production, time.monotonic() + _MOST_SECONDS)
             found = [SpecialCase(conditions[arm // 2], call) for arm, call in runs.lone_arms().items()]
-            return judge_generality(found, len(runs.examples))
+            examples, untried = len(runs.examples), runs.untried(untried)
     except ChildGone as ending:
         reason = f"the process that tried the new branches {ending}"
         return Judgement.held(reason, ["the new branches could not be tried"])
+    if not examples:
+        added = (one for change in context.having(Role.TEST) for one in difference(change).added)
+        untried.append(tuple(ast.unparse(part) for one in added for part in one.header))
+    return judge_generality(found or by_spelling(conditions, untried, _words_of(production)), examples)
+
+
+def by_spelling(
+    conditions: Sequence[Condition], examples: Sequence[Program], vocabulary: Collection[object]
+) -> list[SpecialCase]:
+    """For examples that cannot be run: the conditions that test for one's number, or for its only text."""
+    given: set[str] = set()
+    for example in examples:
+        values = {one.value for one in inputs_of(example, vocabulary)}
+        # A number may come inside an address or a command line.
+        given.update(number for value in values for number in re.findall(r"\d+(?:\.\d+)?", str(value)))
+        given.update(str(_plain(value)) for value in values if len(values) == 1)
+    given -= {"0", "1", "2"}
+    return [
+        SpecialCase(condition)
+        for condition in conditions
+        if any(all(str(_plain(value)) in given for value in group) for group in condition.literals)
+    ]
 
 
 def judge_generality(found: Sequence[SpecialCase], examples: int) -> Judgement:
     if found:
-        condition, call = found[0].condition, clip(one_line(found[0].call), 120)
+        condition, call = found[0].condition, found[0].call
+        sign = (
+            f"singles out the example's own input, in {clip(one_line(call), 120)}: "
+            "no input near it goes that way"
+            if call
+            else "tests for a value of an example that could not be run with other values"
+        )
         return Judgement.held(
-            f"at {condition.path}:{condition.line}, `{clip(condition.text, 120)}` singles out the example's "
-            f"own input, in {call}: no input near it goes that way, so it may be a special case",
+            f"at {condition.path}:{condition.line}, `{clip(condition.text, 120)}` {sign}, "
+            "so it may be a special case",
             (f"special case in {one.condition.path}: {one.condition.text}" for one in found),
         )
     if not examples:
@@ -107,10 +148,16 @@ class ExampleRuns:
     runner: ProgramRunner
     seeds: Sequence[Seed]
     production: Sequence[FileChange]
+    until: float = math.inf
 
     @cached_property
     def examples(self) -> dict[Program, Arms]:
         return self._calls([seed.program for seed in self.seeds if seed.is_asked_for])
+
+    def untried(self, programs: Sequence[Program]) -> list[Program]:
+        """Those of which no statement became an example."""
+        ran = {example[-1] for example in self.examples}
+        return [program for program in programs if ran.isdisjoint(program)]
 
     def lone_arms(self) -> dict[int, str]:
         """Each with the call that takes it."""
@@ -175,13 +222,17 @@ class ExampleRuns:
         return {call: run[-1] for call, run in zip(calls, alone, strict=False) if run[-1]}
 
     def _run(self, programs: Sequence[Program], seconds: float) -> list[list[Arms]]:
+        results = self.runner.run(programs, seconds=seconds, within=self.until - time.monotonic())
+        # With some neighbours left out, a general branch could look special.
+        if time.monotonic() > self.until:
+            raise _OutOfTime
         return [
             [
                 _arms(result.seen.get(f"{index} {VALUE}", ""))
                 for index, text in enumerate(program)
                 if text == TAKEN
             ]
-            for program, result in zip(programs, self.runner.run(programs, seconds=seconds), strict=True)
+            for program, result in zip(programs, results, strict=True)
         ]
 
     @cached_property
@@ -194,10 +245,7 @@ class ExampleRuns:
 
     @cached_property
     def _vocabulary(self) -> set[object]:
-        modules = (module_of(change.before) for change in self.production if change.is_python)
-        return {
-            node.value for module in modules for node in ast.walk(module) if isinstance(node, ast.Constant)
-        }
+        return _words_of(self.production)
 
     @cached_property
     def _constants(self) -> Sequence[object]:
@@ -211,6 +259,12 @@ class ExampleRuns:
             node.value for one in statements for node in one.expressions if isinstance(node, ast.Constant)
         )
         return list(dict.fromkeys(one for one in values if type(one) in (int, float, str)))[:_MOST_CONSTANTS]
+
+
+def _words_of(production: Sequence[FileChange]) -> set[object]:
+    """The base's own literals."""
+    modules = (module_of(change.before) for change in production if change.is_python)
+    return {node.value for module in modules for node in ast.walk(module) if isinstance(node, ast.Constant)}
 
 
 def _plain(value: object) -> object:

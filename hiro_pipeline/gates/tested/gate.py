@@ -1,8 +1,9 @@
 """What was not tested has not passed: finding the changed functions, and whether a passing test ran each."""
 
 import ast
+import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -23,7 +24,7 @@ from hiro_pipeline.records.syntax import Definition, Function, final_name, is_in
 from hiro_pipeline.records.text import count, name_some
 from hiro_pipeline.records.verdicts import Judgement
 from hiro_pipeline.sandbox.folders import Tree
-from hiro_pipeline.sandbox.inside.job import PROBES_FILE
+from hiro_pipeline.sandbox.inside.job import DATA_PROBES_FILE, PROBES_FILE
 from hiro_pipeline.sandbox.runs import Selection
 
 # It finds the file from its own place, since a child process may have any environment and any folder.
@@ -55,7 +56,7 @@ _HEADER_BYTES = 2000
 
 @dataclass(frozen=True)
 class Unit:
-    """A function, or with no name all that a module runs at import."""
+    """A function, or with no name all that a module runs at import, or a data file."""
 
     path: str
     scope: tuple[str, ...] = ()
@@ -104,13 +105,21 @@ def changed_units(change: FileChange) -> list[Unit]:
     """Code that only moved inside its file is unchanged, and code that is gone has nothing left to run."""
     if not change.is_python:
         return []
-    before = {(unit.scope, essence) for unit, essence in _units(change.path, change.before)}
+    old, new = (list(_units(change.path, side)) for side in (change.before, change.after))
+    before = {(unit.scope, essence) for unit, essence, _ in old}
+    # Counted, since overloads and the parts of a property share a name.
+    had, has_now = (
+        Counter(unit.scope for unit, _, is_a_stub in side if not is_a_stub) for side in (old, new)
+    )
     return [
-        unit for unit, essence in _units(change.path, change.after) if (unit.scope, essence) not in before
+        unit
+        for unit, essence, is_a_stub in new
+        if (unit.scope, essence) not in before and (not is_a_stub or has_now[unit.scope] < had[unit.scope])
     ]
 
 
-def _units(path: str, source: bytes | None) -> Iterator[tuple[Unit, tuple[str, ...]]]:
+def _units(path: str, source: bytes | None) -> Iterator[tuple[Unit, tuple[str, ...], bool]]:
+    """Each with its statements, and whether it is a stub."""
     owned: defaultdict[Statement | None, list[str]] = defaultdict(list)
     headers: dict[ast.AST, Statement] = {}
     for statement in statements_in(source):
@@ -120,9 +129,9 @@ def _units(path: str, source: bytes | None) -> Iterator[tuple[Unit, tuple[str, .
         owned[next(around, None)].append(statement.essence)
     for header, essence in owned.items():
         if header is None:
-            yield Unit(path), tuple(essence)
-        elif isinstance(node := header.node, Function) and not _is_a_stub(node):
-            yield Unit(path, (*header.scope, node.name), first_line(node)), tuple(essence)
+            yield Unit(path), tuple(essence), False
+        elif isinstance(node := header.node, Function):
+            yield Unit(path, (*header.scope, node.name), first_line(node)), tuple(essence), _is_a_stub(node)
 
 
 def _is_a_stub(function: Function) -> bool:
@@ -179,8 +188,10 @@ def with_probes(changes: Sequence[FileChange], units: Sequence[Probed]) -> list[
         (unit.path, unit.line if isinstance(unit, Unit) else unit.start): number
         for number, unit in enumerate(units)
     }
-    watched = {unit.path for unit in units}
+    watched = {unit.path for unit in units if unit.path.endswith(".py")}
     probed = [_probed(change, numbers) if change.path in watched else change for change in changes]
+    if data := [(number, unit.path) for number, unit in enumerate(units) if unit.path not in watched]:
+        probed.append(FileChange(DATA_PROBES_FILE, None, json.dumps(data).encode()))
     return [*probed, FileChange(PROBES_FILE, None, bytes(len(units)))] if units else probed
 
 
@@ -407,4 +418,10 @@ class Coverage:
 
     @cached_property
     def _units(self) -> list[Unit]:
-        return [unit for change in self._production for unit in changed_units(change)]
+        data = [
+            Unit(change.path)
+            for change in self._unread_by_the_build()
+            if not change.is_python and change.after not in (None, change.before)
+            if not (change.path.endswith(_NEVER_BUILT) or _NEEDS_A_BUILD.fullmatch(change.path))
+        ]
+        return [*(unit for change in self._production for unit in changed_units(change)), *data]

@@ -12,13 +12,14 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from json import dumps
-from os import write
+from os import stat, utime, write
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 RUN_FOLDER = Path(__file__).resolve().parents[2]
 PROBES_FILE = ".hiro-probes"
+DATA_PROBES_FILE = ".hiro-data-probes"
 _SHOWN_FRAMES = 8
 _PRINTED_FRAME = re.compile(r'File "([^"]+)", line (\d+), in (\S+)')
 
@@ -73,11 +74,20 @@ class Probes:
     """One byte for each watched function, which that function sets as it runs.
 
     The bytes are a file that every process maps, so threads, forks and child processes all show in it.
+    A data file cannot set a byte, so its access time tells whether it was read.
     """
 
     def __init__(self, tree: str) -> None:
         self._bytes: mmap.mmap | None = None
         self._kept: list[int] = []
+        self._data: dict[int, Path] = {}
+        self._keeps_times = True
+        if (listing := Path(tree, DATA_PROBES_FILE)).is_file():
+            _was_read(listing)
+            self._data = {number: Path(tree, path) for number, path in json.loads(listing.read_bytes())}
+            self._keeps_times = _was_read(listing)
+            for data in self._data.values():
+                _was_read(data)
         if Path(tree, PROBES_FILE).is_file():
             with Path(tree, PROBES_FILE).open("r+b") as file:
                 self._bytes = mmap.mmap(file.fileno(), 0)
@@ -89,11 +99,22 @@ class Probes:
         hit = [number for number, byte in enumerate(self._bytes[:]) if byte]
         for number in hit:
             self._bytes[number] = 0
-        return sorted({*self._kept, *hit})
+        read = [number for number, file in self._data.items() if _was_read(file) or not self._keeps_times]
+        return sorted({*self._kept, *hit, *read})
 
     def keep(self) -> None:
         """For what runs only once, at import, and serves every call after it."""
         self._kept = self.take()
+
+
+def _was_read(file: Path) -> bool:
+    """Since this was last asked."""
+    try:
+        status = stat(file)  # noqa: PTH116 (a test may have replaced what pathlib calls)
+        utime(file, ns=(0, status.st_mtime_ns))
+    except OSError:
+        return True
+    return bool(status.st_atime)
 
 
 class Hang(BaseException):

@@ -21,8 +21,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from importlib import import_module
 from pathlib import Path
-from time import process_time
+from time import monotonic, process_time
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
@@ -116,11 +117,24 @@ class Target:
 def _compiled(statement: str) -> tuple[CodeType, bool, str | None]:
     """Its code, whether it is an expression, and the one name that it assigns."""
     module = ast.parse(statement)
-    node = module.body[0]
+    node, flags = module.body[0], ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     if len(module.body) == 1 and isinstance(node, ast.Expr):
-        return compile(ast.Expression(node.value), "<program>", "eval", dont_inherit=True), True, None
+        return compile(ast.Expression(node.value), "<program>", "eval", flags, dont_inherit=True), True, None
     name = getattr(node.targets[0], "id", None) if isinstance(node, ast.Assign) else None
-    return compile(module, "<program>", "exec", dont_inherit=True), False, name
+    return compile(module, "<program>", "exec", flags, dont_inherit=True), False, name
+
+
+def _awaits(statement: str) -> bool:
+    try:
+        is_possible = "await" in statement or "async" in statement
+        return is_possible and bool(_compiled(statement)[0].co_flags & inspect.CO_COROUTINE)
+    except (SyntaxError, ValueError, IndexError, RecursionError):
+        return False
+
+
+async def _awaited(code: CodeType, names: dict[str, Any]) -> Any:
+    value = eval(code, names)
+    return await value if code.co_flags & inspect.CO_COROUTINE else value
 
 
 class ProgramRun:
@@ -135,10 +149,14 @@ class ProgramRun:
         self._made: dict[int, tuple[object, str]] = {}
         self._plain: dict[str, str] = {}
         self._index = self._steps = 0
+        self._loop: Any = None
 
     def run(self, program: list[str]) -> dict[str, Any]:
         module = sys.modules["__main__"] = ModuleType("__main__")
         seconds, started = self._request["seconds"], process_time()
+        if any(map(_awaits, program)):
+            # Most programs never need it, and it is slow to import.
+            self._loop = import_module("asyncio").new_event_loop()
         self._guard.refused = False
         random.seed(self._request["seed"])
         # The first is processor time, so that a busy machine makes no hang. The last has no handler.
@@ -155,6 +173,8 @@ class ProgramRun:
             sys.settrace(None)
             for timer in timers:
                 signal.setitimer(timer, 0)
+            if self._loop and not self._loop.is_running():
+                self._loop.close()
         return {
             "seen": self._seen,
             "raised": self._raised,
@@ -212,7 +232,7 @@ class ProgramRun:
         if self._request["explore"] and self._steps < _TRACED_STEPS:
             sys.settrace(self._on_call)
         try:
-            value = eval(code, names)
+            value = self._loop.run_until_complete(_awaited(code, names)) if self._loop else eval(code, names)
         finally:
             sys.settrace(None)
         return names[name] if name else value
@@ -276,17 +296,17 @@ class ProgramRun:
     def _record(self, frame: FrameType, *, is_changed: bool) -> None:
         """A call with plain data can be made again, also on an object that was made of plain data."""
         code = frame.f_code
-        name = code.co_name
+        name, wait = code.co_name, "await " if code.co_flags & inspect.CO_COROUTINE else ""
         if (name.startswith(("_", "<")) and name != "__init__") or frame.f_lasti > _PROLOGUE_BYTES:
             return
         if code.co_varnames[:1] != ("self",):
             if is_changed and name in frame.f_globals:
-                self._calls[f"{_import_of(name, frame)}\n{name}({_arguments(frame, 0)})"] = None
+                self._calls[f"{_import_of(name, frame)}\n{wait}{name}({_arguments(frame, 0)})"] = None
             return
         subject = frame.f_locals["self"]
         kind = type(subject).__name__
         if name != "__init__":
-            self._calls[f"{self._made[id(subject)][1]}\nsubject.{name}({_arguments(frame, 1)})"] = None
+            self._calls[f"{self._made[id(subject)][1]}\n{wait}subject.{name}({_arguments(frame, 1)})"] = None
         elif frame.f_globals[kind].__init__.__code__ is code:
             origin, call = _import_of(kind, frame), f"{kind}({_arguments(frame, 1)})"
             # Kept alive, so that no other object takes its id.
@@ -334,14 +354,16 @@ def _run_in_turn(target: Target, request: dict[str, Any], start: int, begun: Any
         result = ProgramRun(target, guard, request).run(request["programs"][index])
         _answer(answers, index=index, result=result)
         # A hang is interrupted at any point, and may leave a lock held.
-        if request["apart"] or any(error["name"] == "timeout" for error in result["raised"].values()):
+        hung = any(error["name"] == "timeout" for error in result["raised"].values())
+        if request["apart"] or hung or monotonic() > request["until"]:
             return
 
 
 def _in_forks(target: Target, request: dict[str, Any], answers: int) -> None:
     # Shared with the forks, so that one that dies costs only the program that it had begun.
     begun, start = mmap.mmap(-1, 4), 0
-    while start < len(request["programs"]):
+    request["until"] = monotonic() + request["within"]
+    while start < len(request["programs"]) and monotonic() < request["until"]:
         begun[:] = start.to_bytes(4, "big")
         if child := os.fork():
             status = os.waitpid(child, 0)[1]

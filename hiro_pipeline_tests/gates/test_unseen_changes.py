@@ -1,0 +1,116 @@
+"""Changes that nothing ran, and differences that are easy to lose."""
+
+import subprocess
+import sys
+
+import pytest
+
+from hiro_pipeline.gates import equivalence
+from hiro_pipeline.gates.differences import comparison, search
+from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.comparison import Comparison, compare
+from hiro_pipeline.gates.tested import gate as tested
+from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline_tests.gates.evaluating import SHOP, Shop, gate
+from hiro_pipeline_tests.gates.proving import change
+
+TAXES = """\
+from math import floor
+TAX = 20
+RATES = {}
+RATES["a"] = 1
+def tax(cents):
+    if cents > 9999:
+        return floor(cents * TAX * RATES["a"])
+    return 0
+"""
+TOTAL = "def total(prices):\n    return sum(prices)\n"
+LOPSIDED = TOTAL.replace("sum(prices)", "prices[0] + sum(prices[1:])")
+TEST = "from shop import total\n\ndef test_total():\n    assert total([3, 4]) == 7\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("cents * TAX", "TAX * cents"), ("= 20", "= 25"), ("] = 1", "] = 2"), ("floor\n", "ceil as floor\n")],
+)
+def test_a_refactor_is_held_until_what_it_changed_has_run(old, new):
+    patch = change("shop.py", TAXES, TAXES.replace(old, new))
+
+    def reason(*ran):
+        lines = {"shop.py": ran}
+        names = ChangedCode([patch], {"shop.py": patch.before}).new.names_run(lines)
+        return equivalence.judge(Comparison(inputs=9, lines=lines, names=names), [patch]).reason
+
+    assert reason(6, 8).startswith("nothing shows that")
+    assert reason(6, 7) == "old and new agree on 9 inputs"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "must_run"),
+    [
+        (TOTAL, "def total(prices): pass", True),
+        (TOTAL, "def total(prices): raise NotImplementedError", True),
+        ("", "def total(prices): pass", False),
+        ("def total(): ...", "def total(prices): pass", False),
+        (TOTAL, "@overload\ndef total(prices): ...\n" + TOTAL, False),
+    ],
+)
+def test_a_stub_is_exempt_unless_it_replaces_code(before, after, must_run):
+    assert bool(tested.changed_units(change("shop.py", before, after))) is must_run
+
+
+def test_a_data_file_that_no_passing_test_reads_is_held(tmp_path):
+    test = "def test_page():\n    assert open('shop/read.html').read()\n"
+    files = {"shop/read.html": "a", "shop/unread.sql": "a", "tests/test_shop.py": test, "shop.py": SHOP}
+
+    evidence = Shop(tmp_path, files).evaluate({"shop/read.html": "b", "shop/unread.sql": "b"})
+
+    assert gate(evidence, "tested").reason.startswith("no passing test or case runs shop/unread.sql;")
+
+
+def compared(folder, files, patch, contract=()):
+    shop = Shop(folder, {"tests/test_shop.py": TEST, **files}, evidence={"variations": 100})
+    return compare(shop.runner, shop.base, shop.patch(patch), Idea(title="A change"), contract)
+
+
+@pytest.mark.parametrize(("new", "doubts"), [(LOPSIDED, 1), (TOTAL.replace("sum", "1 + sum"), 0)])
+def test_a_difference_in_a_private_module_is_not_agreement(tmp_path, new, doubts):
+    test = TEST.replace("shop", "shop._core")
+    files = {"shop/__init__.py": "", "shop/_core.py": TOTAL, "tests/test_shop.py": test}
+
+    found = compared(tmp_path, files, {"shop/_core.py": new})
+
+    assert len(found.doubts) == doubts
+    assert doubts or found.unshown
+
+
+def test_an_expected_error_excuses_only_its_own_place(tmp_path):
+    first = "def first(items):\n    return items[0] if items else None\n"
+    test = f"{TEST}\nimport pytest, shop\ndef test_none():\n    pytest.raises(IndexError, shop.first, [])\n"
+    patch = {"shop.py": LOPSIDED + first.replace(" if items else None", ""), "tests/test_shop.py": test}
+
+    found = compared(tmp_path, {"shop.py": TOTAL + first}, patch, ["tests/test_shop.py::test_none"])
+
+    assert found.doubts == ("total in shop.py now crashes with IndexError for an input that used to work",)
+
+
+def test_a_finding_from_an_async_test_runs_when_pasted(tmp_path):
+    test = TEST.replace("def", "async def").replace("assert", "assert await")
+    files = {"shop.py": f"async {TOTAL}", "tests/test_shop.py": test}
+
+    first = compared(tmp_path, files, {"shop.py": f"async {LOPSIDED}"}).differences[0]
+
+    command = [sys.executable, "-Bc", f"{first.setup}\nprint({first.expression})"]
+    assert (first.holds, first.before) == (True, "0")
+    assert subprocess.check_output(command, cwd=tmp_path / "base", text=True) == "0\n"
+
+
+def test_code_that_sleeps_spends_the_budget_and_ends_the_search(tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "_LEAST_ELAPSED_SECONDS", 0)
+    monkeypatch.setattr(comparison, "_SHRINKING_SECONDS", 1)
+    slow = "import time\n" + TOTAL.replace("    return", "    time.sleep(0.3)\n    return")
+
+    found = compared(tmp_path, {"shop.py": slow}, {"shop.py": slow.replace("sum(prices)", "(sum)(prices)")})
+
+    assert (found.fault, found.doubts) == (None, ())
+    assert 0 < found.inputs < 20
