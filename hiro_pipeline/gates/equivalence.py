@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.differences.changed_code import changed_names
-from hiro_pipeline.gates.differences.comparison import Comparison
+from hiro_pipeline.gates.differences.comparison import BehaviourComparison
 from hiro_pipeline.gates.differences.gate import compared
 from hiro_pipeline.gates.statements import by_scope, difference
 from hiro_pipeline.gates.tested.gate import changed_statements, changed_units
@@ -20,7 +20,7 @@ def collect(context: GateContext) -> Judgement | None:
     return judge(context.once(compared), context.having(Role.PRODUCTION))
 
 
-def judge(comparison: Comparison, production: Sequence[FileChange]) -> Judgement:
+def judge(comparison: BehaviourComparison, production: Sequence[FileChange]) -> Judgement:
     if not production:
         return Judgement.passed("the patch changes no production code")
     if (shown := comparison.differences) and not comparison.only_unclaimed:
@@ -46,7 +46,7 @@ def judge(comparison: Comparison, production: Sequence[FileChange]) -> Judgement
     return Judgement.passed(f"old and new agree on {count(comparison.inputs, 'input')}{but}")
 
 
-def _not_run(change: FileChange, comparison: Comparison) -> Iterator[str]:
+def _not_run(change: FileChange, comparison: BehaviourComparison) -> Iterator[str]:
     """Only functions are traced. What is set at import shows in those that use it, and other files never."""
     if not change.is_python:
         yield change.path

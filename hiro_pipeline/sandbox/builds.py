@@ -108,12 +108,12 @@ class Builds:
         return BuiltTree(entry / "products", frozenset(json.loads((entry / "read.json").read_bytes())))
 
     def _build(self, tree: Tree, run_folder: "RunFolder", entry: Path) -> Child | None:
-        root, witness = run_folder.tree, run_folder.folder / "witness"
+        root, sample = run_folder.tree, run_folder.folder / "sample"
         times = self._backdate(root, tree)
         # A file's access time shows whether the build read it, on a disk that keeps such times.
-        witness.write_bytes(b"read")
-        os.utime(witness, (0, 1))
-        keeps_times = bool(witness.read_bytes() and witness.stat().st_atime)
+        sample.write_bytes(b"read")
+        os.utime(sample, (0, 1))
+        keeps_times = bool(sample.read_bytes() and sample.stat().st_atime)
         child = run_folder.run_tool(self.target.build or (), self.seconds)
         if child.exit_code or child.timed_out:
             return child

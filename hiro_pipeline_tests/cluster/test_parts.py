@@ -60,7 +60,7 @@ def test_a_worker_is_told_how_it_differs(change, told):
 
 
 @pytest.mark.parametrize(
-    ("running", "astray"),
+    ("running", "lost"),
     [
         ({"north": ["ours"], "south": []}, False),
         ({"north": ["theirs"]}, False),
@@ -68,9 +68,9 @@ def test_a_worker_is_told_how_it_differs(change, told):
         ({}, True),
     ],
 )
-def test_a_task_that_only_waits_its_turn_is_not_astray(running, astray):
+def test_a_task_that_only_waits_its_turn_is_not_lost(running, lost):
     coordinator = pytest.importorskip("hiro_pipeline.sandbox.cluster.coordinator")
-    assert coordinator.is_astray("ours", running) is astray
+    assert coordinator.is_lost("ours", running) is lost
 
 
 def test_one_machine_is_the_default(target):

@@ -8,7 +8,7 @@ import pytest
 from hiro_pipeline.gates import equivalence
 from hiro_pipeline.gates.differences import comparison, search
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
-from hiro_pipeline.gates.differences.comparison import Comparison, compare
+from hiro_pipeline.gates.differences.comparison import BehaviourComparison, compare
 from hiro_pipeline.gates.tested import gate as tested
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline_tests.gates.evaluating import SHOP, Shop, gate
@@ -39,7 +39,7 @@ def test_a_refactor_is_held_until_what_it_changed_has_run(old, new):
     def reason(*ran):
         lines = {"shop.py": ran}
         names = ChangedCode([patch], {"shop.py": patch.before}).new.names_run(lines)
-        return equivalence.judge(Comparison(inputs=9, lines=lines, names=names), [patch]).reason
+        return equivalence.judge(BehaviourComparison(inputs=9, lines=lines, names=names), [patch]).reason
 
     assert reason(6, 8).startswith("nothing shows that")
     assert reason(6, 7) == "old and new agree on 9 inputs"

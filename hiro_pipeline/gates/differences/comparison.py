@@ -11,13 +11,13 @@ from pathlib import PurePosixPath
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.findings import (
     Change,
-    Finding,
+    Evaluated,
+    FoundDifference,
     Ranking,
-    Sight,
     change_between,
     shared_start,
 )
-from hiro_pipeline.gates.differences.search import Search, Sides
+from hiro_pipeline.gates.differences.search import InputSearch, Sides
 from hiro_pipeline.gates.differences.seeds import Seed, program_of, seeds_of_examples, seeds_of_tests
 from hiro_pipeline.gates.differences.shrinking import shrunk
 from hiro_pipeline.gates.differences.signatures import broken_signatures
@@ -44,7 +44,7 @@ _FRESH_SECONDS, _SLOWER, _SHRINKING_SECONDS = 3, 20, 90
 
 
 @dataclass(frozen=True)
-class Comparison:
+class BehaviourComparison:
     inputs: int = 0
     """How many reached the change on both sides."""
     differences: tuple[BehaviourChange, ...] = ()
@@ -69,7 +69,7 @@ def compare(
     idea: Idea,
     contract: Collection[str] = (),
     proposed: Sequence[Call] = (),
-) -> Comparison:
+) -> BehaviourComparison:
     """`contract` has the ids of the tests that show the fix. With none, no difference is taken as meant.
 
     `proposed` are a model's inputs. They run after the search and apart from it, so they can only add.
@@ -77,7 +77,7 @@ def compare(
     layout, paths, budget = runner.layout, runner.sandbox.import_paths, runner.policy.evidence.variations
     production, tests = (layout.select(changes, role) for role in (Role.PRODUCTION, Role.TEST))
     if not (production and budget):
-        return Comparison()
+        return BehaviourComparison()
     sources = base.read(lambda path: path.endswith(".py"))
     roles = {path: layout.role_in(base.export, path) for path in sources}
     changed = ChangedCode(
@@ -92,16 +92,16 @@ def compare(
         replays, seeds_of_examples(changed, paths), seeds_of_tests(suite, tests, changed, contract, paths)
     )
     broken = broken_signatures(changed, paths)
-    exhibits = [_Exhibit(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
+    to_show = [_ProgramToShow(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
     found: list[tuple[BehaviourChange, str | None]] = []
     lines: Mapping[str, Collection[int]] = {}
     inputs, fault, only_unclaimed = 0, None, False
-    private: list[Finding] = []
+    private: list[FoundDifference] = []
     # Both have the base's tests, so that a changed data file among them makes no difference.
     trees = base, base.changed(production)
     try:
         with _sides(runner, trees, changed) as sides:
-            search = Search(sides, changed, budget)
+            search = InputSearch(sides, changed, budget)
             search.run(list(islice(seeds, max(budget // 3, 1))))
             inputs, lines = search.inputs, search.lines
             # Where any difference decides, those on inputs that the code never claimed to take must not.
@@ -110,11 +110,11 @@ def compare(
             modules = {part for path in sources for part in PurePosixPath(path).with_suffix("").parts}
             shortlist = _Shortlist(sides, search.intended, modules, private)
             best = shortlist.best(claimed)
-            while exhibits := exhibits + list(islice(best, max(MOST_SHOWN - len(found) - len(exhibits), 0))):
-                found += _as_shown(runner, trees, exhibits)
-                exhibits = []
+            while to_show := to_show + list(islice(best, max(MOST_SHOWN - len(found) - len(to_show), 0))):
+                found += _as_shown(runner, trees, to_show)
+                to_show = []
             if proposed and not idea.private:
-                further = Search(sides, changed, len(proposed))
+                further = InputSearch(sides, changed, len(proposed))
                 further.try_as_they_are(Seed(program_of(call)) for call in proposed)
                 found += _as_shown(runner, trees, list(shortlist.best(further.findings)))
             if only_unclaimed := bool(unclaimed and not (found or private)):
@@ -124,7 +124,7 @@ def compare(
     doubts = dict.fromkeys([*(one.sentence for one in broken), *(doubt for _, doubt in found if doubt)])
     shown = [one for one in dict.fromkeys(one for one, _ in found) if _may_be_shown(one, runner, idea)]
     shown.sort(key=lambda one: not one.holds)
-    return Comparison(
+    return BehaviourComparison(
         inputs,
         tuple(shown[:MOST_SHOWN]),
         tuple(doubts),
@@ -157,7 +157,7 @@ def _deadline(runner: Runner) -> float:
 
 
 @dataclass(frozen=True)
-class _Exhibit:
+class _ProgramToShow:
     """A program that may be shown, once it has been run as shown."""
 
     program: Program
@@ -168,13 +168,13 @@ class _Exhibit:
 @dataclass(frozen=True)
 class _Shortlist:
     sides: Sides
-    intended: Sequence[Finding]
+    intended: Sequence[FoundDifference]
     modules: Collection[str]
     """The names of the project's modules and packages."""
-    private: list[Finding]
+    private: list[FoundDifference]
     """Gains the steady findings that are left out because they need a private name."""
 
-    def best(self, findings: Sequence[Finding]) -> Iterator[_Exhibit]:
+    def best(self, findings: Sequence[FoundDifference]) -> Iterator[_ProgramToShow]:
         """Doubts go first, so that no other finding can take their place."""
         asked = {(error.name, error.place) for one in self.intended if (error := one.new.error)}
         doubtful = Ranking([one for one in findings if _doubt(one, asked)], self.intended)
@@ -190,21 +190,21 @@ class _Shortlist:
                 self.private.append(finding)
                 continue
             ranking.note(finding)
-            if doubt or told.isdisjoint((small.program, small.gist)):
-                told.update(filter(None, (doubt, small.program, small.gist)))
-                yield _Exhibit(small.program, finding.change, doubt)
+            if doubt or told.isdisjoint((small.program, small.summary)):
+                told.update(filter(None, (doubt, small.program, small.summary)))
+                yield _ProgramToShow(small.program, finding.change, doubt)
 
-    def _steady(self, findings: Iterable[Finding]) -> Iterator[Finding]:
+    def _steady(self, findings: Iterable[FoundDifference]) -> Iterator[FoundDifference]:
         return (one for one in findings if _is_steady(self.sides, one))
 
-    def _needs_private(self, finding: Finding, program: Program) -> bool:
+    def _needs_private(self, finding: FoundDifference, program: Program) -> bool:
         """A crash or a hang counts whichever module the code was imported from."""
         allowed = self.modules if finding.change in (Change.CRASH, Change.HANG) else ()
         return any(code(text).private_names.difference(allowed) for text in program)
 
 
 def _as_shown(
-    runner: Runner, trees: Sequence[Tree], exhibits: Sequence[_Exhibit]
+    runner: Runner, trees: Sequence[Tree], to_show: Sequence[_ProgramToShow]
 ) -> Iterator[tuple[BehaviourChange, str | None]]:
     """What is shown is run as shown, twice a side, each time in a new interpreter on a new copy.
 
@@ -212,26 +212,26 @@ def _as_shown(
     """
     folders = [path for path in runner.sandbox.import_paths if path != "."]
     prelude = (f"import sys; sys.path[:0] = {folders!r}",) if folders else ()
-    programs = [(*prelude, *for_pasting(exhibit.program)) for exhibit in exhibits]
+    programs = [(*prelude, *for_pasting(chosen.program)) for chosen in to_show]
     runs = []
     for seed, tree in enumerate([*trees, *trees] if programs else (), 1):
         with program_runner(runner, tree, {}, _deadline(runner), hash_seed=seed) as side:
             runs.append(side.run(programs, apart=True, seed=seed, seconds=_FRESH_SECONDS))
-    for exhibit, program, *results in zip(exhibits, programs, *runs, strict=True):
-        old, new, *again = (_last_sight(program, result) for result in results)
+    for chosen, program, *results in zip(to_show, programs, *runs, strict=True):
+        old, new, *again = (_last_evaluated(program, result) for result in results)
         if old and new and [old, new] == again and (change := change_between(old, new)):
             before, after = _excerpts(old.text, new.text)
-            setup, holds = "\n".join(program[:-1]), exhibit.doubt is not None
-            if exhibit.change in (change, None):
+            setup, holds = "\n".join(program[:-1]), chosen.doubt is not None
+            if chosen.change in (change, None):
                 yield (
                     BehaviourChange(
                         setup=setup, expression=program[-1], before=before, after=after, holds=holds
                     ),
-                    exhibit.doubt,
+                    chosen.doubt,
                 )
 
 
-def _doubt(finding: Finding, asked: Collection[tuple[str, str]]) -> str | None:
+def _doubt(finding: FoundDifference, asked: Collection[tuple[str, str]]) -> str | None:
     """`asked` has the class and the place of each error that the patch's tests ask for."""
     error = finding.new.error
     if finding.variation.is_weak or error is None or (error.name, error.place) in asked:
@@ -243,37 +243,41 @@ def _doubt(finding: Finding, asked: Collection[tuple[str, str]]) -> str | None:
     return None
 
 
-def _last_sight(program: Program, result: ProgramResult) -> Sight | None:
+def _last_evaluated(program: Program, result: ProgramResult) -> Evaluated | None:
     """None unless the set-up ran cleanly."""
     key = f"{len(program) - 1} {VALUE}"
     return (
         None
         if result.refused or key not in result.seen or set(result.raised) - {key}
-        else Sight.of(result, key)
+        else Evaluated.of(result, key)
     )
 
 
-def _is_steady(sides: Sides, finding: Finding) -> bool:
+def _is_steady(sides: Sides, finding: FoundDifference) -> bool:
     """It comes out the same alone in a process, under other random numbers."""
     for seed in range(1, 2 if finding.change is Change.HANG else 3):
         for side, expected in zip(sides, (finding.old, finding.new), strict=True):
-            if _last_sight(finding.program, side.run([finding.program], seed=seed)[0]) != expected:
+            if _last_evaluated(finding.program, side.run([finding.program], seed=seed)[0]) != expected:
                 return False
     return True
 
 
-def _shrunk(sides: Sides, finding: Finding, until: float) -> Finding:
+def _shrunk(sides: Sides, finding: FoundDifference, until: float) -> FoundDifference:
     # Every cut that keeps a hang costs the whole wait.
     seconds = QUICK_SECONDS / _SLOWER if finding.change is Change.HANG else QUICK_SECONDS
 
-    def alike(program: Program, before: ProgramResult, after: ProgramResult) -> Finding | None:
-        old, new = _last_sight(program, before), _last_sight(program, after)
+    def alike(program: Program, before: ProgramResult, after: ProgramResult) -> FoundDifference | None:
+        old, new = _last_evaluated(program, before), _last_evaluated(program, after)
         if not (old and new and (change := change_between(old, new))):
             return None
         smaller = replace(finding, program=program, change=change, old=old, new=new)
-        return smaller if smaller.manner == finding.manner and smaller.marks <= finding.marks else None
+        return (
+            smaller
+            if smaller.failure_mode == finding.failure_mode and smaller.marks <= finding.marks
+            else None
+        )
 
-    def tried(programs: Sequence[Program], within: float = math.inf) -> list[Finding | None]:
+    def tried(programs: Sequence[Program], within: float = math.inf) -> list[FoundDifference | None]:
         olds, news = (side.run(programs, seconds=seconds, within=within) for side in sides)
         return list(map(alike, programs, olds, news))
 

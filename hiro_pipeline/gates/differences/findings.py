@@ -43,14 +43,14 @@ class Change(Enum):
 
 
 @dataclass(frozen=True)
-class Sight:
+class Evaluated:
     """What one side gave for one expression."""
 
     text: str
     error: ProgramError | None
 
     @classmethod
-    def of(cls, result: ProgramResult, key: str) -> "Sight":
+    def of(cls, result: ProgramResult, key: str) -> "Evaluated":
         return cls(result.seen[key], result.raised.get(key))
 
     @property
@@ -66,7 +66,7 @@ class Sight:
         return start[0] if start else ""
 
 
-def change_between(old: Sight, new: Sight) -> Change | None:
+def change_between(old: Evaluated, new: Evaluated) -> Change | None:
     if old.text == new.text or (old.error and old.error.name == HANG):
         return None
     if old.error and new.error:
@@ -84,14 +84,14 @@ def change_between(old: Sight, new: Sight) -> Change | None:
 
 
 @dataclass(frozen=True)
-class Finding:
+class FoundDifference:
     variation: Variation
     program: Program
     """Its last statement is the one that differs."""
     view: str
     change: Change
-    old: Sight
-    new: Sight
+    old: Evaluated
+    new: Evaluated
     lines: frozenset[str]
     """The changed lines that ran, on either side."""
     is_first: bool
@@ -102,7 +102,7 @@ class Finding:
         return sum(map(len, self.program))
 
     @property
-    def manner(self) -> tuple[object, ...]:
+    def failure_mode(self) -> tuple[object, ...]:
         """What shrinking must keep."""
         errors = (side.error and (side.error.name, side.error.place) for side in (self.old, self.new))
         return self.change, *errors
@@ -110,8 +110,8 @@ class Finding:
     @property
     def group(self) -> tuple[object, ...]:
         if self.change in (Change.CRASH, Change.HANG):
-            return *self.manner, self.variation.is_weak, self.subject
-        return *self.manner, self.variation.is_weak, self.subject, self.lines, self.facets[2]
+            return *self.failure_mode, self.variation.is_weak, self.subject
+        return *self.failure_mode, self.variation.is_weak, self.subject, self.lines, self.features[2]
 
     @cached_property
     def subject(self) -> str:
@@ -136,7 +136,7 @@ class Finding:
         return frozenset((*gone, *(("new", _class_of(one)) for one in after - before)))
 
     @property
-    def gist(self) -> tuple[object, ...]:
+    def summary(self) -> tuple[object, ...]:
         """Equal for two findings that would tell a reader the same."""
         start = shared_start(self.old.text, self.new.text)
         old, new = self.old.text[start:], self.new.text[start:]
@@ -144,11 +144,11 @@ class Finding:
         return old[: len(old) - end], new[: len(new) - end], self.lines, "" if start else self.subject
 
     @cached_property
-    def facets(self) -> tuple[frozenset[object], ...]:
+    def features(self) -> tuple[frozenset[object], ...]:
         """The respects in which two findings can be alike."""
         growth = len(self.new.text) - len(self.old.text)
         return (
-            frozenset({self.manner, (self.old.kind, self.new.kind)}),
+            frozenset({self.failure_mode, (self.old.kind, self.new.kind)}),
             frozenset(self.lines),
             frozenset({(growth > 0, growth < 0, frozenset(side for side, _ in self.marks))}),
             self.marks,
@@ -171,7 +171,7 @@ def findings_in(
     old: ProgramResult,
     new: ProgramResult,
     changed_lines: Sequence[Mapping[str, frozenset[int]]],
-) -> Iterator[Finding]:
+) -> Iterator[FoundDifference]:
     if old.refused or new.refused or old.hung or old.seen == new.seen:
         return
     lines = frozenset(
@@ -183,7 +183,7 @@ def findings_in(
     told: set[tuple[str, str]] = set()
     wholes: list[tuple[str, str]] = []
     for key in (key for key, text in old.seen.items() if new.seen.get(key, text) != text):
-        before, after = Sight.of(old, key), Sight.of(new, key)
+        before, after = Evaluated.of(old, key), Evaluated.of(new, key)
         number, _, view = key.partition(" ")
         change = change_between(before, after)
         # The length or the parts of a value that differs tell nothing more.
@@ -196,7 +196,7 @@ def findings_in(
             told.add((before.text, after.text))
             program = _up_to(variation.program, int(number), view, old, new)
             if program and not (change is Change.NO_CRASH and variation.is_weak):
-                yield Finding(variation, program, view, change, before, after, lines, is_first)
+                yield FoundDifference(variation, program, view, change, before, after, lines, is_first)
         # Whatever follows a step that failed on one side only is a mere consequence.
         is_a_step = view == VALUE and not isinstance(code(variation.program[int(number)]).node, ast.Expr)
         if is_a_step and bool(before.error) != bool(after.error):
@@ -222,18 +222,18 @@ def _up_to(program: Program, index: int, view: str, *results: ProgramResult) -> 
     return with_imports(pruned((*setup, statement.text)))
 
 
-def distance(one: Finding, other: Finding) -> float:
-    pairs = list(zip(one.facets, other.facets, strict=True))
+def distance(one: FoundDifference, other: FoundDifference) -> float:
+    pairs = list(zip(one.features, other.features, strict=True))
     return sum(len(a ^ b) / len(a | b) for a, b in pairs if a or b) / len(pairs)
 
 
 class Ranking:
     """Next comes the finding that is most suspicious, furthest from the fix, and least like those shown."""
 
-    def __init__(self, findings: Sequence[Finding], intended: Sequence[Finding]) -> None:
+    def __init__(self, findings: Sequence[FoundDifference], intended: Sequence[FoundDifference]) -> None:
         self._waiting = [(one, _worth(one, intended), 1.0) for one in findings]
 
-    def take(self) -> Finding | None:
+    def take(self) -> FoundDifference | None:
         self._waiting = [entry for entry in self._waiting if entry[2] >= _ALIKE]
         if not self._waiting:
             return None
@@ -241,11 +241,11 @@ class Ranking:
         self._waiting = [entry for entry in self._waiting if entry is not best]
         return best[0]
 
-    def note(self, shown: Finding) -> None:
+    def note(self, shown: FoundDifference) -> None:
         self._waiting = [(one, worth, min(new, distance(one, shown))) for one, worth, new in self._waiting]
 
 
-def _worth(finding: Finding, intended: Sequence[Finding]) -> float:
+def _worth(finding: FoundDifference, intended: Sequence[FoundDifference]) -> float:
     far = min((distance(finding, one) for one in intended), default=1.0)
     variation = finding.variation
     doubts = (0.6 if variation.is_weak else 1) * (0.8 if variation.is_asked_for else 1)

@@ -2,7 +2,7 @@
 
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.contrast import red_and_green
-from hiro_pipeline.gates.differences.comparison import Comparison, compare
+from hiro_pipeline.gates.differences.comparison import BehaviourComparison, compare
 from hiro_pipeline.records.layout import Role
 from hiro_pipeline.records.text import count, name_some
 from hiro_pipeline.records.verdicts import Judgement
@@ -16,13 +16,13 @@ def collect(context: GateContext) -> Judgement:
     return judge(context.once(compared))
 
 
-def compared(context: GateContext) -> Comparison:
+def compared(context: GateContext) -> BehaviourComparison:
     trial = context.found(red_and_green)
     contract = [test.id for test in trial.candidate.tests if test.contract] if trial else []
     return compare(context.runner, context.base, context.changes, context.idea, contract, context.proposed)
 
 
-def judge(comparison: Comparison) -> Judgement:
+def judge(comparison: BehaviourComparison) -> Judgement:
     shown, inputs = comparison.differences, count(comparison.inputs, "input")
     doubts = (*comparison.doubts, *(["old and new could not be compared"] if comparison.fault else []))
     if doubts:

@@ -58,16 +58,16 @@ class SuiteModule:
                 found.setdefault(name, []).append(statement)
         return found
 
-    def find(self, name: str, depth: int = 0) -> "Member | None":
+    def find(self, name: str, depth: int = 0) -> "SuiteDefinition | None":
         """Where the name is defined, if that is among the tests."""
         node = self.bindings.get(name, [None])[-1]
         if not isinstance(node, ast.ImportFrom):
-            return Member(self, node) if node else None
+            return SuiteDefinition(self, node) if node else None
         other = self.files.imported(node, self.path)
         original = next(alias.name for alias in node.names if (alias.asname or alias.name) == name)
         return other.find(original, depth + 1) if other and depth < _DEEPEST else None
 
-    def fixture(self, name: str) -> "Member | None":
+    def fixture(self, name: str) -> "SuiteDefinition | None":
         shared = (str(folder / "conftest.py") for folder in PurePosixPath(self.path).parents)
         modules = [self, *(self.files.module(path) for path in shared if path in self.files.sources)]
         found = (module.find(name) for module in modules)
@@ -76,23 +76,25 @@ class SuiteModule:
     def tests(self) -> Iterator["InlinedTest"]:
         for node in self.tree.body:
             if isinstance(node, Function) and node.name.startswith("test"):
-                yield InlinedTest(Member(self, node), self, None, {})
+                yield InlinedTest(SuiteDefinition(self, node), self, None, {})
             elif isinstance(node, ast.ClassDef):
                 members = self.members(node)
                 for name, member in members.items():
                     if name.startswith("test") and isinstance(member.node, Function):
                         yield InlinedTest(member, self, node, members)
 
-    def members(self, owner: ast.ClassDef, depth: int = 0) -> dict[str, "Member"]:
-        found: dict[str, Member] = {}
+    def members(self, owner: ast.ClassDef, depth: int = 0) -> dict[str, "SuiteDefinition"]:
+        found: dict[str, SuiteDefinition] = {}
         for base in reversed(owner.bases) if depth < _DEEPEST else ():
             if (parent := self.find(final_name(base))) and isinstance(parent.node, ast.ClassDef):
                 found |= parent.module.members(parent.node, depth + 1)
-        return found | {name: Member(self, node) for node in owner.body for name in names_bound(node)}
+        return found | {
+            name: SuiteDefinition(self, node) for node in owner.body for name in names_bound(node)
+        }
 
 
 @dataclass(frozen=True)
-class Member:
+class SuiteDefinition:
     module: SuiteModule
     node: ast.stmt
 
@@ -102,10 +104,10 @@ Row = dict[str, str]
 
 @dataclass(frozen=True)
 class InlinedTest:
-    test: Member
+    test: SuiteDefinition
     module: SuiteModule
     owner: ast.ClassDef | None
-    members: Mapping[str, Member]
+    members: Mapping[str, SuiteDefinition]
 
     @property
     def function(self) -> Function:
@@ -183,7 +185,7 @@ class _Writer:
         else:
             self.statements += _PYTEST_FIXTURES.get(name, ())
 
-    def inline(self, member: Member, result: str | None) -> None:
+    def inline(self, member: SuiteDefinition, result: str | None) -> None:
         """A test, its set-up, or a fixture, whose value goes to `result`."""
         if not isinstance(member.node, Function):
             return

@@ -9,7 +9,7 @@ from itertools import accumulate
 from random import Random
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
-from hiro_pipeline.gates.differences.findings import Finding, findings_in
+from hiro_pipeline.gates.differences.findings import FoundDifference, findings_in
 from hiro_pipeline.gates.differences.seeds import Seed
 from hiro_pipeline.gates.differences.source import code, needed_by, pruned, statements_of, with_imports
 from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
@@ -31,7 +31,7 @@ class Sides:
         return iter((self.old, self.new))
 
 
-class Search:
+class InputSearch:
     """Every choice is made by seed and by traced steps. Time can only end it sooner."""
 
     def __init__(self, sides: Sides, changed: ChangedCode, budget: int) -> None:
@@ -42,21 +42,21 @@ class Search:
         self._started = time.monotonic()
         self._allowed_seconds = _LEAST_ELAPSED_SECONDS + budget * _ELAPSED_SECONDS_PER_INPUT
         self._parents: list[Parent] = []
-        self._bystanders: list[Parent] = []
+        self._not_reaching: list[Parent] = []
         self._paths: Counter[object] = Counter()
         self._hangs: Counter[int] = Counter()
-        self._groups: dict[object, list[Finding]] = {}
-        self._intended: dict[object, Finding] = {}
+        self._groups: dict[object, list[FoundDifference]] = {}
+        self._intended: dict[object, FoundDifference] = {}
         self.lines: dict[str, set[int]] = {}
         self.inputs = 0
         """How many programs ran on both sides and reached the change."""
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[FoundDifference]:
         return [finding for group in self._groups.values() for finding in group]
 
     @property
-    def intended(self) -> list[Finding]:
+    def intended(self) -> list[FoundDifference]:
         """The differences that the patch's tests ask for."""
         return list(self._intended.values())
 
@@ -66,7 +66,7 @@ class Search:
         self.try_as_they_are(self._recorded(), share=0.5)
         if not self._parents:
             # A change to a data file, or to a table that is built on import, enters no changed function.
-            self._parents, self.inputs = self._bystanders, len(self._bystanders)
+            self._parents, self.inputs = self._not_reaching, len(self._not_reaching)
         variations = Variations([seed.program for seed in seeds], self._changed, self._random)
         swept = list(filter(self._is_new, variations.sweep(self._parents)[: self._budget // 5]))
         for start in range(0, len(swept), _BATCH):
@@ -169,7 +169,7 @@ class Search:
                 self._adopt(variation, old, new, differs=bool(findings))
         return [old.hung or new.hung for old, new in zip(olds, news, strict=True)]
 
-    def _keep(self, finding: Finding) -> None:
+    def _keep(self, finding: FoundDifference) -> None:
         variation = finding.variation
         if variation.is_asked_for and not variation.labels and finding.view == VALUE:
             self._intended.setdefault(finding.group, finding)
@@ -184,7 +184,7 @@ class Search:
         parent = Parent(variation, new, self._changed)
         if not (old.reaching or new.reaching or differs):
             if not variation.labels and len(new.raised) < len(variation.program) / 3:
-                self._bystanders.append(parent)
+                self._not_reaching.append(parent)
             return
         path = _path_of(new)
         is_sound = len(old.raised) <= 1 and not variation.is_weak and len(variation.labels) < _DEEPEST

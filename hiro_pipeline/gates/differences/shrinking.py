@@ -4,20 +4,20 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
-from hiro_pipeline.gates.differences.source import Code, Splice, code, parts_of, pruned
+from hiro_pipeline.gates.differences.source import Code, TextReplacement, code, parts_of, pruned
 from hiro_pipeline.gates.differences.values import TOKEN, collection_like
 from hiro_pipeline.sandbox.programs import Program
 
 _ROUNDS, _CUTS_PER_ROUND, _TOGETHER = 4, 40, 8
 
-Cut = tuple[int, Splice | None]
+Cut = tuple[int, TextReplacement | None]
 """A statement's number, and what to splice into it. None takes it out."""
 StillDiffers = Callable[[Sequence[Program]], list[bool]]
 
 
 def shrunk(program: Program, still_differs: StillDiffers) -> Program:
     """Each round tries every cut alone, then as many as possible of those that worked, together."""
-    failed: set[tuple[str, Splice | None]] = set()
+    failed: set[tuple[str, TextReplacement | None]] = set()
     for _ in range(_ROUNDS):
         cuts = [cut for cut in _cuts(program) if (program[cut[0]], cut[1]) not in failed]
         cuts = sorted(cuts, key=lambda cut: -_saving(program, cut))[:_CUTS_PER_ROUND]
@@ -72,7 +72,7 @@ def _cuts(program: Program) -> Iterator[Cut]:
                 yield from ((index, splice) for splice in _smaller(statement, node))
 
 
-def _smaller(statement: Code, node: ast.AST) -> Iterator[Splice]:
+def _smaller(statement: Code, node: ast.AST) -> Iterator[TextReplacement]:
     match node:
         case ast.Call():
             arguments = statement.arguments(node)
@@ -89,7 +89,7 @@ def _smaller(statement: Code, node: ast.AST) -> Iterator[Splice]:
             yield from (statement.over(node, repr("".join(fewer))) for fewer in _fewer(parts))
         case ast.FunctionDef(body=body) | ast.ClassDef(body=body):
             for earlier, one in pairwise(body):
-                yield Splice(statement.over(earlier, "").end, statement.over(one, "").end, "")
+                yield TextReplacement(statement.over(earlier, "").end, statement.over(one, "").end, "")
             if not isinstance(body[0], ast.Pass):
                 yield statement.over(body[0], "pass")
 

@@ -20,7 +20,7 @@ _PRIVATE = re.compile(r"_(?!_\w+__$)\w+")
 
 
 @dataclass(frozen=True)
-class Splice:
+class TextReplacement:
     start: int
     end: int
     text: str
@@ -97,10 +97,10 @@ class Code:
     def _line_starts(self) -> list[int]:
         return [0, *accumulate(map(len, self.text.encode().splitlines(keepends=True)))]
 
-    def over(self, node: ast.expr | ast.stmt | ast.keyword, text: str) -> Splice:
+    def over(self, node: ast.expr | ast.stmt | ast.keyword, text: str) -> TextReplacement:
         starts = self._line_starts
         end = starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
-        return Splice(starts[node.lineno - 1] + node.col_offset, end, text)
+        return TextReplacement(starts[node.lineno - 1] + node.col_offset, end, text)
 
     def of(self, node: ast.expr | ast.stmt | ast.keyword) -> str:
         span = self.over(node, "")
@@ -109,12 +109,12 @@ class Code:
     def arguments(self, call: ast.Call) -> list[str]:
         return [self.of(part) for part in parts_of(call)]
 
-    def called_with(self, call: ast.Call, arguments: Iterable[str]) -> Splice:
+    def called_with(self, call: ast.Call, arguments: Iterable[str]) -> TextReplacement:
         return self.over(call, f"{self.of(call.func)}({', '.join(arguments)})")
 
-    def spliced(self, *splices: Splice) -> str:
+    def spliced(self, *splices: TextReplacement) -> str:
         """Of splices that overlap, the first is made."""
-        made: list[Splice] = []
+        made: list[TextReplacement] = []
         for splice in splices:
             if all(splice.end <= other.start or other.end <= splice.start for other in made):
                 made.append(splice)

@@ -58,7 +58,7 @@ WRAPPERS = {
 
 
 @dataclass(frozen=True)
-class Value:
+class VariedValue:
     text: str
     label: str
     """How it was made. The search spreads its tries over the labels."""
@@ -76,18 +76,18 @@ class Neighbours:
     followers: dict[str, list[str]]
     """For a token, what comes after it in those texts."""
 
-    def of(self, statement: Code, node: ast.expr) -> Value | None:
+    def of(self, statement: Code, node: ast.expr) -> VariedValue | None:
         match node:
             case ast.Constant(value=bool(value)):
-                return Value(repr(not value), "the opposite")
+                return VariedValue(repr(not value), "the opposite")
             case ast.Constant(value=int(value) | float(value)):
                 return self._number(value)
             case ast.Constant(value=str(value)):
                 label, text = self._text(value)
-                return Value(repr(text), label)
+                return VariedValue(repr(text), label)
             case ast.Constant(value=bytes(value)):
                 label, text = self._text(value.decode("latin-1"))
-                return Value(repr(text.encode("latin-1", "replace")), label)
+                return VariedValue(repr(text.encode("latin-1", "replace")), label)
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
                 return self._collection(node, [statement.of(item) for item in items])
             case ast.Dict(keys=keys, values=values):
@@ -97,7 +97,7 @@ class Neighbours:
                 )
         return None
 
-    def of_another_type(self, statement: Code, node: ast.expr) -> Value:
+    def of_another_type(self, statement: Code, node: ast.expr) -> VariedValue:
         """Also deep inside an argument, where no signature says what is taken."""
         is_iterable = not isinstance(node, ast.Constant) or isinstance(node.value, str)
         forms = [
@@ -108,9 +108,9 @@ class Neighbours:
             *(["iter({})", "iter({})", "tuple({})", "list({})"] * is_iterable),
         ]
         form = self.random.choice([*forms, self.random.choice([one for one in STRANGERS if "{" not in one])])
-        return Value(form.format(statement.of(node)), form, is_weak=True)
+        return VariedValue(form.format(statement.of(node)), form, is_weak=True)
 
-    def _number(self, value: float) -> Value:
+    def _number(self, value: float) -> VariedValue:
         choice = self.random.choice
         known = [one for one in self.literals if type(one) in (int, float) and isinstance(one, int | float)]
         edge, usual = choice(known or [0]), choice(_NUMBERS)
@@ -128,9 +128,9 @@ class Neighbours:
         label = choice([*options, "a special float"])
         if label not in options:
             text = choice(_FLOATS)
-            return Value(text, text, is_weak=isinstance(value, int) or "float" in text)
+            return VariedValue(text, text, is_weak=isinstance(value, int) or "float" in text)
         number = options[label]
-        return Value(
+        return VariedValue(
             f"({number!r})" if number < 0 else repr(number), label, type(number) not in (int, type(value))
         )
 
@@ -171,7 +171,7 @@ class Neighbours:
         label = choice(list(options))
         return label, options[label]
 
-    def _collection(self, node: ast.expr, items: list[str]) -> Value:
+    def _collection(self, node: ast.expr, items: list[str]) -> VariedValue:
         at = self.random.randrange(len(items) or 1)
         options = {
             "empty": [],
@@ -189,7 +189,7 @@ class Neighbours:
                 *items[at + 1 :],
             ]
         label = self.random.choice(list(options))
-        return Value(collection_like(node, options[label]), label, is_weak=label.startswith("with "))
+        return VariedValue(collection_like(node, options[label]), label, is_weak=label.startswith("with "))
 
 
 def collection_like(node: ast.expr, items: Sequence[str]) -> str:

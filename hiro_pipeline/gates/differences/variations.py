@@ -11,14 +11,14 @@ from random import Random
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.source import (
-    Splice,
+    TextReplacement,
     bound_in,
     code,
     needed_by,
     parts_of,
     with_imports,
 )
-from hiro_pipeline.gates.differences.values import STRANGERS, TOKEN, WRAPPERS, Neighbours, Value
+from hiro_pipeline.gates.differences.values import STRANGERS, TOKEN, WRAPPERS, Neighbours, VariedValue
 from hiro_pipeline.records.syntax import Function, final_name, root_name
 from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult
 
@@ -163,7 +163,7 @@ class Variations:
     ) -> Variation:
         statement, name = code(parent.program[index]), final_name(call.func)
         is_claimed = re.search(WRAPPERS[wrapper], self._claim(name, slot))
-        value = Value(wrapper.format(statement.of(node)), wrapper, is_weak=not is_claimed)
+        value = VariedValue(wrapper.format(statement.of(node)), wrapper, is_weak=not is_claimed)
         return _edited(parent, index, statement.over(node, value.text), value, f"{name} {slot}")
 
     def _collect(self, program: Program, index: int) -> None:
@@ -207,7 +207,7 @@ class Variations:
                 ("map(iter, {})", "map(tuple, {})", "list({})[:1]", "list({})[:0]", "list({}) * 2")
             )
             statement, name = code(parent.program[index]), final_name(call.func)
-            value = Value(
+            value = VariedValue(
                 form.format(statement.of(spread[0])),
                 form,
                 "map" in form and "iter" not in self._claim(name, _REST),
@@ -247,7 +247,9 @@ class Variations:
         what = (
             f"{final_name(call.func)} {arguments.pop(at).partition('=')[0] if at >= len(call.args) else at}"
         )
-        return _edited(parent, index, statement.called_with(call, arguments), Value("", "left out"), what)
+        return _edited(
+            parent, index, statement.called_with(call, arguments), VariedValue("", "left out"), what
+        )
 
     def _by_position(self, parent: Parent) -> Variation | None:
         """As the base's signature orders them, with its defaults in between."""
@@ -264,7 +266,7 @@ class Variations:
         if len(arguments) <= len(call.args):
             return None
         splice = statement.called_with(call, [*arguments, *(f"{key}={text}" for key, text in given.items())])
-        return _edited(parent, index, splice, Value("", "by position"), name)
+        return _edited(parent, index, splice, VariedValue("", "by position"), name)
 
     def _named_argument(self, parent: Parent) -> Variation | None:
         """What has a name is looked at afterwards: was it changed, handed back, or read further?"""
@@ -342,7 +344,7 @@ class Variations:
 
     def _value_for(
         self, parent: Parent, index: int, call: ast.Call, slot: str, draw: float | None = None
-    ) -> tuple[Value, Loan | None]:
+    ) -> tuple[VariedValue, Loan | None]:
         """By `draw`, from 0 to 1: another test's value, a neighbouring argument, or one that is made up."""
         random, name = self._random, final_name(call.func)
         parameter, annotation, default = self._parameter(name, slot)
@@ -351,20 +353,20 @@ class Variations:
         claim, draw = self._claim(name, slot), random.random() if draw is None else draw
         if loans and draw < _NEIGHBOUR:
             loan = random.choice(loans)
-            return Value(loan.text, f"borrowed {hash_of(loan.text) % 8}", is_weak=loan not in own), loan
+            return VariedValue(loan.text, f"borrowed {hash_of(loan.text) % 8}", is_weak=loan not in own), loan
         beside = [node for other, node in _slots(call) if other != slot]
         if beside and _NEIGHBOUR <= draw < 0.7:
             node = random.choice(beside)
             if items := getattr(parent.resolved(index, node), "elts", None):
-                return Value(
+                return VariedValue(
                     ast.unparse(random.choice(items)), "an item of its neighbour", is_weak=True
                 ), None
-            return Value(ast.unparse(node), "as its neighbour", is_weak=True), None
+            return VariedValue(ast.unparse(node), "as its neighbour", is_weak=True), None
         named = [
             one for one in ast.walk(annotation or _NO_CALL) if isinstance(one, ast.Constant) and one.value
         ]
         if "literal[" in claim and named and draw < 0.9:
-            return Value(text := ast.unparse(random.choice(named)), text), None
+            return VariedValue(text := ast.unparse(random.choice(named)), text), None
         usual = code(ast.unparse(default or _NO_CALL))
         if random.random() < 0.6 and (
             near := self._neighbours.of(usual, getattr(usual.node, "value", _NO_CALL))
@@ -372,7 +374,7 @@ class Variations:
             return near, None
         claimed = [text for text, words in STRANGERS.items() if re.search(rf"\b({words})", claim)]
         text = random.choice(claimed if claimed and random.random() < 0.6 else ["None", "None", *STRANGERS])
-        return Value(text, text, is_weak=text not in claimed or annotation is None), None
+        return VariedValue(text, text, is_weak=text not in claimed or annotation is None), None
 
     def _keywords_of(self, name: str) -> list[str]:
         """The nearer to the change a word is mentioned, the more often it is listed."""
@@ -463,7 +465,12 @@ def _borrowed(loans: Iterable[Loan | None], earlier: Program) -> Program:
 
 
 def _edited(
-    parent: Parent, index: int, splice: Splice, value: Value, what: str, loan: Loan | None = None
+    parent: Parent,
+    index: int,
+    splice: TextReplacement,
+    value: VariedValue,
+    what: str,
+    loan: Loan | None = None,
 ) -> Variation:
     program, statement = parent.program, code(parent.program[index])
     earlier = program[:index]

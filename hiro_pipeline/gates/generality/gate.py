@@ -38,7 +38,7 @@ from hiro_pipeline.sandbox.programs import (
     program_runner,
 )
 
-_MOST_SEEDS, _MOST_EXAMPLES, _MOST_INPUTS, _MOST_CONSTANTS, _MOST_WITNESSES = 60, 24, 8, 16, 400
+_MOST_SEEDS, _MOST_EXAMPLES, _MOST_INPUTS, _MOST_CONSTANTS, _MOST_OTHER_INPUTS = 60, 24, 8, 16, 400
 _SECONDS_FOR_A_NEIGHBOUR, _MOST_SECONDS = 0.05, 120
 
 Arms = frozenset[int]
@@ -194,10 +194,12 @@ class ExampleRuns:
             if one.is_a_number
             for text in (repr(one.value), *self._others(one))
         )
-        return any(arm in self._taken(islice(programs, _MOST_WITNESSES)) for programs in (varied, borrowed))
+        return any(
+            arm in self._taken(islice(programs, _MOST_OTHER_INPUTS)) for programs in (varied, borrowed)
+        )
 
     def _others(self, one: Input) -> list[str]:
-        """Another example is no witness, nor another spelling of one: a patch may have learnt them all."""
+        """Another example is no evidence, nor another spelling of one: a patch may have learnt them all."""
         values = near(one.value, self._constants)
         return [repr(value) for value in values if _plain(value) not in self._shown]
 

@@ -111,7 +111,7 @@ class _Delivery:
         self.broker.celery.control.revoke(self.tasks, terminate=True)
 
     def send_again_if_lost(self, running: dict[str, list[str]]) -> None:
-        self.misses = self.misses + 1 if is_astray(self.tasks[-1], running) else 0
+        self.misses = self.misses + 1 if is_lost(self.tasks[-1], running) else 0
         if self.misses < _LOOKS_BEFORE_LOST or self.is_answered():
             return
         if not running:
@@ -139,7 +139,7 @@ def _see_through(deliveries: Sequence[_Delivery], broker: Broker, called_off: Ev
             delivery.revoke()
 
 
-def is_astray(task: str, running: dict[str, list[str]]) -> bool:
+def is_lost(task: str, running: dict[str, list[str]]) -> bool:
     """Nobody runs it, and it is not just waiting its turn: an idle worker would have taken it."""
     everyone_is_busy = bool(running) and all(running.values())
     return not everyone_is_busy and not any(task in tasks for tasks in running.values())

@@ -50,7 +50,7 @@ class Interrupted(BaseException):
     """Not an `Exception`, so that the target is unlikely to catch it."""
 
 
-class Guard:
+class SideEffectGuard:
     """A varied path, address or command could name anything, so programs keep to their temporary folder.
 
     This stops accidents, and keeps the tree as it was for the next program. The sandbox stops attacks.
@@ -138,7 +138,7 @@ async def _awaited(code: CodeType, names: dict[str, Any]) -> Any:
 
 
 class ProgramRun:
-    def __init__(self, target: Target, guard: Guard, request: dict[str, Any]) -> None:
+    def __init__(self, target: Target, guard: SideEffectGuard, request: dict[str, Any]) -> None:
         self._target, self._guard, self._request = target, guard, request
         self._seen: dict[str, str] = {}
         self._raised: dict[str, dict[str, Any]] = {}
@@ -345,7 +345,7 @@ def _answer(descriptor: int, **line: object) -> None:
 def _run_in_turn(target: Target, request: dict[str, Any], start: int, begun: Any, answers: int) -> None:
     signal.signal(signal.SIGPROF, _interrupt)
     signal.signal(signal.SIGALRM, _interrupt)
-    guard = Guard(target.folder, range(answers + 2))
+    guard = SideEffectGuard(target.folder, range(answers + 2))
     # A collection would run finalisers at another moment on each side.
     gc.disable()
     for index in range(start, len(request["programs"])):
