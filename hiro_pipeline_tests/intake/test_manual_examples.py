@@ -71,11 +71,19 @@ def test_the_policies_are_valid(page):
         assert Policy.model_validate_json(json.dumps(sections), strict=True)
 
 
+def anchors_in(page):
+    """As GitHub names the headings."""
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @every_page
 def test_the_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!\w+:)([^)#]+)", FENCED.sub("", page.read_text()))
+    links = re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)", FENCED.sub("", page.read_text()))
+    places = [(page.parent / (path or page.name), anchor) for path, anchor in links]
 
-    assert not [link for link in links if not (page.parent / link).exists()]
+    assert not [file for file, _ in places if not file.exists()]
+    assert not [(file.name, anchor) for file, anchor in places if anchor and anchor not in anchors_in(file)]
 
 
 def test_the_service_guide_logs_cases_like_the_one_that_it_shows(tmp_path, monkeypatch):
