@@ -22,7 +22,7 @@ from hiro_pipeline.lifecycle.retries import BuilderIdentity
 from hiro_pipeline.records.cases import Suites
 from hiro_pipeline.records.errors import InputError, RetryLater, Tampering
 from hiro_pipeline.records.ideas import Idea
-from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.records.layout import FileChange, Layout, Role
 from hiro_pipeline.records.packets import Basis, Construction
 from hiro_pipeline.records.policy import BUILDER_KIT, POLICY_FILE, Confinement, Policy, PromotionPolicy
 from hiro_pipeline.records.record import sha256
@@ -269,7 +269,15 @@ class Workspace:
             unmerged.remove(POLICY_FILE)
         environment = Path(policy.target.python or ".venv/bin/python").parent.parent
         trusted = {Path(POLICY_FILE), environment, *map(Path, policy.suites.ready or ())} - {Path()}
-        if changed := [path for path in unmerged if any(map(Path(path).is_relative_to, trusted))]:
+        # `suites.ready` may also run a module, and then any file that no patch may change could be that one.
+        layout = Layout(policy)
+        changed = [
+            path
+            for path in filter(None, unmerged)
+            if any(map(Path(path).is_relative_to, trusted))
+            or (policy.suites.ready and layout.role(path) is Role.PROTECTED)
+        ]
+        if changed:
             raise InputError(
                 f"the commits that are checked out are not on {branch}, and change {name_some(changed)}, "
                 f"which Hiro would have to trust; check out {branch}"

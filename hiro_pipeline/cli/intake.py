@@ -27,7 +27,9 @@ def submit(
     severity: Annotated[str | None, typer.Option(help="low, medium, high or critical.")] = None,
     kind: Annotated[str | None, typer.Option(help="fix (the default), feature or refactor.")] = None,
     mechanism: Annotated[str | None, typer.Option(help="Chooses the canary's tests.")] = None,
-    raises: Annotated[str | None, typer.Option(help="The exception that is the bug, or timeout.")] = None,
+    raises: Annotated[
+        str | None, typer.Option(help="The exception that is the bug, as a hint to the builder.")
+    ] = None,
     evidence: Annotated[str | None, typer.Option(help="targeted, or superiority for an experiment.")] = None,
     replay: Annotated[Path | None, typer.Option(metavar="FILE", help="The failing cases.")] = None,
     peers: Annotated[

@@ -41,7 +41,7 @@ def check(
         str | None,
         typer.Option(help="fix (the default), feature, refactor, or any to let the evidence choose."),
     ] = None,
-    raises: Annotated[str | None, typer.Option(help="The exception that is the bug, or timeout.")] = None,
+    raises: Annotated[str | None, typer.Option(help="The exception that is the bug. Optional.")] = None,
     as_json: AsJson = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a summary for a pull request.")] = False,
 ) -> None:

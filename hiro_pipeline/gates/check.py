@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hiro_pipeline.gates.construction import Prover
+from hiro_pipeline.gates.construction import Constructor
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.prefetch import PrefetchingRunner
 from hiro_pipeline.gates.replay.gate import reproduce
@@ -36,11 +36,11 @@ def check(workspace: Workspace, idea: Idea, subject: bytes | str, *, any_kind: b
     with replace(workspace, project=replace(workspace.project, make_runner=PrefetchingRunner)) as workspace:
         say(f"Does it do what it claims on {workspace.branch} ({workspace.head[:10]})?")
         idea = idea.model_copy(update={"kind": "fix"}) if any_kind else idea
-        made = _proven(Prover(workspace, idea), subject)
+        made = _proven(Constructor(workspace, idea), subject)
         while any_kind and (kind := _next_kind(idea, made)):
             say(f"No. Is it a {kind}?")
             idea = idea.model_copy(update={"kind": kind})
-            made = _proven(Prover(workspace, idea), subject)
+            made = _proven(Constructor(workspace, idea), subject)
         gates, evaluation = made.gates, Evaluation(gates=())
         if all_clear(gates):
             say("Does it break anything?")
@@ -76,11 +76,11 @@ def check(workspace: Workspace, idea: Idea, subject: bytes | str, *, any_kind: b
     return workspace.secrets.record(ruling)
 
 
-def _proven(prover: Prover, subject: bytes | str) -> Construction:
-    incident = reproduce(prover.workspace.runner, prover.workspace.base, prover.idea)
+def _proven(constructor: Constructor, subject: bytes | str) -> Construction:
+    incident = reproduce(constructor.workspace.runner, constructor.workspace.base, constructor.idea)
     if incident.blocks:
-        return prover.refusal(Origin.NOTHING, incident)
-    made = prover.patch(subject) if isinstance(subject, bytes) else _from_ref(prover, subject)
+        return constructor.refusal(Origin.NOTHING, incident)
+    made = constructor.patch(subject) if isinstance(subject, bytes) else _from_ref(constructor, subject)
     return made.model_copy(update={"gates": (incident, *made.gates)})
 
 
@@ -116,16 +116,16 @@ def _fork_point(workspace: Workspace, ref: str) -> tuple[str, str]:
     return fork, commit
 
 
-def _from_ref(prover: Prover, ref: str) -> Construction:
-    workspace = prover.workspace
+def _from_ref(constructor: Constructor, ref: str) -> Construction:
+    workspace = constructor.workspace
     repository = workspace.repository
     if not (patch := repository.diff(*_fork_point(workspace, ref))):
-        return prover.refusal(
+        return constructor.refusal(
             Origin.SUPPLIED,
             Judgement.failed(f"{ref} adds nothing to {workspace.branch}").named(PATCH_PROPOSED),
         )
     if tree := merged(repository, workspace.head, patch):
-        return prover.tree(tree, Origin.SUPPLIED)
-    return prover.refusal(
+        return constructor.tree(tree, Origin.SUPPLIED)
+    return constructor.refusal(
         Origin.SUPPLIED, Judgement.failed(f"{ref} conflicts with {workspace.branch}").named(PATCH_APPLIES)
     )

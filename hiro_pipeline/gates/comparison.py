@@ -225,11 +225,11 @@ class Matchup:
             return Comparison(baseline, candidate)
         suspects = [WorsenedTest(pair) for pair in pair_up(baseline.tests, candidate.tests) if counts(pair)]
         for kind in (Blame.REPEAT_ALONE, Blame.REPEAT_IN_THE_SUITE):
-            while waiting := _standing(suspects, kind):
+            while waiting := _judged_as(suspects, kind):
                 again = self._repeat(waiting if kind is Blame.REPEAT_ALONE else None)
                 suspects = after_repeat(suspects, kind, first, again)
-        flaky = tuple(pair.test.id for pair in _standing(suspects, Blame.FLAKY))
-        return Comparison(baseline, candidate, _standing(suspects, Blame.BLAMED), flaky)
+        flaky = tuple(pair.test.id for pair in _judged_as(suspects, Blame.FLAKY))
+        return Comparison(baseline, candidate, _judged_as(suspects, Blame.BLAMED), flaky)
 
     def _undisturbed(self, baseline: TestRun, candidate: TestRun) -> Sides:
         """If the base's run broke off, those beside it may have starved it, and each other too."""
@@ -264,5 +264,5 @@ class Matchup:
         return self.runner.tests(tree, selection) if only else TestRun()
 
 
-def _standing(suspects: list[WorsenedTest], standing: Blame) -> tuple[Pair, ...]:
+def _judged_as(suspects: list[WorsenedTest], standing: Blame) -> tuple[Pair, ...]:
     return tuple(suspect.pair for suspect in suspects if suspect.standing is standing)

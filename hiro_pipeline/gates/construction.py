@@ -22,13 +22,13 @@ REPEAT = "this production edit, comments and layout aside, has already failed or
 
 
 @dataclass(frozen=True)
-class Prover:
+class Constructor:
     workspace: Workspace
     idea: Idea
     repair: bool = False
     proposed: tuple[Call, ...] = ()
 
-    def trying(self, proposals: Iterable[Proposal]) -> "Prover":
+    def trying(self, proposals: Iterable[Proposal]) -> "Constructor":
         """An input stays once it is proposed, or a builder could clear a hold by leaving it out."""
         inputs = {call.digest(): call for proposal in proposals for call in proposal.inputs}
         return replace(self, proposed=(*self.proposed, *inputs.values()))

@@ -57,7 +57,7 @@ class Effect(StrEnum):
     """What a failure does. Whatever its effect, a gate may also answer with `Judgement.held`."""
 
     REJECT = auto()
-    """It is evidence against the idea, which ends."""
+    """It is evidence against the idea. Only a lost measurement leaves it its other attempts."""
     REFUSE = auto()
     """This patch will not do, and the builder tries again."""
     HOLD = auto()
@@ -103,7 +103,7 @@ class Gate:
 CONSTRUCTION, EVALUATION, CANARY, PROMOTION = GateStage
 REJECT, REFUSE, HOLD = Effect
 
-# A lost measurement is final, so both suites are measured and reported whatever the first says.
+# The cases have been run by then, so both suites are measured and reported whatever the first says.
 _measured = partial(Gate, sees_private_cases=False, blames_edit=True, with_previous=True)
 
 # fmt: off

@@ -20,7 +20,7 @@ from hiro_pipeline.project import Project
 from hiro_pipeline.records.errors import HiroError, InputError, NotAllowed, RetryLater, as_outages
 from hiro_pipeline.reporting.forms import Form, carry_out
 from hiro_pipeline.reporting.html.page import render
-from hiro_pipeline.reporting.overview import Search, find, item_of, overview_of
+from hiro_pipeline.reporting.overview import IdeaQuery, find, item_of, overview_of
 from hiro_pipeline.reporting.status import flights_of, status_of
 
 # The branch, the policy and the time change with no event in the ledger.
@@ -98,6 +98,6 @@ def _one_idea(project: Project, request: Request) -> dict[str, object]:
     return {"item": item_of(project, request.path_params["id"]), "flights": flights_of(project)}
 
 
-def _search_in(request: Request) -> Search:
-    given = {name: value for name in Search.model_fields if (value := request.query_params.get(name))}
-    return validate(Search, given, "the address", None)
+def _search_in(request: Request) -> IdeaQuery:
+    given = {name: value for name in IdeaQuery.model_fields if (value := request.query_params.get(name))}
+    return validate(IdeaQuery, given, "the address", None)

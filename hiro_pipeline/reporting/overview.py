@@ -25,7 +25,7 @@ MOST_CARDS, MOST_ROWS, PAGE_SIZE = 20, 10, 50
 _REPORTED_LINES, _REPORTED_STORIES = 1000, 100
 
 
-class Group(StrEnum):
+class Section(StrEnum):
     """Each idea is in exactly one."""
 
     NEEDS_YOU = auto()
@@ -37,17 +37,17 @@ class Group(StrEnum):
 
 _GROUP = f"""CASE
     WHEN state = '{State.AWAITING_APPROVAL}' AND NOT json_exists(standing, '$.approval')
-        THEN '{Group.NEEDS_YOU}'
-    WHEN state = '{State.ARTIFACT_BLOCKED}' AND json_exists(standing, '$.question') THEN '{Group.NEEDS_YOU}'
-    WHEN state = '{State.IMPLEMENTED}' THEN '{Group.LANDED}'
-    WHEN state = '{State.WAITING}' THEN '{Group.WAITING}'
-    WHEN category NOTNULL THEN '{Group.DID_NOT_LAND}'
-    ELSE '{Group.IN_PROGRESS}'
+        THEN '{Section.NEEDS_YOU}'
+    WHEN state = '{State.ARTIFACT_BLOCKED}' AND json_exists(standing, '$.question') THEN '{Section.NEEDS_YOU}'
+    WHEN state = '{State.IMPLEMENTED}' THEN '{Section.LANDED}'
+    WHEN state = '{State.WAITING}' THEN '{Section.WAITING}'
+    WHEN category NOTNULL THEN '{Section.DID_NOT_LAND}'
+    ELSE '{Section.IN_PROGRESS}'
 END"""
 _CHANGED_AT = "(standing ->> '$.updated_at')::DOUBLE"
 _LATEST_FIRST = f"{_CHANGED_AT} DESC, rank"
 # A card keeps its place while it is read, and a new one comes last.
-_ORDERS = {Group.NEEDS_YOU: "rank[-1]", Group.IN_PROGRESS: "rank", Group.WAITING: "rank"}
+_ORDERS = {Section.NEEDS_YOU: "rank[-1]", Section.IN_PROGRESS: "rank", Section.WAITING: "rank"}
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,14 @@ class Item:
 @dataclass(frozen=True)
 class Overview:
     status: Status
-    totals: dict[Group, int]
-    groups: dict[Group, list[Item]]
+    totals: dict[Section, int]
+    groups: dict[Section, list[Item]]
     """The first few of each."""
 
 
-class Search(Record):
+class IdeaQuery(Record):
     q: str = Field(default="", max_length=500)
-    group: Group | None = None
+    group: Section | None = None
     state: State | None = None
     outcome: Category | None = None
     page: int = Field(default=1, ge=1, le=10**6)
@@ -79,7 +79,7 @@ class Search(Record):
 
 @dataclass(frozen=True)
 class Found:
-    search: Search
+    search: IdeaQuery
     items: list[Item]
     total: int
 
@@ -90,16 +90,16 @@ class Found:
 
 def overview_of(project: Project, most_cards: int = MOST_CARDS) -> Overview:
     with project.ledger.reading() as ledger:
-        totals = dict.fromkeys(Group, 0) | {Group(name): n for name, n in ledger.counts(_GROUP).items()}
+        totals = dict.fromkeys(Section, 0) | {Section(name): n for name, n in ledger.counts(_GROUP).items()}
         groups = {}
-        for group in Group:
-            limit = most_cards if group is Group.NEEDS_YOU else MOST_ROWS
+        for group in Section:
+            limit = most_cards if group is Section.NEEDS_YOU else MOST_ROWS
             ideas = _chosen(ledger, f"{_GROUP} = ?", [group.value], _ORDERS.get(group, _LATEST_FIRST), limit)
-            groups[group] = _items(project, ledger, ideas, told=group in (Group.NEEDS_YOU, Group.LANDED))
+            groups[group] = _items(project, ledger, ideas, told=group in (Section.NEEDS_YOU, Section.LANDED))
     return Overview(status_of(project), totals, groups)
 
 
-def find(project: Project, search: Search) -> Found:
+def find(project: Project, search: IdeaQuery) -> Found:
     text = "lower(concat_ws(' ', id, title, standing ->> '$.reason'))"
     filters = {f"{_GROUP} = ?": search.group, "state = ?": search.state, "category = ?": search.outcome}
     tests = [(test, value.value) for test, value in filters.items() if value]

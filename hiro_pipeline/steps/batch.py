@@ -8,7 +8,7 @@ a patch is left alone and takes the usual steps.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from hiro_pipeline.gates.construction import Prover
+from hiro_pipeline.gates.construction import Constructor
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.lineage import gaps_in
 from hiro_pipeline.gates.registry import GateStage, ask
@@ -92,7 +92,7 @@ def _proven(workspace: Workspace, state: IdeaState) -> BatchMember | None:
     if (incident := reproduce(workspace.runner, workspace.base, idea)).blocks:
         return None
     project.say(f"  {state.id}: does it still fix anything?")
-    made = Prover(workspace, idea).tree(tree, Origin.REAPPLIED, state.memory.quarantined)
+    made = Constructor(workspace, idea).tree(tree, Origin.REAPPLIED, state.memory.quarantined)
     if not all_clear(made.gates) or holds_in(made.gates):
         return None
     made = made.model_copy(update={"gates": (incident, *made.gates), "summary": approved.summary})

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from hiro_pipeline.builders.interface import Builder, BuildFolder, make_builder
-from hiro_pipeline.gates.construction import Prover
+from hiro_pipeline.gates.construction import Constructor
 from hiro_pipeline.gates.registry import position
 from hiro_pipeline.gates.rulings import construction_failure, no_edit, reason_for, redacted
 from hiro_pipeline.lifecycle.events import TokensSpent
@@ -39,9 +39,9 @@ def first_task(
     )
 
 
-def build(prover: Prover, task: BuildTask) -> Construction:
+def build(constructor: Constructor, task: BuildTask) -> Construction:
     """The try with the fewest doubts, or else the one that got furthest, with the record of them all."""
-    workspace = prover.workspace
+    workspace = constructor.workspace
     if workspace.policy.builder.kind == "command":
         workspace.ensure_consent(workspace.policy.builder)
     builder = make_builder(workspace.policy.builder)
@@ -49,7 +49,7 @@ def build(prover: Prover, task: BuildTask) -> Construction:
     since_a_hold = 0
     while len(made) < workspace.policy.builder.tries and since_a_hold <= _TRIES_TO_CLEAR_A_DOUBT:
         try:
-            made.append(latest := _one_try(prover, builder, task))
+            made.append(latest := _one_try(constructor, builder, task))
         except RetryLater:
             # A candidate that a person could approve is not given up for an outage.
             if not since_a_hold:
@@ -62,9 +62,9 @@ def build(prover: Prover, task: BuildTask) -> Construction:
         if _is_final(latest):
             break
         news = (
-            failure.describe(private=prover.idea.private)
+            failure.describe(private=constructor.idea.private)
             if failure
-            else f"held, as {reason_for(redacted(latest.gates, private=prover.idea.private))}"
+            else f"held, as {reason_for(redacted(latest.gates, private=constructor.idea.private))}"
         )
         workspace.project.say(f"  try {len(made)}: {news}")
         insists = failure is None and any(earlier.tree == latest.tree for earlier in made[:-1])
@@ -91,20 +91,22 @@ def _best_of(made: Sequence[Construction]) -> Construction:
     return max(reversed(made), key=lambda one: position(one.gates[-1].name))
 
 
-def _one_try(prover: Prover, builder: Builder, task: BuildTask) -> Construction:
-    workspace, started = prover.workspace, time.monotonic()
+def _one_try(constructor: Constructor, builder: Builder, task: BuildTask) -> Construction:
+    workspace, started = constructor.workspace, time.monotonic()
     _ensure_budget(workspace)
     with scratch() as folder:
         workspace.base.copy_to(folder / "tree")
         carried = tuple(file.relative_to(workspace.root).as_posix() for file in workspace.carried)
         place = BuildFolder(folder / "tree", workspace.base, workspace.runner, carried, workspace.project.say)
         proposal = builder.propose(task, place)
-        _count_tokens(workspace, prover.idea, proposal)
+        _count_tokens(workspace, constructor.idea, proposal)
         if proposal.obstacle:
-            made = prover.refusal(Origin.BUILDER, Judgement.failed(proposal.summary).named(PATCH_PROPOSED))
+            made = constructor.refusal(
+                Origin.BUILDER, Judgement.failed(proposal.summary).named(PATCH_PROPOSED)
+            )
         else:
             proposals = [*(earlier.proposal for earlier in task.tries), proposal]
-            made = prover.trying(proposals).folder(folder / "tree", task.spent_meanings)
+            made = constructor.trying(proposals).folder(folder / "tree", task.spent_meanings)
     if made.gates[-1].name == PATCH_PROPOSED and not proposal.obstacle:
         proposal = proposal.model_copy(update={"obstacle": no_edit(made), "summary": made.gates[-1].reason})
     seconds = time.monotonic() - started

@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from hiro_pipeline.gates.construction import Prover
+from hiro_pipeline.gates.construction import Constructor
 from hiro_pipeline.gates.rulings import construction_failure
 from hiro_pipeline.git.repository import Repository
 from hiro_pipeline.lifecycle.idea_state import IdeaState
@@ -56,7 +56,7 @@ def _build_again(root: str, home: str, commit: str, idea_id: str, result: str) -
         original = ledger.idea_state(idea_id)
     idea = project.idea(original)
     with workspace:
-        made = build(Prover(workspace, idea), first_task(workspace, idea, original.memory.notes))
+        made = build(Constructor(workspace, idea), first_task(workspace, idea, original.memory.notes))
     Path(result).write_bytes(made.model_dump_json().encode())
 
 

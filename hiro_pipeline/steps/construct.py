@@ -3,7 +3,7 @@
 import os
 
 from hiro_pipeline.builders.reflection import reflect
-from hiro_pipeline.gates.construction import Prover
+from hiro_pipeline.gates.construction import Constructor
 from hiro_pipeline.gates.replay.gate import reproduce
 from hiro_pipeline.gates.rulings import construction_failure
 from hiro_pipeline.git.trees import changes_between, draft, merged
@@ -106,7 +106,7 @@ def _with_credentials_private(workspace: Workspace, idea: Idea) -> list[Amended]
 
 def _construction(workspace: Workspace, idea: IdeaState, submitted: Submitted) -> Construction | None:
     """None where the branch has come by a fix some other way."""
-    prover = Prover(workspace, submitted.idea, repair=idea.repair is not None)
+    constructor = Constructor(workspace, submitted.idea, repair=idea.repair is not None)
     incident = reproduce(workspace.runner, workspace.base, submitted.idea)
     if incident.outcome is Outcome.FAIL and idea.memory.reproduced_at == workspace.head:
         incident = Judgement.passed("it failed on this revision before, though not this time").named(
@@ -117,7 +117,7 @@ def _construction(workspace: Workspace, idea: IdeaState, submitted: Submitted) -
     ):
         return None
     if incident.blocks:
-        return prover.refusal(Origin.NOTHING, incident)
+        return constructor.refusal(Origin.NOTHING, incident)
     if (
         idea.next_patch.earlier_fix
         and not submitted.idea.replay
@@ -129,16 +129,16 @@ def _construction(workspace: Workspace, idea: IdeaState, submitted: Submitted) -
     earlier = workspace.project.packets.read(digest, Candidate) if digest else None
     # An attempt that failed on a stack which then fell is made again from the start.
     if earlier and (earlier.origin is Origin.REAPPLIED or all_clear(earlier.gates)):
-        made = _reapplied(prover, idea, earlier, submitted.patch or b"")
+        made = _reapplied(constructor, idea, earlier, submitted.patch or b"")
     elif submitted.patch is not None and (
         due.supplied_is_due or not idea.buildable or (earlier and earlier.origin is Origin.SUPPLIED)
     ):
-        made = prover.patch(
+        made = constructor.patch(
             _on_todays_head(workspace, submitted.patch, submitted.revision), idea.memory.quarantined
         )
         made = made.model_copy(update={"summary": _summary_of(workspace, idea, submitted.patch)})
     else:
-        made = build(prover, _task(prover, idea))
+        made = build(constructor, _task(constructor, idea))
     return made and made.model_copy(update={"gates": (incident, *made.gates)})
 
 
@@ -173,19 +173,23 @@ def _failed_on_arrival(workspace: Workspace, submitted: Submitted) -> bool:
         return reproduce(workspace.runner, earlier, submitted.idea).outcome is Outcome.PASS
 
 
-def _reapplied(prover: Prover, idea: IdeaState, earlier: Candidate, supplied: bytes) -> Construction | None:
-    workspace = prover.workspace
+def _reapplied(
+    constructor: Constructor, idea: IdeaState, earlier: Candidate, supplied: bytes
+) -> Construction | None:
+    workspace = constructor.workspace
     repository = workspace.repository
     tree = merged(repository, workspace.head, earlier.patch)
-    prover = prover.trying(made.proposal for made in earlier.tries)
+    constructor = constructor.trying(made.proposal for made in earlier.tries)
     is_there = tree == repository.tree_of(workspace.head)
-    if is_there and not (prover.idea.replay or idea.next_patch.earlier_fix):
+    if is_there and not (constructor.idea.replay or idea.next_patch.earlier_fix):
         return None
     if tree and not is_there:
         tree = (
-            _without_builders_tests(prover, tree, supplied) if idea.private and prover.idea.replay else tree
+            _without_builders_tests(constructor, tree, supplied)
+            if idea.private and constructor.idea.replay
+            else tree
         )
-        return prover.tree(tree, Origin.REAPPLIED, idea.memory.quarantined).model_copy(
+        return constructor.tree(tree, Origin.REAPPLIED, idea.memory.quarantined).model_copy(
             update={"summary": earlier.summary}
         )
     # A conflict with one that may never land is no reason to give the patch up.
@@ -195,20 +199,20 @@ def _reapplied(prover: Prover, idea: IdeaState, earlier: Candidate, supplied: by
         and merged(repository, repository.head(workspace.branch), earlier.patch)
     )
     if idea.buildable and not can_wait:
-        return build(prover, _task(prover, idea))
+        return build(constructor, _task(constructor, idea))
     obstacle = Judgement.failed(
         f"{workspace.branch} holds the patch already, and has the bug all the same"
         if is_there
         else f"the patch conflicts with newer commits on {workspace.branch}"
     ).named(PATCH_APPLIES)
-    return prover.refusal(Origin.REAPPLIED, obstacle).model_copy(
+    return constructor.refusal(Origin.REAPPLIED, obstacle).model_copy(
         update={"patch": earlier.patch, "summary": earlier.summary}
     )
 
 
-def _without_builders_tests(prover: Prover, tree: str, supplied: bytes) -> str:
+def _without_builders_tests(constructor: Constructor, tree: str, supplied: bytes) -> str:
     """Written before the idea became private, they would take its replay into the commit."""
-    workspace, layout = prover.workspace, prover.workspace.runner.layout
+    workspace, layout = constructor.workspace, constructor.workspace.runner.layout
     changes = changes_between(workspace.repository, workspace.head, tree)
     with draft(workspace.repository, workspace.head) as index:
         index.take_changes(
@@ -219,8 +223,8 @@ def _without_builders_tests(prover: Prover, tree: str, supplied: bytes) -> str:
         return index.tree()
 
 
-def _task(prover: Prover, idea: IdeaState) -> BuildTask:
-    workspace = prover.workspace
+def _task(constructor: Constructor, idea: IdeaState) -> BuildTask:
+    workspace = constructor.workspace
     packets, notes = workspace.project.packets, idea.memory.notes
     if idea.repair:
         with workspace.project.ledger.reading() as ledger:
@@ -232,11 +236,13 @@ def _task(prover: Prover, idea: IdeaState) -> BuildTask:
         (one.failure, packets.read(one.candidate, Candidate)) for one in idea.round.failed if one.candidate
     ]
     held_out = keys_of(workspace.suites.held_out or ())
-    disclosed = (prover.idea.peers[peer] for peer in idea.memory.disclosed_peers)
+    disclosed = (constructor.idea.peers[peer] for peer in idea.memory.disclosed_peers)
     history = {
-        "replay": (*prover.idea.replay, *(case for case in disclosed if case.key() not in held_out)),
+        "replay": (*constructor.idea.replay, *(case for case in disclosed if case.key() not in held_out)),
         "strategy": idea.strategy,
         "reflections": reflect(failed),
         "spent_meanings": frozenset(idea.round.spent_edits + idea.memory.quarantined),
     }
-    return first_task(workspace, prover.idea, notes, repair=prover.repair).model_copy(update=history)
+    return first_task(workspace, constructor.idea, notes, repair=constructor.repair).model_copy(
+        update=history
+    )

@@ -62,8 +62,8 @@ def changed(tmp_path):
 
     def changed(answer, test_file=None):
         draft = EditedFiles(tmp_path)
-        placer = UnaskedEdits(draft, Index(tuple(code), tuple(tests)), shown, test_file)
-        draft = draft.applying(read_answer(answer, placer).edits)
+        unasked = UnaskedEdits(draft, Index(tuple(code), tuple(tests)), shown, test_file)
+        draft = draft.applying(read_answer(answer, unasked).edits)
         return {path: draft.files[path].encode().decode() for path in draft.changed}
 
     return changed

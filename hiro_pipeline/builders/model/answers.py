@@ -39,7 +39,7 @@ class _Block:
     sections: list[list[str]] = field(default_factory=lambda: [[]])
 
 
-def read_answer(text: str, placer: UnaskedEdits) -> Answer:
+def read_answer(text: str, unasked: UnaskedEdits) -> Answer:
     """In the format that was asked for, or else in any of those that models write unasked."""
     try:
         return parse_answer(text)
@@ -50,7 +50,7 @@ def read_answer(text: str, placer: UnaskedEdits) -> Answer:
         has_tried = any(word == "with" or word in list(Operation) for word, _ in marked)
         if unusable.obstacle is not Obstacle.MALFORMED_PLAN or has_tried:
             raise
-        if (edits := placer.edits_in(lines)) is None:
+        if (edits := unasked.edits_in(lines)) is None:
             raise
     if not edits:
         raise Unusable(Obstacle.EMPTY_PLAN, "The code in the answer is the code that is there already.")

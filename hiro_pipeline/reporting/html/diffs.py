@@ -49,7 +49,7 @@ class Row:
 
 
 @dataclass
-class FileDiff:
+class ShownDiff:
     path: str
     role: Role
     rows: list[Row] = field(default_factory=list)
@@ -82,14 +82,14 @@ class FileDiff:
         return Markup().join(parts)
 
 
-def files_in(diff: str, layout: Layout | None) -> list[FileDiff]:
+def files_in(diff: str, layout: Layout | None) -> list[ShownDiff]:
     """With no layout, as while the policy is broken, they stay in git's order."""
     files = []
     for part in re.split(r"^diff --git ", diff.replace("\r\n", "\n"), flags=re.MULTILINE)[1:]:
         heading, *lines = map(printable, part.removesuffix("\n").split("\n"))
         # Frozen diffs hold no renames, so the heading names one path twice.
         path = heading[: len(heading) // 2].replace("a/", "", 1)
-        files.append(FileDiff(path, layout.role(path) if layout else Role.OUTSIDE, rows := [*_rows(lines)]))
+        files.append(ShownDiff(path, layout.role(path) if layout else Role.OUTSIDE, rows := [*_rows(lines)]))
         _mark_changes(rows)
     return sorted(files, key=lambda file: _ORDER.index(file.role))
 

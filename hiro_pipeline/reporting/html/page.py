@@ -24,7 +24,7 @@ from hiro_pipeline.records.text import clip, count, duration, printable
 from hiro_pipeline.records.verdicts import Category
 from hiro_pipeline.records.wording import capitalised, plain, spaced
 from hiro_pipeline.reporting.html.diffs import files_in
-from hiro_pipeline.reporting.overview import Group, Search
+from hiro_pipeline.reporting.overview import IdeaQuery, Section
 
 _DAYS_PLOTTED = 14
 
@@ -72,7 +72,7 @@ def _environment() -> Environment:
     environment.filters.update({helper.__name__: helper for helper in helpers})
     environment.filters.update(as_json=partial(json.dumps, ensure_ascii=False), counted=count)
     environment.globals.update(gate_named=gate_named, address_of=address_of, searching=searching)
-    environment.globals.update(Category=Category, Group=Group, Severity=Severity, State=State)
+    environment.globals.update(Category=Category, Section=Section, Severity=Severity, State=State)
     return environment
 
 
@@ -96,7 +96,7 @@ def address_of(context: Context, idea_id: str) -> str:
     return f"/hiro/ideas/{idea_id}" if context["live"] else f"#idea-{idea_id}"
 
 
-def searching(search: Search | None = None, **changes: object) -> str:
+def searching(search: IdeaQuery | None = None, **changes: object) -> str:
     fields = (search.model_dump(exclude_defaults=True) if search else {}) | {"page": None} | changes
     return f"/hiro/ideas?{urlencode({name: value for name, value in fields.items() if value})}".rstrip("?")
 
