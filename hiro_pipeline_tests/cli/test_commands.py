@@ -97,7 +97,6 @@ def test_the_demo_finds_fixes_and_refuses_bad_patches(hiro, tmp_path):
         "loose-search": ("implemented", None),
         "late-means-fees": ("evaluation_rejection", None),
         "holidays": ("construction_failure", "hollow_proof"),
-        "days-out": (None, None),
         "half-days": (None, None),
         "weeks": ("construction_failure", "gave_up"),
     }

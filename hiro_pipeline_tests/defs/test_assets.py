@@ -89,7 +89,7 @@ def test_the_location_holds_what_the_manual_names(location):
     assert all(
         checks[stage] >= {"lineage_is_intact", "qualification_is_current"} for stage in list(Stage)[2:]
     )
-    assert {schedule.name for schedule in location.schedules} == {"discover", "report", "prune"}
+    assert {schedule.name for schedule in location.schedules} == {"discover", "follow", "report", "prune"}
 
 
 @pytest.mark.slow
