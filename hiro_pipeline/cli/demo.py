@@ -39,7 +39,8 @@ def demo(
     os.environ["HIRO_HOME"] = str(folder / "state")
     project = Project.at(example.repo, say)
     say(f"The example is a library's help-desk assistant, in {example.repo}.")
-    say("Its policy shortens the timers: a real canary lasts an hour, and this one seconds.\n")
+    say("Its policy shortens the timers: a real canary lasts an hour, and this one seconds.")
+    say("It is in mode auto, so a fix that no gate holds lands without asking.\n")
     submit(Workspace.of(project), read_ideas(example.ideas))
     ForegroundDriver(project).run()
     write_report(project, folder / "report.html")
@@ -52,7 +53,7 @@ def demo(
     tell(f"A held fix:   {hiro} show half-days")
     waiting = sum(line.state is State.AWAITING_APPROVAL for line in lines)
     left = f"{count(waiting, 'change')} left for you to approve" if waiting else "all of this"
-    tell(f"\nThe review page has {left}. Run this, and open the address that it prints:")
+    tell(f"\nThe review page has {left}. Run this, and open the review page's address that it prints:")
     tell(f"\n    {hiro} up")
 
 

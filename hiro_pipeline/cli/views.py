@@ -55,7 +55,7 @@ def show_gates(gates: Sequence[GateResult]) -> None:
         show_rows((spaced(gate.name), gate.label, gate.reason) for gate in answered)
     for gate in gates:
         if gate.shown_detail:
-            _quote(gate.shown_detail)
+            _quote(f"{spaced(gate.name)}:\n{gate.shown_detail}")
     for number, difference in enumerate(differences_in(gates), 1):
         _heading(f"\n# Difference {number}{' (held)' * difference.holds}")
         # Neither indented nor folded, so that it can be pasted.

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from hiro_pipeline.records.record import Record
 from hiro_pipeline.records.text import clip, count
 
+NEEDS_APPROVAL = "; a person must approve that"
 ROUNDING = 1e-9
 """Sums of weights carry rounding error, which must not turn "at the limit" into "over it"."""
 
@@ -121,7 +122,7 @@ class Judgement(Record):
         """A doubt for a person. Each finding must read the same when the patch is judged on a newer base."""
         holds = tuple(dict.fromkeys(findings))
         detail = "\n".join(holds) if detail is None else detail
-        return cls.failed(f"{reason}; a person must approve that", detail).model_copy(update={"holds": holds})
+        return cls.failed(reason + NEEDS_APPROVAL, detail).model_copy(update={"holds": holds})
 
     @classmethod
     def not_configured(cls, reason: str) -> "Judgement":

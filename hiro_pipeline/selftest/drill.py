@@ -38,7 +38,7 @@ class _PowerCut(BaseException):
 def run_drill(project: Project, sandbox: Sandbox, cycles: int, exercised: str) -> Drill:
     started, found = time.monotonic(), []
     for number in range(1, cycles + 1):
-        project.say(f"  drill, cycle {number} of {cycles}")
+        project.say(f"  Hiro tests itself on a toy repository: drill, cycle {number} of {cycles}")
         with target_like(sandbox) as target:
             found.append(tuple(_findings(_Story(target))))
         if not all(finding.passed for finding in found[-1]):

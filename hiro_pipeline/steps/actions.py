@@ -59,18 +59,24 @@ def amend(
         tip = project.repository.resolve(f"refs/heads/{branch}")
         has_new_commit = tip not in (None, idea.progress.commit, idea.amendment.commit)
         if patch is None and (source := ref or (has_new_commit and branch)):
-            return amendment_from(workspace, idea, source).model_copy(update={"message": message})
+            taken = amendment_from(workspace, idea, source)
+            _ensure_it_applies(workspace, taken.patch, f"rebase {source}")
+            return taken.model_copy(update={"message": message})
         if patch is None and not (message and (idea.progress.candidate or idea.next_patch.to_reapply)):
             lack = f"{idea.id} has no patch yet" if message else f"{branch} holds no new commit"
-            raise InputError(f"{lack}; give --patch or --ref")
+            raise InputError(f"{lack}; give a patch, or a branch or commit")
         return ev.PatchAmended(idea_id=idea.id, patch=patch, message=message, revision=workspace.head)
 
-    with draft(project.repository, workspace.head) as index:
+    _ensure_it_applies(workspace, patch, "give the whole fix")
+    _withdraw(project, idea_id, amended)
+
+
+def _ensure_it_applies(workspace: Workspace, patch: bytes | None, remedy: str) -> None:
+    with draft(workspace.repository, workspace.head) as index:
         if patch is not None and (cause := index.apply(patch)):
             raise InputError(
-                f"the patch does not apply to {workspace.branch}, and has to be the whole fix: {cause}"
+                f"the patch does not apply: {cause}; {remedy} on {workspace.branch} as it stands now"
             )
-    _withdraw(project, idea_id, amended)
 
 
 def amendment_from(workspace: Workspace, idea: IdeaState, ref: str) -> ev.PatchAmended:

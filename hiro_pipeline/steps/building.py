@@ -66,7 +66,9 @@ def build(constructor: Constructor, task: BuildTask) -> Construction:
             if failure
             else f"held, as {reason_for(redacted(latest.gates, private=constructor.idea.private))}"
         )
-        workspace.project.say(f"  try {len(made)}: {news}")
+        # Giving up ends the attempt, which says so itself.
+        if not (failure and failure.obstacle is Obstacle.GAVE_UP):
+            workspace.project.say(f"  try {len(made)}: {news}")
         insists = failure is None and any(earlier.tree == latest.tree for earlier in made[:-1])
         if (
             insists

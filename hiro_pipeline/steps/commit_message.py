@@ -10,7 +10,7 @@ from hiro_pipeline.records.markup import inert
 from hiro_pipeline.records.packets import Evidence
 from hiro_pipeline.records.privacy import WITHHELD
 from hiro_pipeline.records.text import one_line
-from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, GateResult, Outcome
+from hiro_pipeline.records.verdicts import CAUSAL_TRIAL, NEEDS_APPROVAL, GateResult, Outcome
 
 _WORTH_TELLING = ("contrast", "regression", "held_out_score", "superiority", CAUSAL_TRIAL)
 _SUBJECT_LENGTHS, _TRAILER_CHARACTERS = range(10, 73), 160
@@ -33,6 +33,7 @@ def commit_message(idea: Idea, state: IdeaState, evidence: Evidence) -> str:
         f"Hiro-Candidate: {progress.candidate}",
         f"Hiro-Report: {progress.report}",
         *(f"Hiro-Canary-Receipt: {receipt}" for receipt in progress.receipts),
+        *(["Hiro-Amended: a person wrote this version"] if amendment.patch_event else []),
         *([f"Co-authored-by: {one_line(amendment.author)}"] if amendment.author else []),
     ]
     closes = f"Closes {idea.closes}" if idea.closes and not idea.private else ""
@@ -43,7 +44,7 @@ def commit_message(idea: Idea, state: IdeaState, evidence: Evidence) -> str:
 
 def _trailer(gate: GateResult) -> str:
     name = "Held" if gate.holds else gate.name.replace("_", "-").title()
-    return f"Hiro-{name}: {inert(gate.reason, _TRAILER_CHARACTERS)}"
+    return f"Hiro-{name}: {inert(gate.reason.removesuffix(NEEDS_APPROVAL), _TRAILER_CHARACTERS)}"
 
 
 def _explanation(idea: Idea, evidence: Evidence) -> str:

@@ -94,7 +94,9 @@ def _defer(workspace: Workspace, idea: IdeaState, failure: Failure | None, *evid
     deferred = ev.VerdictDeferred(idea_id=idea.id, base=workspace.head, failure=failure)
     workspace.project.ledger.append(*evidence, deferred)
     found = failure.describe(private=idea.private) if failure else "its bug is gone"
-    workspace.project.say(f"{idea.id}: {found}. That stands if the patches ahead of it land")
+    workspace.project.say(
+        f"{idea.id}: {found}. It was tried on top of other patches, so that counts once they have landed"
+    )
 
 
 def attempt_failed(idea: IdeaState, candidate: Candidate, failure: Failure) -> ev.AttemptFailed:

@@ -57,7 +57,7 @@ def test_it_fixes_a_file_with_a_bom_crlf_and_tabs_by_one_byte(tmp_path):
         codecs.BOM_UTF8 + "def f(days):\r\n\tfee = len('€') * 500\r\n\treturn fee * (days >= 30)".encode()
     )
     attempt = attempt_on(tmp_path, content)
-    assert attempt.propose(DAY_30).summary == "Move a bound at shop.py:3"
+    assert attempt.propose(DAY_30).summary == "`>=` becomes `>` at shop.py:3."
     assert (attempt.folder / "shop.py").read_bytes() == content.replace(b">=", b">")
 
 

@@ -62,7 +62,6 @@ def test_its_patches_apply(tmp_path):
         "src/deskbot/assistant.py",
         "src/deskbot/hours.py",
         "src/deskbot/topics.py",
-        "tests/test_assistant.py",
     ]
 
 

@@ -116,7 +116,7 @@ def _search(inputs: str, task: BuildTask, build_folder: BuildFolder, seconds: fl
     for edit in search.fitting_edits():
         if edit_digest([edit.change()]) not in spent and search.regression.survives(edit):
             (build_folder.folder / edit.source.path).write_bytes(edit.change().after or b"")
-            return Proposal(summary=str(edit))
+            return Proposal(summary=edit.in_words())
     return _fruitless(inputs, edit_runner, f"found no fix among {count(search.tried, 'small edit')}")
 
 

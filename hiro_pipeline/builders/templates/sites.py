@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.syntax import Function, encoding_of, module_of
+from hiro_pipeline.records.text import clip, one_line
 
 LOOSEST, OR, AND, NOT, COMPARISON = range(5)
 BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER, ATOM = range(5, 14)
@@ -126,6 +127,16 @@ class Mutation:
         source, (start, end, text) = self.source, self.splice
         edited = (source.utf8[:start] + text.encode() + source.utf8[end:]).decode()
         return FileChange(source.path, source.content, edited.encode(source.encoding))
+
+    def in_words(self) -> str:
+        old, new = (
+            clip(one_line(text), 80)
+            for text in (self.source.between(self.splice.start, self.splice.end), self.splice.text)
+        )
+        change = (
+            f"`{old}` becomes `{new}`" if old and new else f"`{old}` goes" if old else f"`{new}` is added"
+        )
+        return f"{change} at {self.source.path}:{self.line}."
 
     def __str__(self) -> str:
         return f"{self.template} at {self.source.path}:{self.line}"

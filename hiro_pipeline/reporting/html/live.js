@@ -179,7 +179,7 @@ addEventListener("popstate", () => location.search !== shownSearch && location.r
 addEventListener("keydown", (event) => {
   const { key, target } = event, item = target.closest(".item"), all = items();
   if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.form) return target.form.requestSubmit();
-  const isTyping = target.matches("textarea, select, input:not([type=checkbox])") || target.closest("[popover]");
+  const isTyping = target.matches("textarea, select, input:not([type=checkbox])") || document.querySelector("form:popover-open");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   const button = [...(item?.querySelectorAll("[data-key]") ?? [])].find((one) => one.dataset.key === key);
   const neighbour = { j: all[all.indexOf(item) + 1], k: all[all.indexOf(item) - 1] }[key];
