@@ -64,7 +64,8 @@ def measure_fix(fix, given, scratch):
         repository,
     )
     git(repository, "checkout", "--quiet", "-B", "parent", fix["parent"])
-    (repository / "hiro.toml").write_text(policy_text(policy))
+    # The comparison of old and new has a budget of its own, and a benchmark of its own.
+    (repository / "hiro.toml").write_text(policy_text(policy | {"evidence": {"variations": 0}}))
     for path in policy["target"]["carry"]:
         (repository / path).write_text('__version__ = version = "0"\n')
     patch = git(repository, "diff-tree", "--patch", "--binary", fix["parent"], fix["fix"])
