@@ -97,7 +97,8 @@ def _prioritize(project: Project, form: Form) -> Done:
 
 
 def _amend(project: Project, form: Form) -> Done:
-    patch = checked_patch(_patch_in(form).encode(), "the patch") if _patch_in(form) else None
+    is_changed = _patch_in(form) and form["patch"].splitlines() != form["shown_patch"].splitlines()
+    patch = checked_patch(_patch_in(form).encode(), "the patch") if is_changed else None
     ref, message = form["ref"].strip() or None, form["message"].strip() or None
     actions.amend(project, form["id"], patch=patch, ref=ref, message=message)
     return Done(f"Your version of {form['id']} goes through the gates next.", form["id"])

@@ -15,7 +15,7 @@ from hiro_pipeline.lifecycle.steps import Stage
 from hiro_pipeline.records.errors import Tampering
 from hiro_pipeline.records.packets import DRILL_CHECKS
 from hiro_pipeline.steps import actions
-from hiro_pipeline_tests.targets import FEE, FIX, patch_of
+from hiro_pipeline_tests.targets import FEE, FIX, SHOP, case, patch_of
 
 ERROR, WARN = dg.AssetCheckSeverity.ERROR, dg.AssetCheckSeverity.WARN
 
@@ -214,6 +214,23 @@ def test_a_refused_candidate_is_a_successful_run_with_a_warning(target, by_hand)
 
     assert (checks["safety"].passed, checks["safety"].severity) == (False, WARN)
     assert by_hand("promotion", "fee.1")[0] == []
+
+
+@pytest.mark.parametrize(
+    ("asset", "check", "patch", "peers"),
+    [
+        ("paired_report", "regression", patch_of("sum(prices)", "0", text=SHOP.replace(">=", ">")), []),
+        ("canary_receipt", "canary_peers", "", [case("fee", 31, 0)]),
+    ],
+    ids=["evaluation", "canary"],
+)
+def test_a_later_gates_check_fails_for_its_real_cause(target, by_hand, asset, check, patch, peers):
+    target.submit(FIX + patch, **FEE, peers=peers)
+    target.drive(until=Stage(asset))
+
+    _, checks = by_hand(asset, "fee.1")
+
+    assert [name for name, result in checks.items() if not result.passed] == [check]
 
 
 def test_the_sensor_asks_for_the_due_step_unless_a_live_run_has_one(target, location, instance):

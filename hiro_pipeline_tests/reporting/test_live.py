@@ -64,6 +64,7 @@ def test_ten_outcomes_are_cleared_from_the_page_and_the_branch_agrees(morning, t
     expect(item(tab, "plural").locator(".diff summary").first).to_contain_text("shop_labels.py")
     expect(item(tab, "plural").get_by_text("A long line of notes").first).to_be_hidden()
     expect(item(tab, "plural").locator(".evidence")).to_contain_text("red without the patch")
+    assert "+++ b/" in item(tab, "postage").locator("textarea[name=patch]").input_value()
     expect(item(tab, "plural").locator(".untested")).to_have_text("return str(number)")
     expect(item(tab, "postage").locator(".evidence")).to_contain_text("What else changed")
 
