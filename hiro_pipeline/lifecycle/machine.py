@@ -392,7 +392,7 @@ def _retried(event: ev.Retried, idea: IdeaState, entry: ev.Entry) -> None:
         if ev.Duty.REVERT in idea.owed.duties:
             raise NotAllowed(f"{idea.id} is being rolled back; let `hiro run` or `hiro up` finish that first")
         idea.next_patch.earlier_fix = idea.progress.candidate
-    _reopen(idea, "The operator gave it fresh attempts.")
+    _reopen(idea, f"The operator gave it fresh attempts{', with a note' if event.note else ''}.")
     idea.memory.repairs_opened = idea.place.sent_back = 0
     if event.note:
         idea.memory.notes += (event.note,)

@@ -286,6 +286,7 @@ def _build(idea: IdeaState, facts: Facts) -> Plan:
         if idea.next_patch.to_reapply
         else f"build attempt {idea.attempt} ({plain(idea.strategy)})"
     )
+    what = "prove the amended patch" if idea.amendment.patch_event else what
     planned = Plan(f"{what} for {idea.id}", Action.BUILD, Step(Stage.FROZEN_CANDIDATE, idea.id, serial))
     if (stack := facts.stack).members and (facts.lands_unasked or idea.approved):
         return replace(

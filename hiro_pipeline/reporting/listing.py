@@ -86,6 +86,8 @@ def _progress(idea: IdeaState) -> str:
     if idea.state is State.RETRYING and idea.round.failed:
         failure = idea.round.failed[-1].failure.describe(private=idea.private)
         return f"Attempt {len(idea.round.failed)} failed: {failure}."
+    if idea.approved:
+        return "It is approved, and is being tested on the branch as it is now."
     return _UNDER_WAY.get(idea.state, "")
 
 
