@@ -46,7 +46,7 @@ def collect(context: GateContext) -> Judgement | None:
     if (trial := context.found(red_and_green)) is None:
         return None
     if not context.policy.evidence.variations:
-        return Judgement.not_configured("evidence.variations is 0")
+        return Judgement.not_configured("it is turned off in hiro.toml, by evidence.variations = 0")
     patched = context.patched.changed(context.once(replayed).test)
     passing = [test.id for test in trial.candidate.having("passed")]
     patience = max(trial.candidate.seconds, _LEAST_HANG_SECONDS)

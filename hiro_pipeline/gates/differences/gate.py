@@ -10,7 +10,7 @@ from hiro_pipeline.records.verdicts import Judgement
 
 def collect(context: GateContext) -> Judgement:
     if not context.policy.evidence.variations:
-        return Judgement.not_configured("evidence.variations is 0")
+        return Judgement.not_configured("it is turned off in hiro.toml, by evidence.variations = 0")
     if context.repair or not context.having(Role.PRODUCTION):
         return Judgement.not_configured("the patch changes no production code")
     return judge(context.once(compared))

@@ -59,7 +59,7 @@ def collect(context: GateContext) -> Judgement | None:
     if (trial := context.found(red_and_green)) is None:
         return None
     if not context.policy.evidence.variations:
-        return Judgement.not_configured("evidence.variations is 0")
+        return Judgement.not_configured("it is turned off in hiro.toml, by evidence.variations = 0")
     production = context.having(Role.PRODUCTION)
     noted, conditions = with_arms_noted(production)
     if not conditions:
