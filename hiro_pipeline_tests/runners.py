@@ -12,6 +12,7 @@ from hiro_pipeline.git.repository import Repository
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.policy import Policy
 from hiro_pipeline.records.redaction import Secrets, in_environment
+from hiro_pipeline.sandbox import bubblewrap
 from hiro_pipeline.sandbox.baselines import Baselines
 from hiro_pipeline.sandbox.folders import Tree
 from hiro_pipeline.sandbox.interpreter import question
@@ -21,6 +22,8 @@ from hiro_pipeline.sandbox.sandbox import Sandbox
 
 BARE = {} if can_confine() else {"isolation": "process"}
 """What a policy needs in order to run on this machine. The tests run only their own code."""
+
+needs_bubblewrap = pytest.mark.skipif(bool(bubblewrap.why_unusable()), reason="needs a working bubblewrap")
 
 
 def needs(level):

@@ -226,6 +226,8 @@ class RunFolder:
             "PYTHONPATH": os.pathsep.join(map(str, import_paths)),
             # Exports hold no bytecode and gain none, so none can be stale.
             "PYTHONDONTWRITEBYTECODE": "1",
+            # The machine's settings are out of sight, and git stops at a file that it may not read.
+            "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_CEILING_DIRECTORIES": os.pathsep.join(
                 map(str, (run_folder.parent, run_folder / "tmp", run_folder / "home"))
             ),

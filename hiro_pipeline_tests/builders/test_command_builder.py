@@ -15,6 +15,7 @@ from hiro_pipeline.records.policy import BuilderPolicy
 from hiro_pipeline.records.verdicts import Obstacle
 from hiro_pipeline.selftest.scripted_server import Reply, scripted_server
 from hiro_pipeline_tests.builders.attempts import REPORT, SHOP, Attempt
+from hiro_pipeline_tests.runners import needs_bubblewrap
 from hiro_pipeline_tests.targets import policy_text
 
 FIX = "sed 's/>=/>/' shop/fees.py > fixed && mv fixed shop/fees.py"
@@ -164,6 +165,7 @@ def preset(tmp_path, monkeypatch):
     return lambda **keys: Attempt(tmp_path, keys).propose().exchanges[0].answer.splitlines()
 
 
+@needs_bubblewrap
 @pytest.mark.parametrize(
     ("name", "key", "lines"),
     [
@@ -184,6 +186,7 @@ def test_a_preset_passes_the_server_the_model_and_the_key_as_its_agent_wants_the
     assert [line for line in got if re.search(r"\{\w+\}", line)] == []
 
 
+@needs_bubblewrap
 def test_with_no_model_named_the_key_that_is_set_chooses_the_provider(preset, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key-0123")
     assert {"--model=openai/gpt-5", "OPENAI_API_KEY=[OPENAI_API_KEY]"} <= set(preset(agent="aider"))
@@ -225,6 +228,7 @@ def test_a_preset_that_cannot_work_is_refused(settings, words):
         BuilderPolicy(**settings)
 
 
+@needs_bubblewrap
 @pytest.mark.parametrize("script", ["exit 1", f"{FIX}; exit 1"])
 def test_a_model_server_that_went_down_under_the_agent_is_an_outage(tmp_path, script):
     replies = iter(["OK", Reply(503, {"error": "Loading model"})])

@@ -112,7 +112,7 @@ def test_an_approval_from_a_tab_that_is_out_of_date_is_refused_and_the_new_diff_
     for one in (tab, asleep):
         item(one, "plural").get_by_role("button", name="Approve").click()
         expect(one.locator("#notice")).to_contain_text("has changed since you saw it")
-        expect(item(one, "plural").get_by_text("number != 1")).to_be_in_viewport()
+        expect(item(one, "plural").locator(".diff").get_by_text("number != 1")).to_be_in_viewport()
     assert not morning.idea("plural").approved
 
     item(asleep, "plural").get_by_role("button", name="Approve").click()

@@ -18,10 +18,9 @@ from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.sandbox import bubblewrap, landlock
 from hiro_pipeline.sandbox.inside.probe import link_targets
 from hiro_pipeline.sandbox.runs import Selection
-from hiro_pipeline_tests.runners import make_runner, make_tree, needs, write_files
+from hiro_pipeline_tests.runners import make_runner, make_tree, needs, needs_bubblewrap, write_files
 from hiro_pipeline_tests.targets import FEE, FIX, policy_text
 
-needs_bubblewrap = pytest.mark.skipif(bool(bubblewrap.why_unusable()), reason="needs a working bubblewrap")
 every_level = pytest.mark.parametrize("level", [needs("bubblewrap"), needs("landlock"), "process"])
 NO_PLUGINS = {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n"}
 
