@@ -71,7 +71,7 @@ def gate_checks(stage: Stage, gates: Iterable[GateResult]) -> Iterator[dg.AssetC
             numbers = {"measured": gate.measured, "limit": gate.limit}
             listed = difference_list(gate.differences)
             lines = {path: list(numbers) for path, numbers in gate.untested_lines.items()}
-            result = _result(gate.name, gate.clear, gate.reason)
+            result = _result(gate.name, gate.clear and not gate.survivors, gate.reason)
             yield result.with_metadata(
                 {
                     **result.metadata,

@@ -146,7 +146,7 @@ GATES = (
          "A refactor was compared with the base, and nothing differs",
          obstacle=Obstacle.CHANGED_BEHAVIOUR, blames_edit=True, optional=True),
     Gate("mutants", CONSTRUCTION, HOLD, mutants.collect,
-         "Always: it shows the mutants of the changed lines that the contract misses",
+         "The contract catches each mutant of the changed lines; one that survives is only shown",
          optional=True),
 
     Gate("commands", EVALUATION, REFUSE, commands.collect,

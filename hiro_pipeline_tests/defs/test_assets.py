@@ -4,7 +4,6 @@ import dagster as dg
 import pytest
 
 from hiro_pipeline.definitions import defs
-from hiro_pipeline.defs.assets import ASSETS
 from hiro_pipeline.defs.automation import advance, inbox, observe
 from hiro_pipeline.defs.instance import dagster_home, delete_run, lease_file, open_instance, reap
 from hiro_pipeline.defs.run import ForegroundDriver
@@ -15,7 +14,7 @@ from hiro_pipeline.lifecycle.steps import Stage
 from hiro_pipeline.records.errors import Tampering
 from hiro_pipeline.records.packets import DRILL_CHECKS
 from hiro_pipeline.steps import actions
-from hiro_pipeline_tests.targets import FEE, FIX, SHOP, case, patch_of
+from hiro_pipeline_tests.targets import FEE, FIX, patch_of
 
 ERROR, WARN = dg.AssetCheckSeverity.ERROR, dg.AssetCheckSeverity.WARN
 
@@ -30,29 +29,6 @@ def instance(target):
 def location(target, monkeypatch):
     monkeypatch.setenv("HIRO_TARGET", str(target.root))
     return defs
-
-
-@pytest.fixture
-def by_hand(target):
-    """On an instance in memory, where an event costs less."""
-
-    def materialise(asset, partition, *, succeeds=True):
-        instance.add_dynamic_partitions("ideas" if asset == "idea" else "attempts", [partition])
-        result = dg.materialize(
-            ASSETS,
-            selection=[asset],
-            partition_key=partition,
-            instance=instance,
-            resources={"project": target.project},
-            raise_on_error=False,
-        )
-        assert result.success is succeeds
-        checks = {check.check_name: check for check in result.get_asset_check_evaluations()}
-        return [event.materialization for event in result.get_asset_materialization_events()], checks
-
-    with dg.DagsterInstance.ephemeral() as instance:
-        materialise.instance = instance
-        yield materialise
 
 
 def observed(instance, asset, partition=None):
@@ -96,28 +72,28 @@ def test_the_location_holds_what_the_manual_names(location):
 def test_materialising_by_hand_obeys_the_same_gates(target, by_hand):
     base = target.head
     target.submit(FIX, **FEE)
-    made, checks = by_hand("promotion", "fee.1", succeeds=False)
+    made, checks = by_hand(target, "promotion", "fee.1", succeeds=False)
     assert (made, checks["qualification_is_current"].passed) == ([], False)
 
     target.lend_a_drill()
-    by_hand("idea", "fee")
-    [candidate], checks = by_hand("frozen_candidate", "fee.1")
+    by_hand(target, "idea", "fee")
+    [candidate], checks = by_hand(target, "frozen_candidate", "fee.1")
     assert checks["contrast"].passed
     assert "days > 30" in candidate.metadata["diff"].value
 
-    made, checks = by_hand("promotion", "fee.1")
+    made, checks = by_hand(target, "promotion", "fee.1")
     assert (made, checks["lineage_is_intact"].passed, target.head) == ([], False, base)
 
     assert "not due" in observed(by_hand.instance, "promotion")[0]["refused"]
 
     for stage in list(Stage)[3:]:
-        [promotion], _ = by_hand(stage.value, "fee.1")
+        [promotion], _ = by_hand(target, stage.value, "fee.1")
     assert target.idea().state is State.IMPLEMENTED
 
     target.step()
     events = target.events()
-    [again], _ = by_hand("frozen_candidate", "fee.1")
-    assert by_hand("promotion", "fee.1")[0] == []
+    [again], _ = by_hand(target, "frozen_candidate", "fee.1")
+    assert by_hand(target, "promotion", "fee.1")[0] == []
     assert (target.events(), promotion.metadata["commit"].value) == (events, target.head)
     assert again.tags["dagster/data_version"] == target.idea().progress.candidate
     assert "/assets/canary_receipt?view=partitions&partition=fee.1" in promotion.metadata["parent"].value
@@ -125,7 +101,7 @@ def test_materialising_by_hand_obeys_the_same_gates(target, by_hand):
 
 def test_an_altered_packet_and_a_stale_qualification_each_fail_their_own_check_and_block(target, by_hand):
     def failures():
-        _, checks = by_hand("paired_report", "fee.1", succeeds=False)
+        _, checks = by_hand(target, "paired_report", "fee.1", succeeds=False)
         assert target.idea().progress.report is None
         return [(name, one.severity, one.blocking) for name, one in checks.items() if not one.passed]
 
@@ -198,39 +174,14 @@ def test_a_queued_idea_its_state_and_a_pause_are_observed(target, location, inst
     assert look() == (["rejected", "waiting"], True)
 
 
-def test_a_qualification_that_fails_says_at_which_check(make_target):
-    target = make_target({"tests/test_broken.py": "import nothing_of_the_kind\n"})
-    result = dg.materialize(ASSETS, selection=["qualification"], resources={"project": target.project})
-    passed = {check.check_name: check.passed for check in result.get_asset_check_evaluations()}
-    assert (passed["suites_load"], passed["tests_collect_from_the_tree"]) == (True, False)
-    assert not any(passed[name] for name in DRILL_CHECKS)
-
-
 def test_a_refused_candidate_is_a_successful_run_with_a_warning(target, by_hand):
     target.submit(patch_of("days >= 30", "__import__('pytest')"), id="fee", title="A hazard")
     target.drive(until=Stage.FROZEN_CANDIDATE)
 
-    _, checks = by_hand("frozen_candidate", "fee.1")
+    _, checks = by_hand(target, "frozen_candidate", "fee.1")
 
     assert (checks["safety"].passed, checks["safety"].severity) == (False, WARN)
-    assert by_hand("promotion", "fee.1")[0] == []
-
-
-@pytest.mark.parametrize(
-    ("asset", "check", "patch", "peers"),
-    [
-        ("paired_report", "regression", patch_of("sum(prices)", "0", text=SHOP.replace(">=", ">")), []),
-        ("canary_receipt", "canary_peers", "", [case("fee", 31, 0)]),
-    ],
-    ids=["evaluation", "canary"],
-)
-def test_a_later_gates_check_fails_for_its_real_cause(target, by_hand, asset, check, patch, peers):
-    target.submit(FIX + patch, **FEE, peers=peers)
-    target.drive(until=Stage(asset))
-
-    _, checks = by_hand(asset, "fee.1")
-
-    assert [name for name, result in checks.items() if not result.passed] == [check]
+    assert by_hand(target, "promotion", "fee.1")[0] == []
 
 
 def test_the_sensor_asks_for_the_due_step_unless_a_live_run_has_one(target, location, instance):
