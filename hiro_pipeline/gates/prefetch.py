@@ -1,10 +1,12 @@
-"""Starting the whole suite, the longest part of a check, while the contrast is still being shown."""
+"""Starting a check's long runs as soon as their trees are known, so that no core waits for a verdict."""
 
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 
 from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.regression import SuiteTrials
+from hiro_pipeline.gates.tested.gate import coverage_of
 from hiro_pipeline.records.runs import TestRun
 from hiro_pipeline.sandbox.folders import Tree
 from hiro_pipeline.sandbox.runner import Runner, in_the_background
@@ -45,9 +47,25 @@ class PrefetchingRunner(Runner):
         return any_started
 
 
-def start_early(context: GateContext) -> None:
-    runner, arguments = context.runner, context.policy.regression
-    if isinstance(runner, PrefetchingRunner) and not runner.runs_can_meet:
-        runner.start(context.under_the_old_tests, Selection(arguments))
-        if not context.workspace.baselines.has(arguments):
-            runner.start(context.base, Selection(arguments))
+def start_suites(context: GateContext) -> None:
+    """While the contrast is still being shown."""
+    if (runner := _prefetching(context)) is None:
+        return
+    arguments = context.policy.regression
+    runner.start(context.under_the_old_tests, Selection(arguments))
+    if not context.workspace.baselines.has(arguments):
+        runner.start(context.base, Selection(arguments))
+    # A replay has yet to add its test to the patch.
+    if context.versions.tests and not context.idea.replay:
+        runner.start(context.patched, Selection(arguments, files=SuiteTrials(context).own_files))
+
+
+def start_probes(context: GateContext) -> None:
+    """While the evaluation's other gates are asked."""
+    if (runner := _prefetching(context)) and (tree := context.once(coverage_of).probed_tree):
+        runner.start(tree, Selection(context.policy.regression))
+
+
+def _prefetching(context: GateContext) -> PrefetchingRunner | None:
+    runner = context.runner
+    return runner if isinstance(runner, PrefetchingRunner) and not runner.runs_can_meet else None

@@ -100,7 +100,11 @@ class SuiteTrials:
 
     @cached_property
     def regression(self) -> SuiteTrial:
-        return self._try(self.workspace.policy.regression, self.versions.own_files(self.old_source.files))
+        return self._try(self.workspace.policy.regression, self.own_files)
+
+    @property
+    def own_files(self) -> list[str] | None:
+        return self.versions.own_files(self.old_source.files)
 
     @property
     def trials(self) -> list[SuiteTrial]:

@@ -9,7 +9,7 @@ from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.contrast import excerpt, red_and_green
 from hiro_pipeline.gates.formatting import formatted
 from hiro_pipeline.gates.idle_tests import ensure_contract_can_run
-from hiro_pipeline.gates.prefetch import start_early
+from hiro_pipeline.gates.prefetch import start_probes, start_suites
 from hiro_pipeline.gates.registry import GateStage, ask, gate_named
 from hiro_pipeline.gates.regression import SuiteTrials
 from hiro_pipeline.gates.replay.gate import replay_path, replayed
@@ -39,7 +39,7 @@ def prove(context: GateContext) -> Proven:
         if gate.name == "scope" and not gate.blocks and context.built and not context.repair:
             context.changes = formatted(context.runner, context.base, context.changes)
         if gate.name == "replay" and not gate.blocks:
-            start_early(context)
+            start_suites(context)
     if gates[-1].blocks and (trial := context.found(red_and_green)):
         ensure_contract_can_run(
             context.runner, context.base, trial.baseline, trial.candidate, built=context.built
@@ -72,6 +72,7 @@ def _proof(context: GateContext, gates: tuple[GateResult, ...]) -> Proof:
 
 def evaluate(context: GateContext) -> Evaluation:
     """Does the patch break anything?"""
+    start_probes(context)
     gates = tuple(ask(GateStage.EVALUATION, context))
     suites = context.once(SuiteTrials)
     regression = suites.compared.get(context.policy.regression)

@@ -280,9 +280,13 @@ def _stem(path: str) -> PurePosixPath:
 
 
 def collect(context: GateContext) -> Judgement:
+    return judge_tested(context.once(coverage_of).gaps())
+
+
+def coverage_of(context: GateContext) -> "Coverage":
     idea, suites = context.idea, context.cases
     cases = [*idea.replay, *idea.peers, *(suites.public or ()), *(suites.held_out or ())]
-    return judge_tested(Coverage(context.once(SuiteTrials), cases, context.reached).gaps())
+    return Coverage(context.once(SuiteTrials), cases, context.reached)
 
 
 @dataclass(frozen=True)
@@ -318,26 +322,38 @@ class Coverage:
             unbuilt=unbuilt(self._unread_by_the_build(), self._carried(), self.reached),
         )
 
-    def _missed(self) -> list[Probed]:
+    @cached_property
+    def probed_tree(self) -> Tree | None:
+        """None where the contract has run all that changed."""
+        return self._probed(self.suites.versions.changes, self._unreached) if self._unreached else None
+
+    @cached_property
+    def _unreached(self) -> list[Probed]:
         reached = set(self.reached)
-        units: list[Probed] = [unit for unit in self._units if unit.place not in reached]
-        units += [
+        statements = [
             one
             for change in self._production
             for one in changed_statements(change)
             if reached.isdisjoint(f"{one.path}:{line}" for line in one.lines)
         ]
-        left = set(range(len(units)))
-        for hit in self._hits(units) if units else ():
+        return [*(unit for unit in self._units if unit.place not in reached), *statements]
+
+    def _missed(self) -> list[Probed]:
+        left = set(range(len(self._unreached)))
+        for hit in self._hits(self.probed_tree) if self.probed_tree else ():
             if not (left := left.difference(hit)):
                 break
-        return [units[number] for number in sorted(left)]
+        return [self._unreached[number] for number in sorted(left)]
 
-    def _hits(self, units: Sequence[Probed]) -> Iterator[list[int]]:
-        runner, tree = self.suites.runner, self._probed(self.suites.versions.changes, units)
+    def _hits(self, tree: Tree) -> Iterator[list[int]]:
+        runner, units = self.suites.runner, self._unreached
         modules = {number for number, unit in enumerate(units) if unit.runs_at_import}
         for arguments in reversed(self.suites.compared):
             run = runner.tests(tree, Selection(arguments))
+            # Running out of time means nothing while other runs share the machine.
+            if run.broke_off:
+                runner.wait_for_early_runs()
+                run = runner.tests(tree, Selection(arguments))
             # A module is imported once, by whichever test comes first.
             hit = [n for test in run.tests for n in test.probes if test.outcome == "passed" or n in modules]
             yield [*run.probes_at_import, *hit] if run.having("passed") else []
