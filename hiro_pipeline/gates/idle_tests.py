@@ -28,7 +28,7 @@ def is_refused(error: Raised | None) -> bool:
 
 def why_none_ran(run: TestRun) -> str | None:
     if run.fault:
-        return None if run.broke_off else run.fault
+        return None if run.broke_off and run.tests else run.fault
     if not run.tests or not all(map(_could_not_run, run.tests)):
         return None
     first = next(iter(run.having("failed")), run.tests[0])

@@ -127,6 +127,14 @@ def test_a_lost_case_is_held_whatever_is_gained_and_a_held_out_one_is_not_named(
     assert "fee(4242)" not in json.dumps(ruling)
 
 
+def test_a_pytest_that_dies_as_it_starts_is_an_outage(check):
+    dies = {"tests/conftest.py": "import os\n\nos._exit(1)\n"}
+
+    code, ruling = check(dies, {"shop.py": FIXED})
+
+    assert (code, ruling["verdict"]) == (5, "infrastructure_blocked")
+
+
 def test_an_environment_in_which_no_test_can_run_is_an_outage(check):
     missing = "import not_installed\n"
 

@@ -162,22 +162,25 @@ class ExampleRuns:
     def lone_arms(self) -> dict[int, str]:
         """Each with the call that takes it."""
         lone: dict[int, str] = {}
+        general: set[int] = set()
         for example, arms in self.examples.items():
             inputs = inputs_of(example, self._vocabulary)
-            needs = {one: self._needing(example, one, arms) for one in inputs[:_MOST_INPUTS]}
-            for arm in sorted(arms - lone.keys(), reverse=True):
-                pinned = [one for one in needs if arm in needs[one]]
+            around = {one: self._around(example, one) for one in inputs[:_MOST_INPUTS]}
+            for arm in sorted(arms - general, reverse=True):
+                deciding = [one for one, taken in around.items() if arm ^ 1 in taken]
+                pinned = [one for one in deciding if arm not in around[one]]
                 numbers = [one for one in pinned if one.is_a_number]
                 # One number is a special case whatever the rest is. One word is an option, unless it is all.
                 is_whole = bool(pinned) and len(pinned) == len(inputs) and not numbers
-                if is_whole or any(not self._moves(example, one, arm) for one in numbers):
+                if deciding and not pinned:
+                    general.add(arm)
+                elif arm not in lone and (is_whole or any(not self._moves(example, n, arm) for n in numbers)):
                     lone[arm] = example[-1]
-        return lone
+        return {arm: call for arm, call in lone.items() if arm not in general}
 
-    def _needing(self, example: Program, one: Input, arms: Arms) -> Arms:
-        """The arms that the example leaves, whatever is put in the place of this input."""
-        taken = self._taken(with_values(example, {one.node: text}) for text in self._others(one))
-        return frozenset(arm for arm in arms - taken if arm ^ 1 in taken)
+    def _around(self, example: Program, one: Input) -> Arms:
+        """The arms that are taken with other values in the place of this input."""
+        return self._taken(with_values(example, {one.node: text}) for text in self._others(one))
 
     def _moves(self, example: Program, number: Input, arm: int) -> bool:
         """Whether another number takes the arm in another setting, as the end of a longer list does."""
