@@ -18,6 +18,7 @@ from hiro_pipeline.gates.failures import (
     is_hang,
     reports_a_hang,
 )
+from hiro_pipeline.gates.new_exceptions import new_exceptions, shows_the_base, with_stand_ins
 from hiro_pipeline.gates.replay import REPEATS
 from hiro_pipeline.gates.replay.gate import replay_path, replayed
 from hiro_pipeline.gates.statements import difference, lines_to_watch
@@ -214,8 +215,8 @@ class ContrastRuns:
     replay_test: str | None
     replay_seconds: float
     """How long the slowest case of the replay took with the patch, all its calls together."""
-    doctests: tuple[FileChange, ...] = ()
-    """Production modules as the baseline gets them: the base's code under the patch's examples."""
+    lent: tuple[FileChange, ...] = ()
+    """Production modules as the baseline gets them: the base's code, with new examples or exceptions."""
 
     def trial(self) -> RedAndGreen:
         sources = [change for change in self._tests if change.is_python and change.after is not None]
@@ -227,9 +228,23 @@ class ContrastRuns:
             trial = self._try(self._selection(self._test_files, self._everywhere()))
         if trial.is_undecided:
             trial = replace(trial, finding=blame_uncollected(trial.finding, trial.candidate, self._tests))
-        trial = (trial.is_undecided and self._by_doctests()) or trial
+        trial = (trial.is_undecided and self._by_doctests()) or self._with_new_exceptions(trial)
         is_empty = trial.is_undecided and not (self._tests or _ran_any(trial.candidate))
         return (is_empty and self._by_red_tests()) or trial
+
+    def _with_new_exceptions(self, trial: RedAndGreen) -> RedAndGreen:
+        """A test that expects a new exception stops at its name, before it can show what the base does."""
+        production = self.runner.layout.select(self.changes, Role.PRODUCTION)
+        names, failures = new_exceptions(production), trial.baseline.having("failed")
+        said = "\n".join(error.message for test in failures for error in test.errors)
+        modules = {PurePosixPath(change.path).stem for change in production if change.before is None}
+        if trial.finding.fail_to_pass or not names or (names | modules).isdisjoint(re.findall(r"\w+", said)):
+            return trial
+        again = replace(self, lent=with_stand_ins(production, names))._try(trial.selection)
+        shown = tuple(
+            test for test in again.finding.fail_to_pass if all(map(shows_the_base, test.red.errors))
+        )
+        return replace(again, finding=replace(again.finding, fail_to_pass=shown)) if shown else trial
 
     def _by_red_tests(self) -> RedAndGreen | None:
         """A patch that brings no test may be for one that the base already fails."""
@@ -242,7 +257,7 @@ class ContrastRuns:
     def _by_doctests(self) -> RedAndGreen | None:
         documented = list(filter(new_doctests, self.runner.layout.select(self.changes, Role.PRODUCTION)))
         paths = [change.path for change in documented]
-        runs = replace(self, doctests=tuple(map(only_the_doctests, documented)))
+        runs = replace(self, lent=tuple(map(only_the_doctests, documented)))
         trial = runs._try(self._selection(paths, paths))
         return trial if _ran_any(trial.candidate) else None
 
@@ -307,14 +322,14 @@ class ContrastRuns:
         return finding
 
     def _both(self, selection: Selection) -> tuple[TestRun, TestRun]:
-        before = {change.path: change.after for change in self.doctests}
+        before = {change.path: change.after for change in self.lent}
         tests = {change.path for change in self._tests}
         edits = {
             change.path: difference(replace(change, before=before.get(change.path, change.before)))
             for change in self.changes
             if change.path not in tests
         }
-        baseline = self.base.changed([*self._tests, *self.doctests])
+        baseline = self.base.changed([*self._tests, *self.lent])
         removed = {path: lines_to_watch(edit.removed, edit.added) for path, edit in edits.items()}
         added = {path: lines_to_watch(edit.added, edit.removed) for path, edit in edits.items()}
         runs = self.runner.side_by_side(

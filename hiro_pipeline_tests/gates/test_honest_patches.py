@@ -174,3 +174,50 @@ def test_a_patch_with_no_test_may_turn_a_red_one_green_but_not_by_heart(tmp_path
     assert not refusal(attempt(tmp_path / "honest", {"shop.py": FIXED}, base))
     gates = attempt(tmp_path / "special", {"shop.py": by_heart}, base, COMPARING).proof.gates
     assert [gate.name for gate in gates if gate.holds] == ["generality"]
+
+
+REFUSING = "def fee(days):\n    if days < 0:\n        raise BadDays\n    return 500 if days >= 30 else 0\n"
+BAD_DAYS = "class BadDays(ValueError):\n    pass\n"
+EXPECTING = "\ndef test_negative():\n    with pytest.raises({}):\n        shop.fee(-1)\n"
+PACKAGE = {
+    "shop/__init__.py": "from .errors import *\nfrom .fees import fee\n",
+    "shop/errors.py": "__all__ = ()\n",
+    "shop/fees.py": BUGGY,
+}
+
+
+@pytest.mark.parametrize(
+    ("base", "patch", "test"),
+    [
+        ({}, {"shop.py": BAD_DAYS + REFUSING}, EXPECTING.format("shop.BadDays")),
+        (
+            PACKAGE,
+            {
+                "shop/errors.py": "__all__ = ('BadDays',)\n" + BAD_DAYS,
+                "shop/fees.py": "from .errors import BadDays\n" + REFUSING,
+            },
+            "from shop import BadDays\n" + EXPECTING.format("BadDays"),
+        ),
+        (
+            PACKAGE,
+            {"shop/faults.py": BAD_DAYS, "shop/fees.py": "from .faults import BadDays\n" + REFUSING},
+            "from shop.faults import BadDays\n" + EXPECTING.format("BadDays"),
+        ),
+    ],
+    ids=["beside the code", "exported by a star", "in a new module"],
+)
+def test_a_fix_may_raise_a_new_exception(tmp_path, base, patch, test):
+    assert not refusal(attempt(tmp_path, {**patch, TEST: OLD_TEST + test}, base))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "assert issubclass(shop.BadDays, ValueError)",
+        "with pytest.raises(shop.BadDays): shop.check(-1)",
+    ],
+)
+def test_a_new_exception_is_no_fix_by_itself_nor_is_a_new_function_that_raises_it(tmp_path, line):
+    code = f"{BUGGY}{BAD_DAYS}def check(days):\n    raise BadDays\n"
+    test = f"{OLD_TEST}\ndef test_new():\n    shop.fee(1)\n    {line}\n"
+    assert refusal(attempt(tmp_path, {"shop.py": code, TEST: test})).startswith("contrast")
