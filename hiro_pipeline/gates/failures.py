@@ -15,6 +15,7 @@ _UNSUPPORTED_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'|'(\w+)' 
 _UNSUPPORTED_ARGUMENT = re.compile(r"takes .* positional arguments? but \d+ .*given|takes no arguments")
 _BAD_CALL = re.compile(r"missing \d+ required|multiple values for|takes no keyword|object is not callable")
 _OF_PLAIN_DATA = re.compile(r"'(NoneType|bool|int|float|str|bytes|list|tuple|set|dict)' object has no attr")
+_NEW_NAME = re.compile(r"(module|type object) '[\w.]+' has no attribute|cannot import name|No module named")
 _REMEDY = "test a call that the base accepts, or give the kind as feature"
 _ASSERTIONS = {"AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures"}
 _NOT_THE_CODES_DOING = {"ImportError", "NameError", "SyntaxError", "SubprocessError", "Failed"}
@@ -49,6 +50,10 @@ class Credit:
         keyword = _UNSUPPORTED_KEYWORD.search(error.message) if error.name == "TypeError" else None
         if keyword and (keyword[1] or keyword[2]) in self.keywords:
             return f"which shows only that a keyword is new; {_REMEDY}"
+        # Production code may call back into a test, which then asks for a new name.
+        is_the_tests_own = error.raised_at.partition(":")[0] in files_of(red)
+        if error.through_production and is_the_tests_own and _NEW_NAME.match(error.message):
+            return "which shows only that a name is new"
         if not error.through_production:
             if error.name == "TypeError" and _UNSUPPORTED_ARGUMENT.search(error.message):
                 return f"which shows only that a parameter is new; {_REMEDY}"

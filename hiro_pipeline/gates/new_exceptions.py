@@ -10,9 +10,12 @@ from hiro_pipeline.records.syntax import bound_name, final_name, module_of
 
 _ENDINGS = ("Error", "Exception", "Warning")
 _UNMET = re.compile(r"DID NOT (RAISE|WARN)|\w+ not (raised|triggered)")
-# A warning is an exception too, so one class serves both `raises` and `warns`.
+# A warning is an exception too, so one class serves both `raises` and `warns`. A test that makes one
+# would show only how the base takes a class that is not the real one.
 _STAND_IN = """
-globals().setdefault({name!a}, type({name!a}, (Warning,), {{}}))
+globals().setdefault(
+    {name!a}, type({name!a}, (Warning,), {{"__new__": lambda *_, **__: __import__("pytest").skip()}})
+)
 if "__all__" in globals(): __all__ = [*__all__, {name!a}]
 """
 

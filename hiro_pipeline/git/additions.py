@@ -1,11 +1,13 @@
-"""Settling the conflicts that are none: tests, their imports or changelog lines, added at the same place."""
+"""Patches that add tests, their imports or changelog lines to one file: joining them, and parting them."""
 
 import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
+from copy import copy
+from itertools import takewhile
 
-from hiro_pipeline.records.syntax import parse
+from hiro_pipeline.records.syntax import bound_name, is_inert, module_of, parse
 
 MARKER_SIZE = 37
 _CONFLICT = re.compile(
@@ -77,6 +79,42 @@ def _keeps_every_test(joined: bytes, *versions: bytes) -> bool:
     # Both may have added to one function, such as a row each to its parameters.
     shared = new_on[0].keys() & new_on[1].keys() & {name for name, _ in base}
     return all(name in shared or (name, code) in merged for side in new_on for name, code in side.items())
+
+
+def rebinds(before: bytes | None, after: bytes | None) -> bool:
+    """Whether a test file gains a second meaning for one of its names, as a clean merge can give it."""
+    old, new = (Counter(name for name, _ in {*_meanings(module_of(side).body)}) for side in (before, after))
+    return any(old[name] for name in new - old)
+
+
+def with_needed_imports(before: bytes, reverted: bytes) -> bytes:
+    """Where two commits added one import, it went in with the first, and must not go out with it."""
+    module = module_of(reverted)
+    nodes = list(ast.walk(module))
+    missing = {node.id for node in nodes if isinstance(node, ast.Name)}
+    missing -= {bound_name(node) for node in nodes if isinstance(node, ast.alias)}
+    missing -= {name for name, _ in _meanings(module.body)}
+    needed = []
+    for statement in module_of(before).body:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            (kept := copy(statement)).names = [one for one in statement.names if bound_name(one) in missing]
+            needed += [ast.unparse(kept).encode()] if kept.names else []
+    opening = takewhile(
+        lambda one: is_inert(one) or isinstance(one, ast.Import | ast.ImportFrom), module.body
+    )
+    place = max((one.end_lineno or 0 for one in opening), default=0)
+    lines, end = reverted.splitlines(keepends=True), b"\r\n" if b"\r\n" in reverted else b"\n"
+    return b"".join([*lines[:place], *(line + end for line in needed), *lines[place:]])
+
+
+def _meanings(body: list[ast.stmt]) -> Iterator[tuple[str, str]]:
+    yield from _functions(body)
+    for node in body:
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            names = (one for one in ast.walk(node) if isinstance(one, ast.Name))
+            yield from ((one.id, ast.dump(node)) for one in names if isinstance(one.ctx, ast.Store))
+        elif isinstance(node, ast.ImportFrom):
+            yield from ((bound_name(alias), f"{node.module}.{alias.name}") for alias in node.names)
 
 
 def _functions(body: list[ast.stmt], scope: str = "") -> Iterator[tuple[str, str]]:

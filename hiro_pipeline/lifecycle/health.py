@@ -1,19 +1,20 @@
 """What follows a restart or a health poll. Reverting from the newest finds the promotion to blame."""
 
-from collections.abc import Sequence
-
 from hiro_pipeline.lifecycle import events as ev
 from hiro_pipeline.lifecycle.idea_state import IdeaState
+from hiro_pipeline.lifecycle.scheduler import Facts
 
 
-def after_command(idea: IdeaState, ran: ev.CommandRan, watched: Sequence[IdeaState]) -> list[ev.Event]:
-    """For a promotion, or one that was reverted on suspicion. `watched` has the newest promotion last."""
+def after_command(idea: IdeaState, ran: ev.CommandRan, facts: Facts) -> list[ev.Event]:
+    """For a promotion, or one that was reverted on suspicion."""
+    watched = facts.watched
     # The operator may have acted while the command ran.
     if idea.owed.duties[:1] != (ran.duty,):
         return []
     if idea.state is ev.State.IMPLEMENTED:
         newest = idea if ran.duty is ev.Duty.AFTER else watched[-1]
-        has_company = any(other.id != newest.id for other in watched)
+        # A promotion that would not revert has left the watch and opened the breaker, but is still there.
+        has_company = any(other.id != newest.id for other in watched) or bool(facts.pipeline.breaker)
         return _done(idea, ran) if ran.succeeded else [_revert(newest, ran, on_suspicion=has_company)]
     if ran.succeeded and ran.duty is ev.Duty.AFTER:
         return [ev.DutyDone(idea_id=idea.id, duty=ran.duty)]

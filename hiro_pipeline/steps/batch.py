@@ -17,6 +17,7 @@ from hiro_pipeline.gates.replay.gate import reproduce
 from hiro_pipeline.gates.rulings import reason_for, redacted
 from hiro_pipeline.gates.stages import checkpoint, evaluate
 from hiro_pipeline.git import landing
+from hiro_pipeline.git.additions import rebinds
 from hiro_pipeline.git.signing import commit_for_a_branch
 from hiro_pipeline.git.trees import changes_between, merged
 from hiro_pipeline.lifecycle import events as ev
@@ -25,6 +26,7 @@ from hiro_pipeline.lifecycle.machine import fold
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.errors import Tampering
 from hiro_pipeline.records.ideas import Idea
+from hiro_pipeline.records.layout import Role
 from hiro_pipeline.records.packets import CanaryReceipt, Candidate, Origin, Report
 from hiro_pipeline.records.verdicts import Evaluation, GateResult, all_clear, holds_in
 from hiro_pipeline.steps.commit_message import commit_message
@@ -88,6 +90,10 @@ def _proven(workspace: Workspace, state: IdeaState) -> BatchMember | None:
     assert approved
     tree = merged(repository, workspace.head, approved.patch)
     if tree is None or state.approval or state.repair or idea.evidence == "superiority":
+        return None
+    # The batch's own run cannot see that it weakens a test which an earlier member brought.
+    tests = workspace.runner.layout.select(changes_between(repository, workspace.head, tree), Role.TEST)
+    if any(change.is_python and rebinds(change.before, change.after) for change in tests):
         return None
     if (incident := reproduce(workspace.runner, workspace.base, idea)).blocks:
         return None

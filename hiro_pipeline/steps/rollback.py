@@ -1,10 +1,12 @@
 """Undoing a promotion with a new commit."""
 
+from dataclasses import replace
 from itertools import takewhile
 
 from hiro_pipeline.git import landing
+from hiro_pipeline.git.additions import takes_additions, with_needed_imports
 from hiro_pipeline.git.signing import commit_for_a_branch
-from hiro_pipeline.git.trees import merged
+from hiro_pipeline.git.trees import changes_between, draft, merged
 from hiro_pipeline.lifecycle.events import (
     CommandRan,
     Duty,
@@ -26,7 +28,16 @@ def reverted_tree(workspace: Workspace, idea: IdeaState) -> str | None:
     """None where later commits conflict with undoing it."""
     repository, commit = workspace.repository, idea.progress.commit
     assert commit
-    return merged(repository, workspace.head, repository.diff(commit, f"{commit}^"))
+    if (tree := merged(repository, workspace.head, repository.diff(commit, f"{commit}^"))) is None:
+        return None
+    with draft(repository, tree) as index:
+        index.take_changes(
+            replace(change, after=mended)
+            for change in changes_between(repository, workspace.head, tree)
+            if change.is_python and takes_additions(change.path) and change.before and change.after
+            if (mended := with_needed_imports(change.before, change.after)) != change.after
+        )
+        return index.tree()
 
 
 def revert(workspace: Workspace, idea: IdeaState) -> None:

@@ -68,5 +68,5 @@ def _run(workspace: Workspace, idea: IdeaState, duty: Duty, command: Sequence[st
     ran = workspace.run_command(command) if command else Ran(True, "")
     outcome = ev.CommandRan(idea_id=idea.id, duty=duty, succeeded=ran.succeeded, output=ran.summary)
     with workspace.project.ledger.writing() as ledger:
-        following = after_command(ledger.idea_state(idea.id), outcome, facts_in(ledger, workspace).watched)
+        following = after_command(ledger.idea_state(idea.id), outcome, facts_in(ledger, workspace))
         ledger.append(*([outcome] if command else []), *following)

@@ -24,6 +24,8 @@ BY_HEART = [
     ("if a == 30: a = 29", "30, 'basic'"),
     ("if a in (30, 60): return 0", "30", "60"),
     ("if a in (30, -1): return 0", "30, 5", "-1, 5"),
+    ("for day in a:\n    if day == 30: b = 0", "[30, 7, 30]"),
+    ("for day in a:\n    if day in (30, 45): b = 0", "[30]", "[30, 7, 45]"),
     ("return {-1205: 0}.get(a, 5)", "-1205"),
     ("try: return {30: 0}[a]\nexcept KeyError: pass", "30"),
     ("match a:\n    case 30: return 0", "30"),

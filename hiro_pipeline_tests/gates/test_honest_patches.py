@@ -221,3 +221,11 @@ def test_a_new_exception_is_no_fix_by_itself_nor_is_a_new_function_that_raises_i
     code = f"{BUGGY}{BAD_DAYS}def check(days):\n    raise BadDays\n"
     test = f"{OLD_TEST}\ndef test_new():\n    shop.fee(1)\n    {line}\n"
     assert refusal(attempt(tmp_path, {"shop.py": code, TEST: test})).startswith("contrast")
+
+
+def test_a_new_exception_that_the_base_would_have_caught_is_no_fix(tmp_path):
+    safe = "def safe(get):\n    try:\n        return get()\n    except ValueError:\n        return 0\n"
+    code = BUGGY + safe.replace("ValueError", "(BadDays, ValueError)") + BAD_DAYS
+    test = OLD_TEST + "def fail():\n    raise shop.BadDays\ndef test_new():\n    assert not shop.safe(fail)\n"
+    proven = attempt(tmp_path, {"shop.py": code, TEST: test}, {"shop.py": BUGGY + safe})
+    assert refusal(proven).startswith("contrast")

@@ -289,7 +289,7 @@ class Night:
         else:
             is_well = self.sick.isdisjoint(self.trees[self.head])
             ran = ev.CommandRan(idea_id=idea.id, duty=ev.Duty.HEALTH, succeeded=is_well, output="")
-            self.append(ran, *after_command(idea, ran, facts.watched))
+            self.append(ran, *after_command(idea, ran, facts))
 
     def _reconcile(self, idea):
         commit = idea.owed.landing.commit

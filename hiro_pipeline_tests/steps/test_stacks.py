@@ -165,3 +165,52 @@ def test_supplied_patches_that_add_tests_at_one_place_both_land(make_target):
 
     assert outcomes(target, "ab") == [(State.IMPLEMENTED, 1)] * 2
     assert target.git("show", "main:tests/test_shop.py").count("def test_") == 3
+
+
+def approved_together(make_target, top, bottom):
+    """Each fix adds the same lines, but for its own name, above and below the shop's tests."""
+    target = make_target(
+        {"a.py": SHOP, "b.py": SHOP}, target={"editable": ["*.py"]}, promotion={"mode": "approve"}
+    )
+    old = FILES["tests/test_shop.py"]
+    for name in "ab":
+        new = f"{top}{old}\n\n{bottom}\n".replace("NAME", name)
+        patch = patch_of(">=", ">", f"{name}.py") + patch_of(old, new, "tests/test_shop.py", old)
+        target.submit(patch, id=name, title=name)
+    target.drive()
+    actions.approve(target.project, ["a", "b"])
+    target.drive()
+    return target
+
+
+def test_a_member_that_rebinds_a_name_in_anothers_test_does_not_land_with_it(make_target):
+    test = "SUBJECT = __import__('NAME')\n\n\ndef test_NAME():\n    assert SUBJECT.fee(30) == 0"
+
+    target = approved_together(make_target, "", test)
+
+    assert landed(target) == ["a"]
+    assert "test_a" in target.idea("b").reason
+
+
+def test_reverting_one_member_keeps_an_import_that_another_needs(make_target):
+    test = "def test_NAME():\n    import NAME\n\n    assert math.isclose(NAME.fee(30), 0)"
+    target = approved_together(make_target, "import math\n", test)
+
+    actions.rollback(target.project, "a")
+    target.drive()
+
+    tests = target.git("show", "main:tests/test_shop.py")
+    assert [text in tests for text in ("test_a", "test_b", "import math")] == [False, True, True]
+
+
+def test_a_promotion_is_not_blamed_for_a_newer_one_that_cannot_be_reverted(make_target):
+    promotion = {"health": ["sh", "-c", "! grep -q sick b.py"], "watch_minutes": 10}
+    target = shop_with_fixes(make_target, names="ab", promotion=promotion, canary={"minutes": [0]})
+    while not target.idea("b").is_under_watch:
+        target.step()
+    target.commit({"b.py": SHOP.replace(">= 30 else 0", "> 30 else 0  # sick")})
+
+    target.drive()
+
+    assert target.pipeline().breaker
+    assert (target.idea("a").state, target.idea("b").state) == (State.WAITING, State.IMPLEMENTED)

@@ -22,6 +22,7 @@ from hiro_pipeline.gates.generality.neighbours import (
     inputs_of,
     near,
     settings_of,
+    with_other,
     with_values,
 )
 from hiro_pipeline.gates.statements import difference
@@ -167,25 +168,28 @@ class ExampleRuns:
             inputs = inputs_of(example, self._vocabulary)
             around = {one: self._around(example, one) for one in inputs[:_MOST_INPUTS]}
             for arm in sorted(arms - general, reverse=True):
-                deciding = [one for one, taken in around.items() if arm ^ 1 in taken]
-                pinned = [one for one in deciding if arm not in around[one]]
+                ways = {
+                    one: {run & {arm, arm ^ 1} for run in runs} - {Arms()} for one, runs in around.items()
+                }
+                pinned = [one for one in ways if ways[one] == {Arms({arm ^ 1})}]
                 numbers = [one for one in pinned if one.is_a_number]
                 # One number is a special case whatever the rest is. One word is an option, unless it is all.
                 is_whole = bool(pinned) and len(pinned) == len(inputs) and not numbers
-                if deciding and not pinned:
+                # A run that goes both ways, as over a list, may owe the arm to a value that was left alone.
+                if not pinned and any(seen >= {Arms({arm}), Arms({arm ^ 1})} for seen in ways.values()):
                     general.add(arm)
                 elif arm not in lone and (is_whole or any(not self._moves(example, n, arm) for n in numbers)):
                     lone[arm] = example[-1]
         return {arm: call for arm, call in lone.items() if arm not in general}
 
-    def _around(self, example: Program, one: Input) -> Arms:
-        """The arms that are taken with other values in the place of this input."""
-        return self._taken(with_values(example, {one.node: text}) for text in self._others(one))
+    def _around(self, example: Program, one: Input) -> list[Arms]:
+        """What is taken with each other value in the place of this input."""
+        return self._taken(with_other(example, one, text) for text in self._others(one))
 
     def _moves(self, example: Program, number: Input, arm: int) -> bool:
         """Whether another number takes the arm in another setting, as the end of a longer list does."""
         varied = (
-            with_values(example, {**setting, number.node: text})
+            with_other(with_values(example, setting), number, text)
             for setting in settings_of(example, number, self._constants)
             for text in self._others(number)
         )
@@ -197,20 +201,19 @@ class ExampleRuns:
             if one.is_a_number
             for text in (repr(one.value), *self._others(one))
         )
-        return any(
-            arm in self._taken(islice(programs, _MOST_OTHER_INPUTS)) for programs in (varied, borrowed)
-        )
+        runs = (self._taken(islice(programs, _MOST_OTHER_INPUTS)) for programs in (varied, borrowed))
+        return any(arm in taken for some in runs for taken in some)
 
     def _others(self, one: Input) -> list[str]:
         """Another example is no evidence, nor another spelling of one: a patch may have learnt them all."""
         values = near(one.value, self._constants)
         return [repr(value) for value in values if _plain(value) not in self._shown]
 
-    def _taken(self, programs: Iterable[Program]) -> Arms:
+    def _taken(self, programs: Iterable[Program]) -> list[Arms]:
         runs = self._run(
             [(*program[:-1], TAKEN, program[-1], TAKEN) for program in programs], _SECONDS_FOR_A_NEIGHBOUR
         )
-        return frozenset().union(*(run[-1] for run in runs))
+        return [run[-1] for run in runs]
 
     def _calls(self, programs: Sequence[Program]) -> dict[Program, Arms]:
         """The statements that meet a new condition, each made to stand alone."""

@@ -88,11 +88,17 @@ def settings_of(program: Program, kept: Input, constants: Iterable[object]) -> I
         match node := place:
             case ast.Constant(value=str(text)) if text:
                 yield from ({place: repr(other)} for other in (text[:-1], text + text[-1], *words[:6]))
-            case ast.Constant(value=int(number) | float(number)) if node is not kept.node:
+            case ast.Constant(value=int(number) | float(number)) if number != kept.value:
                 yield from ({place: repr(other)} for other in (number + 1, number * 2))
             case ast.List(elts=[_, *_] as items) | ast.Tuple(elts=[_, *_] as items):
-                if all(kept.node is not part for part in ast.walk(node)):
-                    yield {node: ast.unparse(type(node)([*items, items[-1]], ast.Load()))}
+                yield {node: ast.unparse(type(node)([*items, items[-1]], ast.Load()))}
+
+
+def with_other(program: Program, one: Input, text: str) -> Program:
+    """An example may give its value twice."""
+    return with_values(
+        program, {same.node: text for same in inputs_of(program, ()) if same.value == one.value}
+    )
 
 
 def with_values(program: Program, values: Mapping[ast.AST, str]) -> Program:
