@@ -124,7 +124,7 @@ def _show_attempt(attempt: "Attempt", *, prompts: bool) -> None:
     for number, made in enumerate(attempt.tries, 1):
         _show_try(number, made, prompts=prompts)
     show_gates(attempt.gates)
-    _print(Text(f"{attempt.counts}.", "dim"))
+    _print(Text(f"\n{attempt.counts}.", "dim"))
     if attempt.isolation == "process":
         _print(Text("Its code ran as a plain child process, with no sandbox.", "dim"))
     for line in printable(attempt.diff).splitlines():
@@ -151,7 +151,7 @@ def _now(supervisor: "SupervisorStatus") -> str:
     doing = (
         f"{count(len(supervisor.in_flight), 'idea')} in flight"
         if supervisor.in_flight
-        else "between ideas"
+        else "no idea in flight"
         if supervisor.working
         else "idle"
     )

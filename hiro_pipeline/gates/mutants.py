@@ -61,8 +61,8 @@ def collect(context: GateContext) -> Judgement | None:
 
 def judge(tried: int, survivors: Sequence[str]) -> Judgement:
     if not tried:
-        return Judgement.not_configured("the contract runs no changed line that can be mutated")
-    reason = f"the contract caught {tried - len(survivors)} of {count(tried, 'mutant')} of the changed lines"
+        return Judgement.not_configured("its tests run no changed line that can be mutated")
+    reason = f"its tests caught {tried - len(survivors)} of {count(tried, 'mutant')} of the changed lines"
     return Judgement.passed(reason).model_copy(update={"survivors": tuple(survivors)})
 
 

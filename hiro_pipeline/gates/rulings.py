@@ -13,6 +13,7 @@ from hiro_pipeline.records.packets import Construction
 from hiro_pipeline.records.privacy import WITHHELD
 from hiro_pipeline.records.record import Record, sha256
 from hiro_pipeline.records.runs import Isolation
+from hiro_pipeline.records.text import count
 from hiro_pipeline.records.verdicts import (
     PATCH_PROPOSED,
     BehaviourChange,
@@ -122,7 +123,9 @@ def verdict_on(gates: tuple[GateResult, ...]) -> Verdict:
 def reason_for(gates: tuple[GateResult, ...]) -> str:
     if failure := failure_of(gates):
         return failure.describe(private=False)
-    return ". Also, ".join(gate.reason for gate in gates if gate.holds) or "it cleared every gate"
+    shown = sum(len(gate.differences) for gate in gates)
+    but = f", but see the {count(shown, 'difference')} that it makes" if shown else ""
+    return ". Also, ".join(gate.reason for gate in gates if gate.holds) or f"it cleared every gate{but}"
 
 
 def redacted(gates: Iterable[GateResult], *, private: bool) -> tuple[GateResult, ...]:

@@ -151,13 +151,8 @@ def plan(facts: Facts, now: float, skip: Collection[Step] = ()) -> Plan:
     elif facts.unqualified and facts.misconfigured:
         plans.append(Plan(facts.unqualified))
     elif facts.unqualified:
-        plans.append(
-            Plan(
-                f"qualify (test Hiro itself), as {facts.unqualified}",
-                Action.QUALIFY,
-                Step(Stage.QUALIFICATION),
-            )
-        )
+        what = "qualify again" if pipeline.qualification else "qualify (test Hiro itself)"
+        plans.append(Plan(f"{what}, as {facts.unqualified}", Action.QUALIFY, Step(Stage.QUALIFICATION)))
     else:
         plans += _work(facts, now)
     return _first(plans, pipeline, now, skip)

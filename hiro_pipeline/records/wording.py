@@ -5,7 +5,7 @@ _STATES = {
     "building": "being built",
     "retrying": "between attempts",
     "evaluating": "being tested",
-    "canary": "in its canary",
+    "canary": "in the canary",
     "awaiting_approval": "awaiting approval",
     "implemented": "landed",
     "rejected": "rejected",
@@ -60,8 +60,8 @@ _ORIGINS = {
 _RATES = {
     "builder_yield": "builds that gave a usable patch",
     "valid_contrast": "patches with a test that went from red to green",
-    "evaluation_rejections": "patches that made the results worse",
-    "canary_misses": "patches that failed in the canary",
+    "evaluation_rejections": "evaluations that the patch lost",
+    "canary_misses": "canaries that failed",
     "causal_trial_failures": "builder repairs that did not help",
 }
 WORDS = _STATES | _OUTCOMES | _OBSTACLES | _STRATEGIES | _ORIGINS | _RATES

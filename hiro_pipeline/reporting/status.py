@@ -59,7 +59,7 @@ class Flight(Record):
         is_later = self.next_at and self.next_at > datetime.now(UTC)
         at = f" at {self.next_at.astimezone():%H:%M}" if self.next_at and is_later else ""
         behind = f"; behind {self.behind}" if self.behind and self.next_at else ""
-        ends = f"; its canary ends at about {self.canary_ends.astimezone():%H:%M}" if self.canary_ends else ""
+        ends = f"; a verdict at about {self.canary_ends.astimezone():%H:%M}" if self.canary_ends else ""
         return f"{self.next_action}{at}{behind}{ends}"
 
 

@@ -176,7 +176,9 @@ def _evidence(
         isolation=isolation,
     )
     return [
-        ev.StaleRevisionRequeued(idea_id=name, reason="It was tested again, in a batch.", counts=False),
+        ev.StaleRevisionRequeued(
+            idea_id=name, reason="The approved patch goes through the gates again, in a batch.", counts=False
+        ),
         ev.AttemptStarted(idea_id=name, builder=workspace.builder.fingerprint),
         member.frozen,
         ev.CandidateEvaluated(idea_id=name, packet=report, cleared=True),
