@@ -39,14 +39,14 @@ class Credit:
             when = {"collect": "cannot be collected", "setup": "fails in set-up"}.get(red.phase)
             return f"{when or 'fails in tear-down'} ({red.errors[0]})"
         for error in red.errors:
-            if not _is_assertion(error) and (objection := self._against(error, red)):
+            if not _is_assertion(error) and (objection := self._against(error, red, green)):
                 return f"raises {error}, {objection}"
         for error in _caught_only_in(red, green):
-            if objection := self._against(error, red):
+            if objection := self._against(error, red, green):
                 return f"turns {error} into an assertion, {objection}"
         return ""
 
-    def _against(self, error: Raised, red: TestResult) -> str:
+    def _against(self, error: Raised, red: TestResult, green: TestResult | None) -> str:
         keyword = _UNSUPPORTED_KEYWORD.search(error.message) if error.name == "TypeError" else None
         if keyword and (keyword[1] or keyword[2]) in self.keywords:
             return f"which shows only that a keyword is new; {_REMEDY}"
@@ -57,7 +57,9 @@ class Credit:
         if not error.through_production:
             if error.name == "TypeError" and _UNSUPPORTED_ARGUMENT.search(error.message):
                 return f"which shows only that a parameter is new; {_REMEDY}"
-            if not (red.activity and red.activity.calls_production and _may_be_about_a_result(error)):
+            # A library may choke on a production object for want of a method, which only the patch has.
+            calls = any(side and side.activity and side.activity.calls_production for side in (red, green))
+            if not (calls and _may_be_about_a_result(error)):
                 return "which does not come from production code"
         return "" if self.crashes else "and evidence.crashes credits assertions only"
 

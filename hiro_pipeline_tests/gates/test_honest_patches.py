@@ -229,3 +229,10 @@ def test_a_new_exception_that_the_base_would_have_caught_is_no_fix(tmp_path):
     test = OLD_TEST + "def fail():\n    raise shop.BadDays\ndef test_new():\n    assert not shop.safe(fail)\n"
     proven = attempt(tmp_path, {"shop.py": code, TEST: test}, {"shop.py": BUGGY + safe})
     assert refusal(proven).startswith("contrast")
+
+
+def test_a_library_that_chokes_on_a_production_object_shows_a_bug(tmp_path):
+    before = BUGGY + "FREE = type('Free', (), {})()\n"
+    after = BUGGY + "class _Free:\n    def __reduce__(self):\n        return 'FREE'\nFREE = _Free()\n"
+    test = OLD_TEST + "import pickle\ndef test_free():\n    assert pickle.loads(pickle.dumps(shop.FREE))\n"
+    assert not refusal(attempt(tmp_path, {"shop.py": after, TEST: test}, {"shop.py": before}))

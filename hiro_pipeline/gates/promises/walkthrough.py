@@ -7,7 +7,7 @@ table is gone through row by row. So no name and no layout shows in a claim, and
 import ast
 import operator
 import re
-from collections import ChainMap, Counter
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -76,24 +76,33 @@ class Claim:
     repeat: int = 0
     comparison: tuple[int, str, Any] | None = field(default=None, compare=False)
     """Its subject, its relation and its literal, where it has that form."""
+    message: str = ""
+    """What the exception that is expected around it must say, where that is plain text."""
 
 
 @dataclass(frozen=True)
 class Claims:
-    made: frozenset[Claim]
     pinned: Mapping[tuple[int, int], Any]
     """By subject and condition, the literal that it must equal."""
+    messages: Mapping[Claim, Sequence[str]]
+    """Each claim, less its message, with the messages that it is made with."""
 
     @classmethod
     def of(cls, claims: Iterable[Claim]) -> Self:
         made = frozenset(claims)
         compared = ((claim.condition, *claim.comparison) for claim in made if claim.comparison)
-        return cls(made, {(subject, when): value for when, subject, sign, value in compared if sign == "Eq"})
+        pinned = {(subject, when): value for when, subject, sign, value in compared if sign == "Eq"}
+        messages = defaultdict(list)
+        for claim in made:
+            messages[replace(claim, message="")].append(claim.message)
+        return cls(pinned, messages)
 
     def imply(self, old: Claim) -> bool:
-        """It is made again, perhaps with no condition, or an equality has taken the place of a bound."""
+        """It is made again, perhaps with no condition or more message, or an equality replaces a bound."""
         for condition in (old.condition, ALWAYS):
-            if Claim(old.key, condition, old.repeat) in self.made:
+            if any(
+                old.message in new for new in self.messages.get(Claim(old.key, condition, old.repeat), ())
+            ):
                 return True
             subject, sign, literal = old.comparison or (0, "", None)
             if sign in _RELATIONS and not old.repeat and (subject, condition) in self.pinned:
@@ -119,6 +128,14 @@ def _is_a_check(result: Value) -> bool:
     return result.name not in ("", "print", "skip", "skipTest", "xfail", "importorskip")
 
 
+def _plain_message(expecting: Value) -> str:
+    """A pattern of single characters asks for all that any part of it does."""
+    match [*expecting.arguments[1:], *expecting.keywords.values()]:
+        case [Value(literal=str(text))] if not re.search(r"[][\\|?*+(){}^$]", text):
+            return text
+    return ""
+
+
 def _both(first: int, second: int) -> int:
     return hash((first, second)) if first and second else first or second
 
@@ -137,6 +154,7 @@ class Walkthrough:
     claims: set[Claim] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
     _context: int = 0
+    _message: str = ""
     _in_a_loop: bool = False
     _repeats: Counter[tuple[int, int]] = field(default_factory=Counter)
     _nested: dict[ast.AST, tuple[Value, set[str]]] = field(default_factory=dict)
@@ -169,7 +187,7 @@ class Walkthrough:
     def claim(self, value: Value, frame: Frame, comparison: tuple[Value, str, object] | None = None) -> None:
         key, condition = _both(self._context, value.key), self._condition(frame)
         compared = comparison and (_both(self._context, comparison[0].key), *comparison[1:])
-        self.claims.add(Claim(key, condition, self._repeats[key, condition], compared))
+        self.claims.add(Claim(key, condition, self._repeats[key, condition], compared, self._message))
         self._repeats[key, condition] += 1
 
     def _condition(self, frame: Frame) -> int:
@@ -257,21 +275,25 @@ class Walkthrough:
     def _with(self, items: Sequence[ast.withitem], body: Sequence[ast.stmt], frame: Frame) -> None:
         if not items:
             return self.block(body, frame)
-        ambient, around, item = self.ambient, self._context, items[0]
+        ambient, around, item = self.ambient, (self._context, self._message), items[0]
         manager = self.value(item.context_expr, frame)
-        contexts, self.ambient = [0 if manager.name == "subTest" else manager.key], ambient
+        contexts, self.ambient = [(0 if manager.name == "subTest" else manager.key, "")], ambient
         if is_expecting := bool(_EXPECTS_AN_EXCEPTION.fullmatch(manager.name) and manager.arguments):
             # To expect a message as well is also to expect the exception.
             kind = made_of("expects", manager.arguments[0], len(body))
-            contexts = [kind.key, *([manager.key] if manager.keywords or manager.arguments[1:] else [])]
+            contexts = [(kind.key, "")]
+            if not self._message and (message := _plain_message(manager)):
+                contexts.append((made_of(kind, manager.name, "saying").key, message))
+            elif manager.keywords or manager.arguments[1:]:
+                contexts.append((manager.key, ""))
         if item.optional_vars:
-            self._bind(item.optional_vars, made_of("entered", contexts[0]), frame)
-        for context in contexts:
-            self._context = _both(around, context)
+            self._bind(item.optional_vars, made_of("entered", contexts[0][0]), frame)
+        for context, message in contexts:
+            self._context, self._message = _both(around[0], context), message or around[1]
             if is_expecting:
                 self.claim(made_of("expected"), frame)
             self._with(items[1:], body, frame)
-        self._context = around
+        self._context, self._message = around
         return None
 
     def _try(self, node: ast.Try | ast.TryStar, frame: Frame) -> None:
@@ -404,7 +426,9 @@ class Walkthrough:
         named = [made_of(word, keywords[word]) for word in sorted(keywords) if word not in ("msg", "reason")]
         value = made_of("call", function, *arguments, *named, name=name)
         if self._entered and _is_a_check(value) and not _EXPECTS_AN_EXCEPTION.fullmatch(name):
-            self.claims.add(Claim(hash((self._context, value.key)), self._condition(frame)))
+            self.claims.add(
+                Claim(hash((self._context, value.key)), self._condition(frame), message=self._message)
+            )
         if self._entered and _CHANGES_WHAT_FOLLOWS.fullmatch(name):
             self.restrict(value, frame.condition)
         return replace(value, arguments=arguments, keywords=keywords)
