@@ -297,6 +297,13 @@ class ContrastRuns:
 
     def _try(self, selection: Selection) -> RedAndGreen:
         baseline, candidate = (TestRun(), TestRun()) if selection.files == [] else self._both(selection)
+        # A test that times the code may fail only because it is traced, or shares the machine.
+        if any(test.activity and test.activity.looks_outside for test in candidate.having("failed")):
+            self.runner.wait_for_early_runs()
+            plain = self._both(untraced := replace(selection, traced=False))
+            if len(plain[1].having("passed")) > len(candidate.having("passed")):
+                baseline, candidate = map(_with_activity, plain, (baseline, candidate))
+                selection = untraced
         replays = [test for test in baseline.tests if test.id.partition("::")[0] == self.replay_test]
         credit = Credit(self.runner.policy.evidence.crashes, self._keywords(), self.idea.kind == "feature")
         finding = judge_contrast(baseline, candidate, credit)
@@ -384,6 +391,12 @@ def _test_by_test(baseline: TestRun, candidate: TestRun) -> TestRun:
     ]
     tests = (*(test for test in baseline.tests if test.id not in unloaded), *failed)
     return baseline.model_copy(update={"tests": tests, "fault": None if is_void else baseline.fault})
+
+
+def _with_activity(run: TestRun, traced: TestRun) -> TestRun:
+    seen = {test.id: test.activity for test in traced.tests}
+    tests = tuple(test.model_copy(update={"activity": seen.get(test.id)}) for test in run.tests)
+    return run.model_copy(update={"tests": tests})
 
 
 def _ran_any(run: TestRun) -> bool:

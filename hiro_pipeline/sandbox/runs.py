@@ -125,7 +125,9 @@ class Selection:
     files: Sequence[str] | None = None
     """What to collect in place of the paths among the arguments, whose options stay."""
     contract: Sequence[str] | None = None
-    """Files, classes and functions whose tests are marked as the contract. Turns tracing on."""
+    """Files, classes and functions whose tests are marked as the contract."""
+    traced: bool = True
+    """Whether to watch what a contract does."""
     contract_only: bool = False
     replay_test: str | None = None
     """A file whose tests run even where the project's `-m` or `-k` would leave them out."""

@@ -236,3 +236,11 @@ def test_a_library_that_chokes_on_a_production_object_shows_a_bug(tmp_path):
     after = BUGGY + "class _Free:\n    def __reduce__(self):\n        return 'FREE'\nFREE = _Free()\n"
     test = OLD_TEST + "import pickle\ndef test_free():\n    assert pickle.loads(pickle.dumps(shop.FREE))\n"
     assert not refusal(attempt(tmp_path, {"shop.py": after, TEST: test}, {"shop.py": before}))
+
+
+@pytest.mark.parametrize(("expected", "verdict"), [("shop.fee(30) == 0", ""), ("True", "contrast")])
+def test_a_test_that_fails_only_when_it_is_traced_is_judged_untraced(tmp_path, expected, verdict):
+    # It stands for a limit on time, which only a slow machine would break for certain.
+    timed = "    time.time(), shop.fee(30)\n    assert not sys.gettrace()\n"
+    test = f"{OLD_TEST}import sys, time\ndef test_quick():\n{timed}    assert {expected}\n"
+    assert refusal(attempt(tmp_path, {"shop.py": FIXED, TEST: test})).partition(":")[0] == verdict

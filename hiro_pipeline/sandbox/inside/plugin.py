@@ -43,7 +43,8 @@ class Recorder:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._contract = None if job.request["contract"] is None else set(job.request["contract"])
-        self._tracer = None if self._contract is None else Tracer(job, job.request["changed_lines"])
+        is_traced = self._contract is not None and job.request["traced"]
+        self._tracer = Tracer(job, job.request["changed_lines"]) if is_traced else None
         self._tests: dict[pytest.Item, dict[str, Any]] = {}
         self._reported: set[pytest.Item] = set()
         self._shared: dict[str, tuple[bool, bool]] = {}
