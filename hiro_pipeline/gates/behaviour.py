@@ -43,7 +43,7 @@ def collect(context: GateContext) -> Judgement | None:
         return judgement
     files = skeleton(context.having(Role.PRODUCTION), trial.candidate.reached, list(tests))
     tree = context.base.changed([*context.having(Role.TEST, Role.PROSE), *files])
-    run = context.runner.tests(tree, replace(trial.selection, rounds=1))
+    run = context.runner.tests(tree, replace(trial.selection, rounds=1, traced=False))
     return judge_behaviour(shown, edits, tests, replay_test, run)
 
 

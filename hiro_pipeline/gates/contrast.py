@@ -325,7 +325,7 @@ class ContrastRuns:
             # A hang counts only if it comes again with the machine to itself.
             if any(is_hang(test.red.errors[0]) for test in finding.fail_to_pass):
                 self.runner.wait_for_early_runs()
-            finding = judge_repeat(finding, *self._both(replace(selection, rounds=1)))
+            finding = judge_repeat(finding, *self._both(replace(selection, rounds=1, traced=False)))
         return finding
 
     def _both(self, selection: Selection) -> tuple[TestRun, TestRun]:
