@@ -8,12 +8,12 @@ from hiro_pipeline.git.trees import export
 from hiro_pipeline.onboarding.environment import CollectionRun, best_environment
 from hiro_pipeline.onboarding.needs import find_build, find_mounts, find_variables
 from hiro_pipeline.onboarding.settings import pytest_paths, pytest_words
-from hiro_pipeline.onboarding.shape import find_shape, tells_the_shape
+from hiro_pipeline.onboarding.shape import compiled_sources, find_shape, tells_the_shape
 from hiro_pipeline.onboarding.tools import find_tools
 from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.errors import InputError
 from hiro_pipeline.records.policy import BuilderPolicy, Policy, SandboxPolicy, SuitesPolicy, TargetPolicy
-from hiro_pipeline.sandbox.folders import Tree, scratch
+from hiro_pipeline.sandbox.folders import Tree, files_in, scratch
 from hiro_pipeline.sandbox.interpreter import locate
 from hiro_pipeline.sandbox.levels import NoSandbox, choose_level
 
@@ -86,11 +86,12 @@ def _sketch(project: Project) -> tuple[Workspace, list[str]]:
         options = _WITH_TESTS_PY if shape.hides_tests and not pytest_words(folder, "python_files") else ()
         build, variables = find_build(folder), find_variables(folder)
         sandbox = SandboxPolicy(env=variables, mounts=find_mounts(folder, variables))
-    if not shape.sources:
+        editable = (*shape.editable, *(compiled_sources(files_in(folder), shape) if build else ()))
+    if not editable:
         raise InputError(f"there is no Python code to improve among the files committed on {branch}")
     target = TargetPolicy(
         branch=branch,
-        editable=tuple(shape.editable),
+        editable=editable,
         import_paths=tuple(dict.fromkeys([*shape.import_paths, *import_paths])),
         tests=shape.tests,
         build=build,

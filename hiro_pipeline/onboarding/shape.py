@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from sys import stdlib_module_names
@@ -17,6 +17,8 @@ _TEST_FOLDER = re.compile(
 _SIDE_FOLDER = re.compile(r"\..*|docs?|examples?|samples?|demos?|scripts?|tools|bin|bench\w*|ci|notebooks")
 _TOOLING = {"setup.py", "conftest.py", "noxfile.py", "tasks.py", "manage.py", "runtests.py", "versioneer.py"}
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs")
+_VENDORED = re.compile(r"_?(deps|vendor(ed)?|third[_-]?party|extern(al)?)")
 _ROOT = PurePosixPath()
 
 
@@ -32,6 +34,8 @@ class Shape:
     """Test modules that lie in no folder of tests."""
     hides_tests: bool
     """Files called tests.py lie among others, and pytest would run the others alone."""
+    helper_roots: tuple[str, ...]
+    """Where projects of test helpers, which lie among the tests, are imported from."""
 
     @property
     def tests(self) -> tuple[str, ...]:
@@ -56,7 +60,7 @@ class Shape:
 
     @property
     def import_paths(self) -> list[str]:
-        return sorted({str(source.parent) for source in self.sources})
+        return sorted({*(str(source.parent) for source in self.sources), *self.helper_roots}) or ["."]
 
 
 def find_shape(files: Mapping[str, bytes]) -> Shape:
@@ -88,7 +92,31 @@ def find_shape(files: Mapping[str, bytes]) -> Shape:
         lone_tests=tuple(map(str, modules)) if are_lone else (),
         loose_tests=tuple(str(path) for path in modules if tests[path] == "."),
         hides_tests=not are_lone and any(path.name == "tests.py" for path in modules),
+        helper_roots=tuple(_helper_roots(marks, files)),
     )
+
+
+def compiled_sources(paths: Iterable[str], shape: Shape) -> list[str]:
+    """Patterns for the source of extensions that lies outside the packages."""
+    files = [path for path in map(PurePosixPath, paths) if path.suffix in _COMPILED]
+    places = {
+        path if path.parent == _ROOT else path.parent
+        for path in files
+        if not (_is_aside(path) or _test_folder(path) or any(map(_VENDORED.fullmatch, path.parts)))
+        and set(shape.sources).isdisjoint(path.parents)
+    }
+    outermost = sorted(place for place in places if places.isdisjoint(place.parents))
+    return [glob.escape(str(place)) + ("" if place in files else "/**") for place in outermost]
+
+
+def _helper_roots(marks: Iterable[PurePosixPath], files: Mapping[str, bytes]) -> Iterator[str]:
+    """A sample project among the tests' data is imported by nothing outside it."""
+    for project in sorted({mark.parent for mark in marks if _test_folder(mark)}):
+        root = f"{project}/src/"
+        names = {name.removeprefix(root).partition("/")[0] for name in files if name.startswith(root)}
+        others = (source for name, source in files.items() if not name.startswith(f"{project}/"))
+        if names and names & _imports(others):
+            yield root.rstrip("/")
 
 
 def tells_the_shape(path: str) -> bool:

@@ -45,7 +45,7 @@ _PROSE = GitIgnoreSpec.from_lines(
         *("/docs/**/*.md", "/docs/**/*.rst", "/docs/**/*.txt", "readme.md", "readme.rst"),
     ]
 )
-_NOTES = r"(change(s|logs?)?|news(fragments)?|history|release[-_]?notes?|authors|contributors|readme)"
+_NOTES = r"(change(s|sets?|logs?)?|news(fragments)?|history|release[-_]?notes?|authors|contributors|readme)"
 _TEXT = r"\.(md|markdown|rst|txt|adoc|org)"
 _FRAGMENT = (
     r"\.(feature|bugfix|bug|fix(ed)?|doc|removal|misc|trivial|added|changed|removed|deprecated|security)"
@@ -53,7 +53,7 @@ _FRAGMENT = (
 # A changelog, or one entry in a folder of them. Such a folder may also be an application, as `news/` is.
 _CHANGELOG = re.compile(
     rf"{_NOTES}(([-_.][^/]*)?{_TEXT})?"
-    rf"|{_NOTES}(\.d)?/((unreleased|next|v?\d[^/]*)/)*[^/]+({_TEXT}|{_FRAGMENT}(\.\d+)?)"
+    rf"|\.?{_NOTES}(\.d)?/((unreleased|next|v?\d[^/]*)/)*[^/]+({_TEXT}|{_FRAGMENT}(\.\d+)?)"
     rf"|{_NOTES}/(notes|fragments|unreleased)/[^/]+({_TEXT}|\.ya?ml)"
 )
 # What runs the file named after it.

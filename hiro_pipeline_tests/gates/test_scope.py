@@ -15,6 +15,7 @@ def scope(*changes, editable=("src/shop/**",), repair=False, supplied=False, **s
     "path",
     [
         *("src/shop/fees.py", "src/shop/naïve prices.json", "tests/test_fees.py", "tests/data/a.bin"),
+        ".changelog/12.fixed",
         *("CHANGELOG.md", "CHANGES", "changelog.d/12.bugfix.rst", "docs/guide/fees.rst", "README.md"),
     ],
 )

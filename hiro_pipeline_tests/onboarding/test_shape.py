@@ -2,7 +2,7 @@ import pytest
 
 from hiro_pipeline.onboarding.needs import find_mounts, find_variables
 from hiro_pipeline.onboarding.settings import pytest_paths, uses
-from hiro_pipeline.onboarding.shape import find_shape
+from hiro_pipeline.onboarding.shape import compiled_sources, find_shape
 from hiro_pipeline_tests.runners import write_files
 
 DJANGO = "DJANGO_SETTINGS_MODULE"
@@ -109,3 +109,16 @@ def test_a_link_to_data_is_mounted_and_one_into_the_home_folder_is_not(tmp_path,
     (tmp_path / "tree/keys").symlink_to(tmp_path / "home/.ssh")
 
     assert find_mounts(tmp_path / "tree", {}) == (str(tmp_path / "data"),)
+
+
+def test_a_project_of_helpers_among_the_tests_is_imported_and_a_sample_is_not():
+    files = {"shop/__init__.py": b"", "tests/test_shop.py": b"import shop, shop_testing"}
+    for project, package in (("helpers", "shop_testing"), ("sample", "sample")):
+        files |= {f"tests/{project}/pyproject.toml": b"", f"tests/{project}/src/{package}/__init__.py": b""}
+    assert find_shape(files).import_paths == [".", "tests/helpers/src"]
+
+
+def test_the_source_of_extensions_is_editable_wherever_it_lies():
+    shape = find_shape({"shop/__init__.py": b"", "tests/test_shop.py": b"import shop"})
+    paths = ["fast.c", "lib/a.c", "lib/x/b.h", "shop/c.pyx", "deps/z/z.c", "tests/fuzz.c", "README.md"]
+    assert compiled_sources(paths, shape) == ["fast.c", "lib/**"]
