@@ -11,6 +11,7 @@ from hiro_pipeline.onboarding.settings import pytest_words, text_of
 from hiro_pipeline.records.redaction import in_environment
 
 _EXTENSIONS = re.compile(r"\b(ext_modules|cffi_modules|rust_extensions)\b")
+_SCM = re.compile(r"setuptools[_-]scm|use_scm_version")
 _IN_PLACE = ("build_ext", "--inplace")
 _DJANGO = "DJANGO_SETTINGS_MODULE"
 _SETS_DJANGO = re.compile(rf"""{_DJANGO}["'\]]*\s*[,=]\s*["']?(\w+(?:\.\w+)*)""")
@@ -28,6 +29,9 @@ def find_build(tree: Path) -> tuple[str, ...] | None:
 def find_variables(tree: Path) -> dict[str, str]:
     """A secret is left out, since the policy is committed and shown."""
     found = dict(_set_by_tox(tree))
+    # It would ask git for the version, and an export has no history.
+    if find_build(tree) and any(_SCM.search(text_of(tree / name)) for name in ("setup.py", "pyproject.toml")):
+        found["SETUPTOOLS_SCM_PRETEND_VERSION"] = "0.0.0"
     if not pytest_words(tree, _DJANGO) and "--ds" not in " ".join(pytest_words(tree, "addopts")):
         module = found.get(_DJANGO) or _django_settings(tree)
         found |= {_DJANGO: module} if module else {}

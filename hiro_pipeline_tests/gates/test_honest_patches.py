@@ -244,3 +244,10 @@ def test_a_test_that_fails_only_when_it_is_traced_is_judged_untraced(tmp_path, e
     timed = "    time.time(), shop.fee(30)\n    assert not sys.gettrace()\n"
     test = f"{OLD_TEST}import sys, time\ndef test_quick():\n{timed}    assert {expected}\n"
     assert refusal(attempt(tmp_path, {"shop.py": FIXED, TEST: test})).partition(":")[0] == verdict
+
+
+def test_a_parameter_that_cannot_be_shown_does_not_stop_the_run(tmp_path):
+    rude = "class Rude:\n    def __repr__(self):\n        raise KeyboardInterrupt\n"
+    old = f"{OLD_TEST}{rude}@pytest.mark.parametrize('one', [Rude()])\ndef test_rude(one):\n    pass\n"
+    patch = {"shop.py": FIXED, TEST: old + NEW_TEST.removeprefix(OLD_TEST)}
+    assert not refusal(attempt(tmp_path, patch, {TEST: old}))

@@ -91,6 +91,10 @@ def test_each_project_of_a_monorepo_has_its_own_root_and_tests():
         ({"tests/settings.py": "DATABASES = {}", "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = a"}, {}),
         ({"tests/test_settings.py": "def test_it(): pass"}, {}),
         (
+            {"setup.py": "setup(ext_modules=[fast], use_scm_version=True)"},
+            {"SETUPTOOLS_SCM_PRETEND_VERSION": "0.0.0"},
+        ),
+        (
             {"tox.ini": "[testenv]\nsetenv =\n TZ = UTC\n A = {envdir}\n py: B = 1\n TOKEN = a1b2c3d4e5"},
             {"TZ": "UTC"},
         ),
@@ -112,7 +116,7 @@ def test_a_link_to_data_is_mounted_and_one_into_the_home_folder_is_not(tmp_path,
 
 
 def test_a_project_of_helpers_among_the_tests_is_imported_and_a_sample_is_not():
-    files = {"shop/__init__.py": b"", "tests/test_shop.py": b"import shop, shop_testing"}
+    files = {"shop/__init__.py": b"", "tests/test_shop.py": b"import shop\nimport shop_testing"}
     for project, package in (("helpers", "shop_testing"), ("sample", "sample")):
         files |= {f"tests/{project}/pyproject.toml": b"", f"tests/{project}/src/{package}/__init__.py": b""}
     assert find_shape(files).import_paths == [".", "tests/helpers/src"]

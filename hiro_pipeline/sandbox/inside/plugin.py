@@ -233,6 +233,6 @@ def defined_at(job: Job, item: pytest.Item) -> str:
 def row_of(job: Job, item: Any) -> str:
     try:
         parameters = repr(list(item.callspec.params.values()))
-    except Exception:  # It has no parameters, or one of them cannot be shown.
+    except BaseException:  # It has no parameters, or one of them raises anything at all when shown.
         return ""
     return hashlib.sha256(steady_text(job, parameters).encode(errors="replace")).hexdigest()[:16]
