@@ -180,7 +180,7 @@ REFUSING = "def fee(days):\n    if days < 0:\n        raise BadDays\n    return 
 BAD_DAYS = "class BadDays(ValueError):\n    pass\n"
 EXPECTING = "\ndef test_negative():\n    with pytest.raises({}):\n        shop.fee(-1)\n"
 PACKAGE = {
-    "shop/__init__.py": "from .errors import *\nfrom .fees import fee\n",
+    "shop/__init__.py": "from .errors import *\nfrom .fees import fee\nNAMES = errors.__all__ + ()\n",
     "shop/errors.py": "__all__ = ()\n",
     "shop/fees.py": BUGGY,
 }
