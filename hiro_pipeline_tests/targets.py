@@ -136,7 +136,8 @@ class Target:
     def drive(self, until=None):
         """Take steps until the next is of this stage, or until all that is left is to qualify again."""
         for _ in range(200):
-            facts, step = survey(self.project), self.next().step
+            facts = survey(self.project)
+            step = plan(facts, self.project.clock()).step
             is_all_done = not (facts.active or facts.next_in_line) and until is None
             if step is None or step.stage is until or is_all_done:
                 return

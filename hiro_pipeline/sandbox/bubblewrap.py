@@ -64,11 +64,12 @@ def confined(access: Access, command: Sequence[str]) -> Iterator[list[str]]:
 def _mounts(access: Access) -> list[str]:
     """A hidden path is covered wherever a mount would show it."""
     shown = {*SYSTEM, *access.readable}
+    sources = {mount: mount.resolve() for mount in shown}
     covered = {
-        mount / path.relative_to(mount.resolve())
-        for path in map(Path.resolve, access.hidden)
-        for mount in shown
-        if path.exists() and path.is_relative_to(mount.resolve())
+        mount / path.relative_to(source)
+        for path in filter(Path.exists, map(Path.resolve, access.hidden))
+        for mount, source in sources.items()
+        if path.is_relative_to(source)
     }
     words: list[str] = []
     # Outer paths first, so that an environment inside a covered checkout shows through.

@@ -12,9 +12,11 @@ import resource
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
 
 _PR_SET_CHILD_SUBREAPER = 36
+_DYING_SECONDS = 0.05
 
 
 def main(memory: int, file_size: int, command: list[str]) -> int:
@@ -57,9 +59,15 @@ def _kill_group(leader: int) -> None:
 
 
 def _kill_orphans() -> None:
+    # bubblewrap's own first process is usually still dying, which is over sooner than a search for it.
+    patience = time.monotonic() + _DYING_SECONDS
     with suppress(ChildProcessError):
         while True:
-            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            if time.monotonic() < patience:
+                time.sleep(0.001)
+            else:
                 _kill_descendants()
                 os.wait()
 

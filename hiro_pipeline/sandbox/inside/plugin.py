@@ -1,10 +1,15 @@
-"""The pytest plugin that writes a receipt: what was collected, and how and where each test failed."""
+"""The pytest plugin that writes a receipt: what was collected, and how and where each test failed.
+
+It holds no assertion, so pytest can save itself the time: PYTEST_DONT_REWRITE.
+"""
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import inspect
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -34,6 +39,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]
             early_config.pluginmanager.register(recorder)
             early_config.pluginmanager.register(Habits(job))
             early_config.pluginmanager.register(Forks(recorder.record_of))
+            # pytest collects garbage several times as it ends, and need not search its own modules for it.
+            if sys.implementation.name == "cpython":
+                gc.freeze()
             # A conftest.py is often the first to import the target.
             stack.enter_context(recorder.watching())
         yield
