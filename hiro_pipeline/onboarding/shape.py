@@ -110,13 +110,16 @@ def compiled_sources(paths: Iterable[str], shape: Shape) -> list[str]:
 
 
 def _helper_roots(marks: Iterable[PurePosixPath], files: Mapping[str, bytes]) -> Iterator[str]:
-    """A sample project among the tests' data is imported by nothing outside it."""
-    for project in sorted({mark.parent for mark in marks if _test_folder(mark)}):
-        root = f"{project}/src/"
-        names = {name.removeprefix(root).partition("/")[0] for name in files if name.startswith(root)}
-        others = (source for name, source in files.items() if not name.startswith(f"{project}/"))
-        if names and names & _imports(others):
-            yield root.rstrip("/")
+    """The projects among the tests that the tests import. The others are samples."""
+    projects = {mark.parent for mark in marks if _test_folder(mark)}
+    paths = {PurePosixPath(name): source for name, source in files.items()}
+    imported = _imports(
+        source for path, source in paths.items() if _test_folder(path) and projects.isdisjoint(path.parents)
+    )
+    for root in sorted(project / "src" for project in projects):
+        modules = (path.relative_to(root).with_suffix("") for path in paths if root in path.parents)
+        if any(module.parts[0] in imported for module in modules):
+            yield str(root)
 
 
 def tells_the_shape(path: str) -> bool:

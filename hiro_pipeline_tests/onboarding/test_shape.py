@@ -117,8 +117,9 @@ def test_a_link_to_data_is_mounted_and_one_into_the_home_folder_is_not(tmp_path,
 
 def test_a_project_of_helpers_among_the_tests_is_imported_and_a_sample_is_not():
     files = {"shop/__init__.py": b"", "tests/test_shop.py": b"import shop\nimport shop_testing"}
-    for project, package in (("helpers", "shop_testing"), ("sample", "sample")):
-        files |= {f"tests/{project}/pyproject.toml": b"", f"tests/{project}/src/{package}/__init__.py": b""}
+    modules = {"helpers": "shop_testing.py", "a": "sample/__init__.py", "b": "sample/__init__.py"}
+    for project, module in modules.items():
+        files |= {f"tests/{project}/pyproject.toml": b"", f"tests/{project}/src/{module}": b"import sample"}
     assert find_shape(files).import_paths == [".", "tests/helpers/src"]
 
 
