@@ -38,6 +38,12 @@ def test_refusal(cart):
     with pytest.raises(TypeError):
         fee(None)
 
+def test_table():
+    with pytest.raises(KeyError, match="rate"):
+        Cart.RATES[-1]
+    with pytest.raises(AttributeError):
+        Cart().size = 3
+
 @pytest.mark.parametrize("days, due", ROWS)
 def test_rows(days, due):
     assert fee(days) == due
@@ -52,6 +58,8 @@ class TestCart(unittest.TestCase):
         self.cart = Cart()
     def test_total(self):
         self.assertEqual(self.cart.total(), 0)
+        with self.assertRaises(TypeError, msg="no text"):
+            fee("1")
 """,
 }
 PLAIN = "def test_plain():\n    cost = fee(1)\n    assert cost == 0\n"
@@ -93,6 +101,8 @@ def given_up(old, new):
         ("shop.fee(days) == 0", "shop.fee(days) < 9", "near"),
         (', match="days"', "", "refusal"),
         ('match="days"', 'match="day"', "refusal"),
+        ("Cart.RATES[-1]", "Cart.RATES[5]", "table"),
+        ("Cart().size = 3", "Cart().other = 3", "table"),
         ('match="days"', 'match="days|"', "refusal"),
         ("raises(TypeError)", "raises(Exception)", "refusal"),
         ("        fee(None)", "        fee(None)\n        raise TypeError", "refusal"),
@@ -126,6 +136,11 @@ def test_a_check_that_no_longer_stands_is_a_changed_promise(old, new, test):
         ("shop.fee(days) == 0\n", "shop.fee(days) == 0\n    assert days\n"),
         ("raises(TypeError)", "raises(TypeError, match='None')"),
         ('match="days"', 'match="days must be"'),
+        (
+            "ValueError, match=",
+            "ValueError, match='long'):\n        fee(999)\n    with pytest.raises(ValueError, match=",
+        ),
+        ("no text", "it refuses text"),
         ("[(40, 5),", "[(30, 0), pytest.param(40, 5, id='late'),"),
         ("(3, 4)", "(30, 3, 4)"),
         ('[{"days": 1, "fee": 0}]', '[\n{"fee": 0, "days": 1},\n{"days": 30, "fee": 0}\n]'),

@@ -111,6 +111,21 @@ class Claims:
         return False
 
 
+@dataclass(frozen=True)
+class Context:
+    """The `with` statements around a claim."""
+
+    key: int = 0
+    expects: bool = False
+    """One of them expects an exception."""
+    message: str = ""
+
+    def holding(self, inner: "Context") -> "Context":
+        return Context(
+            _both(self.key, inner.key), self.expects or inner.expects, inner.message or self.message
+        )
+
+
 @dataclass
 class Frame:
     outer: Scope
@@ -129,11 +144,21 @@ def _is_a_check(result: Value) -> bool:
 
 
 def _plain_message(expecting: Value) -> str:
-    """A pattern of single characters asks for all that any part of it does."""
+    """Its pattern, if that has no operator: a longer one that holds it is then sure to be stricter."""
     match [*expecting.arguments[1:], *expecting.keywords.values()]:
-        case [Value(literal=str(text))] if not re.search(r"[][\\|?*+(){}^$]", text):
-            return text
+        case [Value(literal=str(text))] if expecting.keywords.keys() <= {"match"}:
+            return "" if re.search(r"[][\\|?*+(){}^$]", text) else text
     return ""
+
+
+def _what_may_raise(node: ast.stmt) -> ast.AST | None:
+    """Less a call, which makes a claim wherever it stands."""
+    match node:
+        case ast.Expr(value=value) | ast.Assign(targets=[ast.Name()], value=value):
+            return None if isinstance(value, ast.Call | ast.Await | ast.Constant) else value
+        case ast.Assign() | ast.AugAssign() | ast.Import() | ast.ImportFrom():
+            return node
+    return None
 
 
 def _both(first: int, second: int) -> int:
@@ -153,10 +178,9 @@ class Walkthrough:
     """The skips and mocks so far, which outlast the helper that made them."""
     claims: set[Claim] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
-    _context: int = 0
-    _message: str = ""
+    _context: Context = field(default_factory=Context)
     _in_a_loop: bool = False
-    _repeats: Counter[tuple[int, int]] = field(default_factory=Counter)
+    _repeats: Counter[Claim] = field(default_factory=Counter)
     _nested: dict[ast.AST, tuple[Value, set[str]]] = field(default_factory=dict)
     _entered: list[ast.AST] = field(default_factory=list)
 
@@ -176,6 +200,8 @@ class Walkthrough:
 
     def block(self, statements: Sequence[ast.stmt], frame: Frame) -> None:
         for statement in statements:
+            if self._context.expects and (suspect := _what_may_raise(statement)):
+                self.claim(self.value(suspect, frame), frame)
             if hasattr(statement, "body") or isinstance(statement, ast.Match):
                 self._compound(statement, frame)
             elif not is_inert(statement):
@@ -185,10 +211,11 @@ class Walkthrough:
         self.ambient = hash((self.ambient, cause.key, condition))
 
     def claim(self, value: Value, frame: Frame, comparison: tuple[Value, str, object] | None = None) -> None:
-        key, condition = _both(self._context, value.key), self._condition(frame)
-        compared = comparison and (_both(self._context, comparison[0].key), *comparison[1:])
-        self.claims.add(Claim(key, condition, self._repeats[key, condition], compared, self._message))
-        self._repeats[key, condition] += 1
+        context = self._context
+        compared = comparison and (_both(context.key, comparison[0].key), *comparison[1:])
+        first = Claim(_both(context.key, value.key), self._condition(frame), 0, compared, context.message)
+        self.claims.add(replace(first, repeat=self._repeats[first]))
+        self._repeats[first] += 1
 
     def _condition(self, frame: Frame) -> int:
         return _both(self.ambient, _both(frame.condition, frame.exits))
@@ -275,25 +302,25 @@ class Walkthrough:
     def _with(self, items: Sequence[ast.withitem], body: Sequence[ast.stmt], frame: Frame) -> None:
         if not items:
             return self.block(body, frame)
-        ambient, around, item = self.ambient, (self._context, self._message), items[0]
+        ambient, around, item = self.ambient, self._context, items[0]
         manager = self.value(item.context_expr, frame)
-        contexts, self.ambient = [(0 if manager.name == "subTest" else manager.key, "")], ambient
+        contexts, self.ambient = [Context(0 if manager.name == "subTest" else manager.key)], ambient
         if is_expecting := bool(_EXPECTS_AN_EXCEPTION.fullmatch(manager.name) and manager.arguments):
             # To expect a message as well is also to expect the exception.
             kind = made_of("expects", manager.arguments[0], len(body))
-            contexts = [(kind.key, "")]
-            if not self._message and (message := _plain_message(manager)):
-                contexts.append((made_of(kind, manager.name, "saying").key, message))
+            contexts = [Context(kind.key, expects=True)]
+            if not around.message and (message := _plain_message(manager)):
+                contexts.append(Context(made_of(kind, manager.name, "saying").key, True, message))
             elif manager.keywords or manager.arguments[1:]:
-                contexts.append((manager.key, ""))
+                contexts.append(Context(manager.key, expects=True))
         if item.optional_vars:
-            self._bind(item.optional_vars, made_of("entered", contexts[0][0]), frame)
-        for context, message in contexts:
-            self._context, self._message = _both(around[0], context), message or around[1]
+            self._bind(item.optional_vars, made_of("entered", contexts[0].key), frame)
+        for context in contexts:
+            self._context = around.holding(context)
             if is_expecting:
                 self.claim(made_of("expected"), frame)
             self._with(items[1:], body, frame)
-        self._context, self._message = around
+        self._context = around
         return None
 
     def _try(self, node: ast.Try | ast.TryStar, frame: Frame) -> None:
@@ -426,9 +453,8 @@ class Walkthrough:
         named = [made_of(word, keywords[word]) for word in sorted(keywords) if word not in ("msg", "reason")]
         value = made_of("call", function, *arguments, *named, name=name)
         if self._entered and _is_a_check(value) and not _EXPECTS_AN_EXCEPTION.fullmatch(name):
-            self.claims.add(
-                Claim(hash((self._context, value.key)), self._condition(frame), message=self._message)
-            )
+            key, message = hash((self._context.key, value.key)), self._context.message
+            self.claims.add(Claim(key, self._condition(frame), message=message))
         if self._entered and _CHANGES_WHAT_FOLLOWS.fullmatch(name):
             self.restrict(value, frame.condition)
         return replace(value, arguments=arguments, keywords=keywords)
