@@ -17,6 +17,7 @@ from hiro_pipeline.gates.statements import difference, statement_at
 from hiro_pipeline.records.layout import FileChange, Role, is_an_assertion
 from hiro_pipeline.records.runs import Activity, Raised, TestResult, TestRun
 from hiro_pipeline.records.syntax import Function, final_name, module_of
+from hiro_pipeline.records.text import name_some
 from hiro_pipeline.records.verdicts import Judgement
 
 _FRAME = re.compile(r"^(.+):(\d+) in \S+$", re.MULTILINE)
@@ -33,6 +34,9 @@ _OPPOSITES = {ast.Is: ast.IsNot, ast.Eq: ast.NotEq, ast.In: ast.NotIn, ast.Lt: a
 def collect(context: GateContext) -> Judgement | None:
     if (trial := context.found(red_and_green)) is None:
         return None
+    if trial.unwatched:
+        reason = f"{name_some(trial.unwatched, 2)} passes only untraced, so check that it shows the fix"
+        return Judgement.held(reason, (f"not watched: {name}" for name in trial.unwatched))
     tests = {test.path: test.after for test in context.once(contract_files) if test.is_python and test.after}
     edits, shown = context.having(Role.PRODUCTION, Role.PROSE), trial.finding.fail_to_pass
     replay_test = context.once(replay_path)

@@ -172,6 +172,8 @@ class RedAndGreen:
     baseline: TestRun
     candidate: TestRun
     selection: Selection
+    unwatched: tuple[str, ...] = ()
+    """The tests that pass with the patch only when they are not traced."""
 
     @property
     def is_undecided(self) -> bool:
@@ -297,23 +299,23 @@ class ContrastRuns:
 
     def _try(self, selection: Selection) -> RedAndGreen:
         baseline, candidate = (TestRun(), TestRun()) if selection.files == [] else self._both(selection)
+        unwatched: tuple[str, ...] = ()
         # A test that times the code may fail only because it is traced, or shares the machine.
         if any(test.activity and test.activity.looks_outside for test in candidate.having("failed")):
             self.runner.wait_for_early_runs()
-            plain = self._both(untraced := replace(selection, traced=False))
-            if len(plain[1].having("passed")) > len(candidate.having("passed")):
-                baseline, candidate = map(_with_activity, plain, (baseline, candidate))
-                selection = untraced
+            red, green = self._both(replace(selection, traced=False))
+            if unwatched := tuple(sorted(_coming_out("passed", candidate.having("failed"), green))):
+                baseline, candidate = _with_activity(red, baseline), _with_activity(green, candidate)
         replays = [test for test in baseline.tests if test.id.partition("::")[0] == self.replay_test]
         credit = Credit(self.runner.policy.evidence.crashes, self._keywords(), self.idea.kind == "feature")
         finding = judge_contrast(baseline, candidate, credit)
         doubted = {test.id.partition("::")[0] for test in finding.doubted}
         if old := sorted(path for path in doubted if (self.base.export / path).is_file()):
-            earlier = self.runner.tests(self.base, replace(selection, files=old))
+            earlier = self.runner.tests(self.base, replace(selection, files=old, traced=False))
             finding = judge_contrast(baseline, candidate, credit, earlier)
         if not any(test.red in replays for test in finding.fail_to_pass):
             finding = self._repeated(finding, selection, {*baseline.unsteady, *candidate.unsteady})
-        return RedAndGreen(finding, baseline, candidate, selection)
+        return RedAndGreen(finding, baseline, candidate, selection, unwatched)
 
     def _repeated(self, finding: ContrastResult, selection: Selection, unsteady: set[str]) -> ContrastResult:
         """A replay has been called many times by now. Other tests may only have been lucky."""

@@ -16,6 +16,7 @@ _UNSUPPORTED_ARGUMENT = re.compile(r"takes .* positional arguments? but \d+ .*gi
 _BAD_CALL = re.compile(r"missing \d+ required|multiple values for|takes no keyword|object is not callable")
 _OF_PLAIN_DATA = re.compile(r"'(NoneType|bool|int|float|str|bytes|list|tuple|set|dict)' object has no attr")
 _NEW_NAME = re.compile(r"(module|type object) '[\w.]+' has no attribute|cannot import name|No module named")
+_SPECIAL_METHOD = re.compile(r":__(?!init|new_|post_init)\w+__$")
 _REMEDY = "test a call that the base accepts, or give the kind as feature"
 _ASSERTIONS = {"AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures"}
 _NOT_THE_CODES_DOING = {"ImportError", "NameError", "SyntaxError", "SubprocessError", "Failed"}
@@ -57,11 +58,16 @@ class Credit:
         if not error.through_production:
             if error.name == "TypeError" and _UNSUPPORTED_ARGUMENT.search(error.message):
                 return f"which shows only that a parameter is new; {_REMEDY}"
-            # A library may choke on a production object for want of a method, which only the patch has.
-            calls = any(side and side.activity and side.activity.calls_production for side in (red, green))
+            calls = (red.activity and red.activity.calls_production) or _wants_a_method(error, green)
             if not (calls and _may_be_about_a_result(error)):
                 return "which does not come from production code"
         return "" if self.crashes else "and evidence.crashes credits assertions only"
+
+
+def _wants_a_method(error: Raised, green: TestResult | None) -> bool:
+    """A library chokes on a production object for want of a special method, which runs with the patch."""
+    reached = green.activity.reached if green and green.activity else ()
+    return "LookupError" not in error.lineage and any(map(_SPECIAL_METHOD.search, reached))
 
 
 def _may_be_about_a_result(error: Raised) -> bool:

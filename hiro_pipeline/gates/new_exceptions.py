@@ -16,7 +16,8 @@ _STAND_IN = """
 globals().setdefault(
     {name!a}, type({name!a}, (Warning,), {{"__new__": lambda *_, **__: __import__("pytest").skip()}})
 )
-if "__all__" in globals(): __all__ = type(__all__)([*__all__, {name!a}])
+if "__all__" in globals():
+    __all__ = (*__all__, {name!a}) if isinstance(__all__, tuple) else [*__all__, {name!a}]
 """
 
 

@@ -238,12 +238,21 @@ def test_a_library_that_chokes_on_a_production_object_shows_a_bug(tmp_path):
     assert not refusal(attempt(tmp_path, {"shop.py": after, TEST: test}, {"shop.py": before}))
 
 
-@pytest.mark.parametrize(("expected", "verdict"), [("shop.fee(30) == 0", ""), ("True", "contrast")])
-def test_a_test_that_fails_only_when_it_is_traced_is_judged_untraced(tmp_path, expected, verdict):
+def test_a_new_name_that_is_looked_up_in_a_table_shows_no_bug(tmp_path):
+    code, test = "def one():\n    return 1\n", "def test_one():\n    assert vars(shop)['one']() == 1\n"
+    assert refusal(attempt(tmp_path, {"shop.py": BUGGY + code, TEST: OLD_TEST + test})).startswith("contrast")
+
+
+@pytest.mark.parametrize(("expected", "answer"), [("shop.fee(30) == 0", "behaviour"), ("True", "contrast")])
+def test_a_test_that_fails_only_when_it_is_traced_is_judged_untraced_and_held(tmp_path, expected, answer):
     # It stands for a limit on time, which only a slow machine would break for certain.
-    timed = "    time.time(), shop.fee(30)\n    assert not sys.gettrace()\n"
+    timed = "    time.time()\n    assert not sys.gettrace()\n"
     test = f"{OLD_TEST}import sys, time\ndef test_quick():\n{timed}    assert {expected}\n"
-    assert refusal(attempt(tmp_path, {"shop.py": FIXED, TEST: test})).partition(":")[0] == verdict
+
+    gates = attempt(tmp_path, {"shop.py": FIXED, TEST: test}).proof.gates
+
+    unclear = [(gate.name, bool(gate.holds)) for gate in gates if gate.holds or gate.blocks]
+    assert unclear == [(answer, answer == "behaviour")]
 
 
 def test_a_parameter_that_cannot_be_shown_does_not_stop_the_run(tmp_path):
