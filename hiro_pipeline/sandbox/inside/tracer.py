@@ -40,6 +40,8 @@ class Tracer:
         self._places: dict[str, tuple[str | None, bool]] = {}
         self._asks: dict[CodeType, bool] = {}
         self._watching = False
+        self._rewriting: set[int] = set()
+        """The threads that are not traced just now."""
         self._at_import: tuple[set[str], bool] = set(), False
         self.reset()
         sys.addaudithook(self._on_audit)
@@ -96,14 +98,7 @@ class Tracer:
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:
         path, is_production = self._places.get(frame.f_code.co_filename) or self._place(frame)
         if path is None:
-            # No audit event tells of a process that `multiprocessing` spawns, or asks its server for.
-            if frame.f_code.co_name == "_launch" and "multiprocessing" in frame.f_code.co_filename:
-                self.calls_production = self.touches_change = True
-            if not self._looks_outside and frame.f_back and self._place(frame.f_back)[0]:
-                self._looks_outside = not _ASKS_NOTHING_OF_THE_MACHINE.match(
-                    str(frame.f_globals.get("__name__"))
-                )
-            return None
+            return self._in_a_library(frame)
         if not self._looks_outside:
             if frame.f_code not in self._asks:
                 self._asks[frame.f_code] = _names_the_machine(frame)
@@ -116,6 +111,18 @@ class Tracer:
             self._reached.update((path, f"{path}:{frame.f_code.co_firstlineno}:{frame.f_code.co_name}"))
         frame.f_trace_lines = bool(path in self._changed and self._still_to_see(frame.f_code, path))
         return self._in_production if frame.f_trace_lines or self._returns_to_test(frame) else None
+
+    def _in_a_library(self, frame: FrameType) -> None:
+        code = frame.f_code
+        # No audit event tells of a process that `multiprocessing` spawns, or asks its server for.
+        if code.co_name == "_launch" and "multiprocessing" in code.co_filename:
+            self.calls_production = self.touches_change = True
+        # Traced, it would be most of a short run. It runs none of the target's code, and ends by compiling.
+        if code.co_name == "rewrite_asserts" and "_pytest" in code.co_filename:
+            self._rewriting.add(threading.get_ident())
+            sys.settrace(None)
+        if not self._looks_outside and frame.f_back and self._place(frame.f_back)[0]:
+            self._looks_outside = not _ASKS_NOTHING_OF_THE_MACHINE.match(str(frame.f_globals.get("__name__")))
 
     def _still_to_see(self, code: CodeType, path: str) -> set[int]:
         """Lines are traced only in a function that has changed ones, and only until each has run."""
@@ -152,6 +159,9 @@ class Tracer:
     def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._watching:
             return
+        if event == "compile" and threading.get_ident() in self._rewriting:
+            self._rewriting.remove(threading.get_ident())
+            sys.settrace(self._on_call)
         if event.startswith(("open", "os.", "socket.", "sqlite3.")) and self._place(sys._getframe(1))[0]:
             self._looks_outside = True
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
