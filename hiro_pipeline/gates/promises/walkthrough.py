@@ -112,7 +112,7 @@ class Claims:
 
 
 @dataclass(frozen=True)
-class Context:
+class WithBlocks:
     """The `with` statements around a claim."""
 
     key: int = 0
@@ -120,8 +120,8 @@ class Context:
     """One of them expects an exception."""
     message: str = ""
 
-    def holding(self, inner: "Context") -> "Context":
-        return Context(
+    def holding(self, inner: "WithBlocks") -> "WithBlocks":
+        return WithBlocks(
             _both(self.key, inner.key), self.expects or inner.expects, inner.message or self.message
         )
 
@@ -178,7 +178,7 @@ class Walkthrough:
     """The skips and mocks so far, which outlast the helper that made them."""
     claims: set[Claim] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
-    _context: Context = field(default_factory=Context)
+    _context: WithBlocks = field(default_factory=WithBlocks)
     _in_a_loop: bool = False
     _repeats: Counter[Claim] = field(default_factory=Counter)
     _nested: dict[ast.AST, tuple[Value, set[str]]] = field(default_factory=dict)
@@ -304,15 +304,15 @@ class Walkthrough:
             return self.block(body, frame)
         ambient, around, item = self.ambient, self._context, items[0]
         manager = self.value(item.context_expr, frame)
-        contexts, self.ambient = [Context(0 if manager.name == "subTest" else manager.key)], ambient
+        contexts, self.ambient = [WithBlocks(0 if manager.name == "subTest" else manager.key)], ambient
         if is_expecting := bool(_EXPECTS_AN_EXCEPTION.fullmatch(manager.name) and manager.arguments):
             # To expect a message as well is also to expect the exception.
             kind = made_of("expects", manager.arguments[0], len(body))
-            contexts = [Context(kind.key, expects=True)]
+            contexts = [WithBlocks(kind.key, expects=True)]
             if not around.message and (message := _plain_message(manager)):
-                contexts.append(Context(made_of(kind, manager.name, "saying").key, True, message))
+                contexts.append(WithBlocks(made_of(kind, manager.name, "saying").key, True, message))
             elif manager.keywords or manager.arguments[1:]:
-                contexts.append(Context(manager.key, expects=True))
+                contexts.append(WithBlocks(manager.key, expects=True))
         if item.optional_vars:
             self._bind(item.optional_vars, made_of("entered", contexts[0].key), frame)
         for context in contexts:
