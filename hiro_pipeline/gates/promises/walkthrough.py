@@ -305,7 +305,7 @@ class Walkthrough:
         ambient, around, item = self.ambient, self._context, items[0]
         manager = self.value(item.context_expr, frame)
         contexts, self.ambient = [WithBlocks(0 if manager.name == "subTest" else manager.key)], ambient
-        if is_expecting := bool(_EXPECTS_AN_EXCEPTION.fullmatch(manager.name) and manager.arguments):
+        if _EXPECTS_AN_EXCEPTION.fullmatch(manager.name) and manager.arguments:
             # To expect a message as well is also to expect the exception.
             kind = made_of("expects", manager.arguments[0], len(body))
             contexts = [WithBlocks(kind.key, expects=True)]
@@ -317,7 +317,7 @@ class Walkthrough:
             self._bind(item.optional_vars, made_of("entered", contexts[0].key), frame)
         for context in contexts:
             self._context = around.holding(context)
-            if is_expecting:
+            if context.expects:
                 self.claim(made_of("expected"), frame)
             self._with(items[1:], body, frame)
         self._context = around
