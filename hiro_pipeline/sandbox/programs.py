@@ -35,7 +35,7 @@ class ProgramError(Record):
     place: str = ""
     """The innermost production function on its way, if any."""
     on_purpose: bool = False
-    """It comes from a `raise` in production code, or its class is the target's own."""
+    """It comes from a `raise` in production code or in the program, or its class is the target's own."""
 
 
 class ProgramResult(Record):

@@ -66,8 +66,8 @@ def target(make_target):
 
 @pytest.fixture
 def comparing(make_target):
-    def run(old, new, idea=None, proposed=(), base=CART):
-        files = {"shop.py": base, "tests/test_shop.py": CART_TESTS}
+    def run(old, new, idea=None, proposed=(), base=CART, files=None):
+        files = {"shop.py": base, "tests/test_shop.py": CART_TESTS, **(files or {})}
         target = make_target(files, evidence={"variations": 200})
         assert old in base
         change = FileChange("shop.py", base.encode(), base.replace(old, new).encode())
@@ -169,6 +169,76 @@ def test_the_age_of_a_file_is_no_difference(comparing):
 
     assert found.inputs > 20
     assert not found.differences
+
+
+def test_a_crash_is_held_though_the_old_answer_was_new_each_time(comparing):
+    base = CART.replace("sorted(set(names))", "[__import__('uuid').uuid4().hex, *sorted(set(names))]")
+
+    found = comparing("*sorted(set(names))", "min(names), *sorted(set(names))[1:]", base=base)
+
+    assert found.doubts == ("tags in shop.py now crashes with ValueError for an input that used to work",)
+
+
+def test_clocks_do_not_crowd_out_a_real_difference(comparing):
+    clocks = "".join(f"        self.at{n} = __import__('time').time_ns()\n" for n in range(8))
+    base = CART.replace("currency, []\n", f"currency, []\n{clocks}        self.total = 0\n")
+
+    found = comparing("self.total = 0", "self.total = 1", base=base)
+
+    assert {(one.before, one.after) for one in found.differences} == {("0", "1")}
+
+
+def test_the_callers_own_error_passing_through_is_only_shown(comparing):
+    base = "def attempt(work):\n    try:\n        return work()\n    except Exception:\n        return None\n"
+    test = (
+        "from shop import attempt\n\ndef fail():\n    raise KeyError\n\ndef test_it():\n    attempt(fail)\n"
+    )
+
+    found = comparing("Exception", "OSError", base=base, files={"tests/test_shop.py": test})
+
+    assert ("raises KeyError", False) in [(one.after, one.holds) for one in found.differences]
+
+
+def test_a_private_module_that_a_test_imports_hides_nothing(comparing):
+    test = "import kit._parts\nimport shop\n\ndef test_it():\n    assert shop.tags(kit.names())\n"
+    files = {"kit/__init__.py": "def names():\n    return iter('ab')\n", "kit/_parts.py": ""}
+    files["tests/test_shop.py"] = test
+
+    found = comparing("sorted(set(names))", "sorted(set(names))[::-1]", files=files)
+
+    assert "shop.tags(kit.names())" in [one.expression for one in found.differences]
+
+
+def test_an_assertion_helper_that_the_project_ships_is_followed(comparing):
+    helper = """
+class ShopTestCase(__import__("unittest").TestCase):
+    def assertTags(self, expected, *names, **options):
+        self.assertEqual(len(tags(names, **options)), expected)
+"""
+    test = "from shop import ShopTestCase\n\nclass TestTags(ShopTestCase):\n    def test_two(self):\n"
+    files = {"tests/test_shop.py": f"{test}        self.assertTags(2, 'a', 'b')\n"}
+
+    found = comparing("sorted(set(names))", "sorted(names)", base=CART + helper, files=files)
+
+    assert any(one.before < one.after for one in found.differences)
+
+
+def test_the_texts_of_two_tests_are_joined(comparing):
+    base = "def tidy(text):\n    return text.strip()\n"
+    test = "from shop import tidy\n\ndef test_it():\n    assert tidy('<qzx>')\n    assert tidy('<wvy>')\n"
+    both = "text.strip() * (len(set(text) & set(map(chr, b'qzxwvy'))) < 6)"
+
+    found = comparing("text.strip()", both, base=base, files={"tests/test_shop.py": test})
+
+    assert "''" in [one.after for one in found.differences]
+
+
+def test_an_object_that_can_no_longer_be_hashed_is_shown(comparing):
+    found = comparing(
+        "    def add(", "    def __hash__(self):\n        return hash(self.items)\n\n    def add("
+    )
+
+    assert found.doubts == ("__hash__ in shop.py now crashes with TypeError for an input that used to work",)
 
 
 def test_an_input_cannot_write_outside_its_folder(comparing, tmp_path):

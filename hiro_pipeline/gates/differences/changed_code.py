@@ -57,6 +57,17 @@ class ChangedCode:
     def new(self) -> ChangedSide:
         return self._side({**self.sources, **{one.path: one.after or b"" for one in self.changes}}, 1)
 
+    def lines_run(
+        self, old: Mapping[str, Collection[int]], new: Mapping[str, Collection[int]]
+    ) -> frozenset[str]:
+        """The changed lines among those that each side ran."""
+        return frozenset(
+            f"{name} {path}:{line}"
+            for name, side, run in (("old", self.old, old), ("new", self.new, new))
+            for path, ran in run.items()
+            for line in side.lines.get(path, frozenset()).intersection(ran)
+        )
+
     @cached_property
     def names(self) -> set[str]:
         """What a caller writes to reach the changed functions."""

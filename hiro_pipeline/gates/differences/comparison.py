@@ -172,7 +172,7 @@ class _Shortlist:
     modules: Collection[str]
     """The names of the project's modules and packages."""
     private: list[FoundDifference]
-    """Gains the steady findings that are left out because they need a private name."""
+    """Gains the findings that are left out because they need a private name."""
 
     def best(self, findings: Sequence[FoundDifference]) -> Iterator[_ProgramToShow]:
         """Doubts go first, so that no other finding can take their place."""
@@ -181,10 +181,10 @@ class _Shortlist:
         ranking, told = Ranking(findings, self.intended), set[object]()
         until = time.monotonic() + _SHRINKING_SECONDS
         hidden = [one for one in findings if self._needs_private(one, one.program[-1:])]
-        self.private.extend(islice(self._steady(hidden[:_MOST_EXAMINED]), 1))
+        self.private.extend(islice(self._alone(hidden[:_MOST_EXAMINED]), 1))
         queue = chain(islice(iter(doubtful.take, None), _MOST_EXAMINED), iter(ranking.take, None))
         untold = (one for one in queue if _doubt(one, asked) not in told and one not in hidden)
-        for finding in islice(self._steady(islice(untold, 2 * _MOST_EXAMINED)), _MOST_SHRUNK):
+        for finding in islice(self._alone(islice(untold, 2 * _MOST_EXAMINED)), _MOST_SHRUNK):
             small, doubt = _shrunk(self.sides, finding, until), _doubt(finding, asked)
             if self._needs_private(finding, small.program):
                 self.private.append(finding)
@@ -194,8 +194,9 @@ class _Shortlist:
                 told.update(filter(None, (doubt, small.program, small.summary)))
                 yield _ProgramToShow(small.program, finding.change, doubt)
 
-    def _steady(self, findings: Iterable[FoundDifference]) -> Iterator[FoundDifference]:
-        return (one for one in findings if _is_steady(self.sides, one))
+    def _alone(self, findings: Iterable[FoundDifference]) -> Iterator[FoundDifference]:
+        """Those that do not lean on what another program left behind in the process."""
+        return (one for one in findings if _tried(self.sides, one, [one.program])[0])
 
     def _needs_private(self, finding: FoundDifference, program: Program) -> bool:
         """A crash or a hang counts whichever module the code was imported from."""
@@ -218,8 +219,10 @@ def _as_shown(
         with program_runner(runner, tree, {}, _deadline(runner), hash_seed=seed) as side:
             runs.append(side.run(programs, apart=True, seed=seed, seconds=_FRESH_SECONDS))
     for chosen, program, *results in zip(to_show, programs, *runs, strict=True):
-        old, new, *again = (_last_evaluated(program, result) for result in results)
-        if old and new and [old, new] == again and (change := change_between(old, new)):
+        old, new, old_again, new_again = (_last_evaluated(program, result) for result in results)
+        # What used to give a time or a token, and now crashes, is no matter of chance.
+        is_steady = old == old_again or (chosen.doubt and old_again and not old_again.error)
+        if old and new and is_steady and new == new_again and (change := change_between(old, new)):
             before, after = _excerpts(old.text, new.text)
             setup, holds = "\n".join(program[:-1]), chosen.doubt is not None
             if chosen.change in (change, None):
@@ -253,39 +256,31 @@ def _last_evaluated(program: Program, result: ProgramResult) -> Evaluated | None
     )
 
 
-def _is_steady(sides: Sides, finding: FoundDifference) -> bool:
-    """It comes out the same alone in a process, under other random numbers."""
-    for seed in range(1, 2 if finding.change is Change.HANG else 3):
-        for side, expected in zip(sides, (finding.old, finding.new), strict=True):
-            if _last_evaluated(finding.program, side.run([finding.program], seed=seed)[0]) != expected:
-                return False
-    return True
-
-
 def _shrunk(sides: Sides, finding: FoundDifference, until: float) -> FoundDifference:
-    # Every cut that keeps a hang costs the whole wait.
-    seconds = QUICK_SECONDS / _SLOWER if finding.change is Change.HANG else QUICK_SECONDS
+    def still_differs(programs: Sequence[Program]) -> list[bool]:
+        return list(map(bool, _tried(sides, finding, programs, (until - time.monotonic()) / 2)))
+
+    # The cuts shared a process, and may have leant on what another left behind.
+    return _tried(sides, finding, [shrunk(finding.program, still_differs)])[0] or finding
+
+
+def _tried(
+    sides: Sides, finding: FoundDifference, programs: Sequence[Program], within: float = math.inf
+) -> list[FoundDifference | None]:
+    """The finding as each of these programs shows it, if it does."""
 
     def alike(program: Program, before: ProgramResult, after: ProgramResult) -> FoundDifference | None:
         old, new = _last_evaluated(program, before), _last_evaluated(program, after)
         if not (old and new and (change := change_between(old, new))):
             return None
-        smaller = replace(finding, program=program, change=change, old=old, new=new)
-        return (
-            smaller
-            if smaller.failure_mode == finding.failure_mode and smaller.marks <= finding.marks
-            else None
-        )
+        other = replace(finding, program=program, change=change, old=old, new=new)
+        is_alike = other.failure_mode == finding.failure_mode and other.marks <= finding.marks
+        return other if is_alike else None
 
-    def tried(programs: Sequence[Program], within: float = math.inf) -> list[FoundDifference | None]:
-        olds, news = (side.run(programs, seconds=seconds, within=within) for side in sides)
-        return list(map(alike, programs, olds, news))
-
-    small = shrunk(
-        finding.program, lambda programs: list(map(bool, tried(programs, (until - time.monotonic()) / 2)))
-    )
-    # The cuts shared a process, and may have leant on what another left behind.
-    return tried([small])[0] or finding
+    # Every cut that keeps a hang costs the whole wait.
+    seconds = QUICK_SECONDS / _SLOWER if finding.change is Change.HANG else QUICK_SECONDS
+    olds, news = (side.run(programs, seconds=seconds, within=within) for side in sides)
+    return list(map(alike, programs, olds, news))
 
 
 def _excerpts(before: str, after: str, limit: int = 400) -> tuple[str, str]:

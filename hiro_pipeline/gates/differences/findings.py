@@ -2,11 +2,12 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
+from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.source import code, pruned, with_imports
 from hiro_pipeline.gates.differences.variations import Variation
 from hiro_pipeline.records.runs import HANG
@@ -98,6 +99,11 @@ class FoundDifference:
     """Nothing earlier in its program differed, of which it could be a consequence."""
 
     @property
+    def is_intended(self) -> bool:
+        """It is a value that one of the patch's tests computes, just as that test is written."""
+        return self.variation.is_asked_for and not self.variation.labels and self.view == VALUE
+
+    @property
     def size(self) -> int:
         return sum(map(len, self.program))
 
@@ -127,10 +133,18 @@ class FoundDifference:
         return node.attr if isinstance(node, ast.Attribute) else ""
 
     @cached_property
+    def is_a_part(self) -> bool:
+        """It shows an attribute, an item or the length of a result, which is seldom worth telling twice."""
+        node = getattr(code(self.program[-1]).node, "value", None)
+        is_measured = final_name(getattr(node, "func", ast.Pass())) == "len"
+        return self.view != VALUE or isinstance(node, ast.Subscript) or is_measured
+
+    @cached_property
     def marks(self) -> frozenset[tuple[str, str]]:
-        """The tokens that only one of the two texts has."""
+        """The tokens that only one of the two texts has. Beside an error, the value is of no account."""
         before, after = (
-            set(re.findall(r"\\x?\w|[^\w\s]|\d+|\w+", side.text)) for side in (self.old, self.new)
+            set(re.findall(r"\\x?\w|[^\w\s]|\d+|\w+", side.text)) if side.error or not other.error else set()
+            for side, other in ((self.old, self.new), (self.new, self.old))
         )
         gone = (("gone", _class_of(one)) for one in before - after)
         return frozenset((*gone, *(("new", _class_of(one)) for one in after - before)))
@@ -167,19 +181,11 @@ def _class_of(token: str) -> str:
 
 
 def findings_in(
-    variation: Variation,
-    old: ProgramResult,
-    new: ProgramResult,
-    changed_lines: Sequence[Mapping[str, frozenset[int]]],
+    variation: Variation, old: ProgramResult, new: ProgramResult, changed: ChangedCode
 ) -> Iterator[FoundDifference]:
     if old.refused or new.refused or old.hung or old.seen == new.seen:
         return
-    lines = frozenset(
-        f"{side} {path}:{line}"
-        for side, (result, changed) in enumerate(zip((old, new), changed_lines, strict=True))
-        for path, ran in result.lines.items()
-        for line in changed.get(path, frozenset()).intersection(ran)
-    )
+    lines = changed.lines_run(old.lines, new.lines)
     told: set[tuple[str, str]] = set()
     wholes: list[tuple[str, str]] = []
     for key in (key for key, text in old.seen.items() if new.seen.get(key, text) != text):
@@ -242,7 +248,12 @@ class Ranking:
         return best[0]
 
     def note(self, shown: FoundDifference) -> None:
-        self._waiting = [(one, worth, min(new, distance(one, shown))) for one, worth, new in self._waiting]
+        self._waiting = [(one, worth, _novelty(one, shown, new)) for one, worth, new in self._waiting]
+
+
+def _novelty(finding: FoundDifference, shown: FoundDifference, so_far: float) -> float:
+    repeats_a_part = finding.is_a_part and finding.subject == shown.subject
+    return min(so_far, distance(finding, shown)) * (0.6 if repeats_a_part else 1)
 
 
 def _worth(finding: FoundDifference, intended: Sequence[FoundDifference]) -> float:

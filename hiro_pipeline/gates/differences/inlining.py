@@ -1,6 +1,7 @@
 """A test as a program that stands alone: fixtures, rows and helpers inlined, and assertions made values."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,11 +28,15 @@ _PYTEST_FIXTURES = {
 class SuiteFiles:
     sources: Mapping[str, bytes]
     import_paths: Sequence[str]
+    production: Mapping[str, bytes]
+    """Read only for a base class of tests that the project ships."""
     _modules: dict[str, "SuiteModule"] = field(default_factory=dict)
 
     def module(self, path: str) -> "SuiteModule":
         if path not in self._modules:
-            self._modules[path] = SuiteModule(self, path, module_of(self.sources[path]))
+            self._modules[path] = SuiteModule(
+                self, path, self.sources.get(path, self.production.get(path, b""))
+            )
         return self._modules[path]
 
     def imported(self, node: ast.ImportFrom, path: str) -> "SuiteModule | None":
@@ -43,12 +48,20 @@ class SuiteFiles:
                     return self.module(file)
         return None
 
+    def shipped(self, node: ast.ImportFrom) -> "SuiteModule | None":
+        paths = (path for path in self.production if module_name(path, self.import_paths) == node.module)
+        return next(map(self.module, paths), None)
+
 
 @dataclass(frozen=True, eq=False)
 class SuiteModule:
     files: SuiteFiles
     path: str
-    tree: ast.Module
+    source: bytes
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return module_of(self.source)
 
     @cached_property
     def bindings(self) -> dict[str, list[ast.stmt]]:
@@ -58,14 +71,14 @@ class SuiteModule:
                 found.setdefault(name, []).append(statement)
         return found
 
-    def find(self, name: str, depth: int = 0) -> "SuiteDefinition | None":
-        """Where the name is defined, if that is among the tests."""
+    def find(self, name: str, depth: int = 0, *, shipped: bool = False) -> "SuiteDefinition | None":
+        """Where the name is defined, if that is among the tests, or may be `shipped` with the project."""
         node = self.bindings.get(name, [None])[-1]
         if not isinstance(node, ast.ImportFrom):
             return SuiteDefinition(self, node) if node else None
-        other = self.files.imported(node, self.path)
+        other = self.files.imported(node, self.path) or (self.files.shipped(node) if shipped else None)
         original = next(alias.name for alias in node.names if (alias.asname or alias.name) == name)
-        return other.find(original, depth + 1) if other and depth < _DEEPEST else None
+        return other.find(original, depth + 1, shipped=shipped) if other and depth < _DEEPEST else None
 
     def fixture(self, name: str) -> "SuiteDefinition | None":
         shared = (str(folder / "conftest.py") for folder in PurePosixPath(self.path).parents)
@@ -86,7 +99,8 @@ class SuiteModule:
     def members(self, owner: ast.ClassDef, depth: int = 0) -> dict[str, "SuiteDefinition"]:
         found: dict[str, SuiteDefinition] = {}
         for base in reversed(owner.bases) if depth < _DEEPEST else ():
-            if (parent := self.find(final_name(base))) and isinstance(parent.node, ast.ClassDef):
+            parent = self.find(final_name(base), shipped="test" in final_name(base).lower())
+            if parent and isinstance(parent.node, ast.ClassDef):
                 found |= parent.module.members(parent.node, depth + 1)
         return found | {
             name: SuiteDefinition(self, node) for node in owner.body for name in names_bound(node)
@@ -247,14 +261,9 @@ class _Writer:
         helper = self._test.members.get(name) if is_method else module.find(getattr(call.func, "id", ""))
         if not (helper and isinstance(helper.node, Function) and _checks(helper.node)):
             return False
-        signature = helper.node.args
-        if signature.vararg or signature.kwarg or name.startswith("assert"):
+        if name.startswith("assert") and _only_compares(helper.node):
             return False
-        names = [one.arg for one in signature.args if one.arg not in ("self", "cls")]
-        given = dict(zip(reversed(names), reversed(signature.defaults), strict=False))
-        given |= dict(zip(names, call.args, strict=False))
-        given |= {one.arg: one.value for one in call.keywords if one.arg}
-        for parameter, value in given.items():
+        for parameter, value in _arguments_of(call, helper.node.args).items():
             if ast.unparse(value) != parameter:
                 self.add(f"{parameter} = {ast.unparse(value)}", module)
         self._depth += 1
@@ -268,6 +277,11 @@ class _Writer:
         for node in module.bindings.get(name, ()):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self._import(node, name, module)
+            elif module.path not in module.files.sources:
+                # A copy of production code would be the same on both sides.
+                self.statements.append(
+                    f"from {module_name(module.path, module.files.import_paths)} import {name}"
+                )
             elif not _decorator(node, "fixture"):
                 self.add(ast.unparse(node), module)
 
@@ -304,6 +318,27 @@ def _element(values: ast.expr, turn: int) -> str:
 
 def _checks(node: ast.AST) -> bool:
     return any(map(is_an_assertion, ast.walk(node)))
+
+
+def _only_compares(helper: Function) -> bool:
+    calls = (node for node in ast.walk(helper) if isinstance(node, ast.Call))
+    return all(is_an_assertion(call) or hasattr(builtins, final_name(call.func)) for call in calls)
+
+
+def _arguments_of(call: ast.Call, signature: ast.arguments) -> dict[str, ast.expr]:
+    """What each parameter is given."""
+    names = [one.arg for one in signature.args if one.arg not in ("self", "cls")]
+    given = dict(zip(reversed(names), reversed(signature.defaults), strict=False))
+    given |= {one.arg: d for one, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d}
+    given |= dict(zip(names, call.args, strict=False))
+    known = {*names, *(one.arg for one in signature.kwonlyargs)}
+    given |= {one.arg: one.value for one in call.keywords if one.arg and one.arg in known}
+    if signature.vararg:
+        given[signature.vararg.arg] = ast.Tuple(call.args[len(names) :], ast.Load())
+    if signature.kwarg:
+        rest = [one for one in call.keywords if one.arg not in known]
+        given[signature.kwarg.arg] = ast.Call(ast.Name("dict"), [], rest)
+    return given
 
 
 def _asserted(statement: ast.AST) -> list[str] | None:

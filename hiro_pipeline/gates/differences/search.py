@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import islice
 from random import Random
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
@@ -13,11 +13,11 @@ from hiro_pipeline.gates.differences.findings import FoundDifference, findings_i
 from hiro_pipeline.gates.differences.seeds import Seed
 from hiro_pipeline.gates.differences.source import code, needed_by, pruned, statements_of, with_imports
 from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
-from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult, ProgramRunner
+from hiro_pipeline.sandbox.programs import Program, ProgramResult, ProgramRunner
 
 _BATCH, _KEPT_PER_GROUP, _DEEPEST = 50, 2, 4
 _STEPS_PER_INPUT, _STEPS_OF_A_HANG = 1200, 150_000
-_SECONDS_PER_INPUT = 0.005
+_SECONDS_PER_INPUT = 0.006
 # For code that waits. Generous, so that a busy machine seldom meets it.
 _LEAST_ELAPSED_SECONDS, _ELAPSED_SECONDS_PER_INPUT = 30, 0.04
 
@@ -42,6 +42,7 @@ class InputSearch:
         self._started = time.monotonic()
         self._allowed_seconds = _LEAST_ELAPSED_SECONDS + budget * _ELAPSED_SECONDS_PER_INPUT
         self._parents: list[Parent] = []
+        self._by_line: dict[str, list[Parent]] = {}
         self._not_reaching: list[Parent] = []
         self._paths: Counter[object] = Counter()
         self._hangs: Counter[int] = Counter()
@@ -67,18 +68,14 @@ class InputSearch:
         if not self._parents:
             # A change to a data file, or to a table that is built on import, enters no changed function.
             self._parents, self.inputs = self._not_reaching, len(self._not_reaching)
-        variations = Variations([seed.program for seed in seeds], self._changed, self._random)
-        swept = list(filter(self._is_new, variations.sweep(self._parents)[: self._budget // 5]))
-        for start in range(0, len(swept), _BATCH):
-            if self._spent < 0.65:
-                self._compare(swept[start : start + _BATCH])
+        variations = Variations([seed.program for seed in seeds], self._parents, self._changed, self._random)
+        swept = filter(self._is_new, islice(variations.sweep(self._parents), self._budget // 4))
+        while self._spent < 0.7 and (batch := list(islice(swept, _BATCH))):
+            self._compare(batch)
         idle = 0
         while self._parents and idle < 3 and self._spent < 1:
-            weights = list(accumulate(map(self._weight, self._parents)))
-            chosen = self._random.choices(self._parents, cum_weights=weights, k=_BATCH)
-            drawn = [
-                (parent, one) for parent in chosen if (one := variations.of(parent)) and self._is_new(one)
-            ]
+            varied = ((parent, variations.of(parent)) for parent in self._chosen())
+            drawn = [(parent, one) for parent, one in varied if one and self._is_new(one)]
             drawn = drawn[: self._budget - len(self._tried) + len(drawn)]
             idle = 0 if drawn else idle + 1
             for (parent, _), hung in zip(drawn, self._compare([one for _, one in drawn]), strict=True):
@@ -150,37 +147,53 @@ class InputSearch:
 
     def _compare(self, variations: Sequence[Variation], *, record: bool = False) -> list[bool]:
         """Says of each whether it hung."""
-        programs = [variation.program for variation in variations]
-        within = self._allowed_seconds / 6
-        olds, news = (side.run(programs, explore=True, record=record, within=within) for side in self._sides)
-        lines = self._changed.old.lines, self._changed.new.lines
+        olds, news = (self._run(side, variations, record=record) for side in self._sides)
+        differing = []
         for variation, old, new in zip(variations, olds, news, strict=True):
             self._steps += new.steps + len(new.seen) * 3 + _STEPS_OF_A_HANG * (old.hung + new.hung) // 2
-            self._seconds += old.seconds + new.seconds
             if old.refused or new.refused:
                 continue
             self.inputs += bool(old.reaching or new.reaching)
             for path, ran in new.lines.items():
                 self.lines.setdefault(path, set()).update(ran)
-            findings = list(findings_in(variation, old, new, lines))
+            if any(map(self._is_worth_keeping, findings_in(variation, old, new, self._changed))):
+                differing.append((variation, old, new))
+            else:
+                self._adopt(variation, old, new, differs=False)
+        # Whatever comes from a clock or from chance would otherwise take the places of real findings.
+        repeats = self._run(self._sides.old, [variation for variation, _, _ in differing], seed=1)
+        for (variation, old, new), again in zip(differing, repeats, strict=True):
+            findings = list(findings_in(variation, _without_noise(old, again, new), new, self._changed))
             for finding in findings:
                 self._keep(finding)
-            if not (old.hung or new.hung):
-                self._adopt(variation, old, new, differs=bool(findings))
+            self._adopt(variation, old, new, differs=bool(findings))
         return [old.hung or new.hung for old, new in zip(olds, news, strict=True)]
 
+    def _run(
+        self, side: ProgramRunner, variations: Sequence[Variation], *, record: bool = False, seed: int = 0
+    ) -> list[ProgramResult]:
+        programs, within = [variation.program for variation in variations], self._allowed_seconds / 6
+        results = side.run(programs, explore=True, record=record, seed=seed, within=within)
+        self._seconds += sum(result.seconds for result in results)
+        return results
+
+    def _is_worth_keeping(self, finding: FoundDifference) -> bool:
+        if finding.is_intended:
+            return finding.group not in self._intended
+        group = self._groups.get(finding.group, [])
+        return len(group) < _KEPT_PER_GROUP or _simplicity(finding) < _simplicity(group[-1])
+
     def _keep(self, finding: FoundDifference) -> None:
-        variation = finding.variation
-        if variation.is_asked_for and not variation.labels and finding.view == VALUE:
+        if finding.is_intended:
             self._intended.setdefault(finding.group, finding)
-            return
-        group = self._groups.setdefault(finding.group, [])
-        group.append(finding)
-        group.sort(key=lambda one: (len(one.variation.labels), one.size))
-        del group[_KEPT_PER_GROUP:]
+        else:
+            group = [*self._groups.get(finding.group, ()), finding]
+            self._groups[finding.group] = sorted(group, key=_simplicity)[:_KEPT_PER_GROUP]
 
     def _adopt(self, variation: Variation, old: ProgramResult, new: ProgramResult, *, differs: bool) -> None:
         """A variation is varied in its turn if it took a new way through the changed functions."""
+        if old.hung or new.hung:
+            return
         parent = Parent(variation, new, self._changed)
         if not (old.reaching or new.reaching or differs):
             if not variation.labels and len(new.raised) < len(variation.program) / 3:
@@ -191,6 +204,18 @@ class InputSearch:
         if not variation.labels or (is_sound and not self._paths[path]):
             self._parents.append(parent)
             self._paths[path] += 1
+            for line in sorted(self._changed.lines_run(old.lines, new.lines)):
+                self._by_line.setdefault(line, []).append(parent)
+
+    def _chosen(self) -> list[Parent]:
+        """Most are drawn by way of a changed line, so that one which few tests run gets its share."""
+        rare = {tuple(map(id, parents)): parents for parents in self._by_line.values()}.values()
+        pools = [self._parents] * (1 + len(rare) // 3) + list(rare)
+        weights = {id(parent): self._weight(parent) for parent in self._parents}
+        return [
+            self._random.choices(pool, [weights[id(parent)] for parent in pool])[0]
+            for pool in self._random.choices(pools, [len(pool) ** 0.3 for pool in pools], k=_BATCH)
+        ]
 
     def _weight(self, parent: Parent) -> float:
         """Rare ways through the change, and short, cheap programs, get more tries."""
@@ -201,14 +226,19 @@ class InputSearch:
             + len(parent.program) / 15
             + 3 * self._hangs[id(parent)] ** 2
         )
-        lines = self._changed.new.lines
-        runs_the_change = any(
-            not lines.get(path, frozenset()).isdisjoint(ran) for path, ran in result.lines.items()
-        )
-        nearness = (2 if runs_the_change else 1) * (2 if variation.is_asked_for else 1)
-        return float(
-            nearness * 0.5 ** len(variation.labels) / cost / max(self._paths[_path_of(result)], 1) ** 0.6
-        )
+        nearness = (2 if variation.is_asked_for else 1) * 0.5 ** len(variation.labels)
+        return float(nearness / cost / max(self._paths[_path_of(result)], 1) ** 0.6)
+
+
+def _without_noise(old: ProgramResult, again: ProgramResult, new: ProgramResult) -> ProgramResult:
+    """Less what came out otherwise the second time. Where the patch raises, any value will do."""
+    raising = new.raised.keys() - old.raised.keys() - again.raised.keys()
+    seen = {key: text for key, text in old.seen.items() if again.seen.get(key) == text or key in raising}
+    return old.model_copy(update={"seen": seen})
+
+
+def _simplicity(finding: FoundDifference) -> tuple[int, int]:
+    return len(finding.variation.labels), finding.size
 
 
 def _path_of(result: ProgramResult) -> object:

@@ -38,7 +38,7 @@ def seeds_of_tests(
 ) -> Iterator[Seed]:
     """`sources` are the base's tests, and `changes` what the patch does to them."""
     edited = {change.path: change.after for change in changes if change.after and change.is_python}
-    old, new = SuiteFiles(sources, import_paths), SuiteFiles({**sources, **edited}, import_paths)
+    old, new = (SuiteFiles(side, import_paths, changed.sources) for side in (sources, {**sources, **edited}))
     names = changed.names | {PurePosixPath(change.path).stem for change in changed.changes}
     words = {path: _WORD.findall(text.decode(errors="replace")) for path, text in new.sources.items()}
     paths = [path for path in new.sources if is_test_module(path) or path in edited]
@@ -49,9 +49,7 @@ def seeds_of_tests(
     present = {test.id for test in tests} - asked
     tests += [test for test in rewritten if test.id not in present]
     before = {test.id: test for test in rewritten}
-    lines = {
-        module: module.files.sources[module.path].splitlines() for module in {t.test.module for t in tests}
-    }
+    lines = {module: module.source.splitlines() for module in {test.test.module for test in tests}}
 
     def nearness(test: InlinedTest) -> int:
         text = b" ".join(lines[test.test.module][test.function.lineno - 1 : test.function.end_lineno])

@@ -1,6 +1,7 @@
 """Making a program as small as it can be while it still shows the same difference."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
@@ -60,8 +61,9 @@ def _made(program: Program, cuts: Sequence[Cut]) -> Program:
 def _cuts(program: Program) -> Iterator[Cut]:
     for index, text in enumerate(program):
         statement = code(text)
-        if statement.is_import:
-            continue
+        # A test may import a private module, and use nothing but the package that comes with it.
+        if package := re.fullmatch(r"(import \w+)\.[\w.]+", text):
+            yield index, statement.over(statement.node, package[1])
         if index < len(program) - 1 and not statement.is_definition:
             yield index, None
         in_text = {

@@ -23,6 +23,7 @@ STRANGERS = {
     "False": "bool",
     "''": "str",
     "'a'": "str",
+    "'1'": "str",
     "b'a'": "bytes",
     "[]": "list|sequence|iterable",
     "[1, 2]": r"(list|sequence|iterable)\[(int|any)",
@@ -39,6 +40,7 @@ STRANGERS = {
     "datetime.datetime(2020, 2, 29, 12, tzinfo=datetime.timezone.utc)": "datetime",
     "datetime.timedelta(0)": "timedelta",
     "object()": "object$",
+    "(n for n in [1, 2])": r"(iterable|iterator)\[(int|any)",
 }
 """Common values, each with the words by which a function would claim to take it."""
 
@@ -72,9 +74,9 @@ class Neighbours:
     literals: Sequence[object]
     """From the changed code."""
     texts: Sequence[str]
-    """From all the tests."""
+    """From the tests that reach the change."""
     followers: dict[str, list[str]]
-    """For a token, what comes after it in those texts."""
+    """For a token, what comes after it in the texts of any test."""
 
     def of(self, statement: Code, node: ast.expr) -> VariedValue | None:
         match node:
@@ -143,9 +145,10 @@ class Neighbours:
         if marked and random.random() < 0.5:
             at = choice(marked)
         head, token, tail = "".join(tokens[:at]), tokens[at], "".join(tokens[at + 1 :])
-        odd, word, other = choice(_AWKWARD), choice(known), choice(self.texts or [""])
+        odd, word, other = choice(_AWKWARD), choice(known), self._text_like(value)
         borrowed = choice(TOKEN.findall(other) or [""])
         follower = choice(self.followers.get(token) or [borrowed])
+        glue = choice(("", " ", "\n", "\n\n"))
         options = {
             "empty": "",
             "blank": choice((" ", "\n")),
@@ -167,9 +170,19 @@ class Neighbours:
             "a word more": f"{head}{token} {choice(re.findall(r'[A-Za-z]+', other) or ['a'])}{tail}",
             "a borrowed phrase": head + token + follower + tail,
             "another test's": other,
+            "before another test's": value + glue + other,
+            "after another test's": other + glue + value,
+            "around another test's": head + token + other + tail,
+            "ending as another test's": head + token + other.partition(token or " ")[2],
         }
         label = choice(list(options))
         return label, options[label]
+
+    def _text_like(self, value: str) -> str:
+        """Shared tokens are a sign of the same language."""
+        tokens = set(TOKEN.findall(value))
+        drawn = [text for text in self.random.choices(self.texts or [""], k=4) if text != value]
+        return max(drawn, key=lambda text: _overlap(tokens, set(TOKEN.findall(text))), default="")
 
     def _collection(self, node: ast.expr, items: list[str]) -> VariedValue:
         at = self.random.randrange(len(items) or 1)
@@ -190,6 +203,10 @@ class Neighbours:
             ]
         label = self.random.choice(list(options))
         return VariedValue(collection_like(node, options[label]), label, is_weak=label.startswith("with "))
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    return len(one & other) / (len(one | other) or 1)
 
 
 def collection_like(node: ast.expr, items: Sequence[str]) -> str:

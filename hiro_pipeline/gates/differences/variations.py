@@ -3,10 +3,10 @@
 import ast
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from random import Random
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
@@ -24,7 +24,8 @@ from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult
 
 _LITERALS = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict
 _NOT_THE_TARGET = {"list", "tuple", "len", "str", "repr", "isinstance", "islice", "mkdtemp", "print", "type"}
-_DRAWS, _FOLLOWING, _SHAPES, _NEIGHBOUR = 3, 7, 5, 0.5
+_DRAWS, _FOLLOWING, _SHAPES, _VALUES_OF_A_NAME, _NEIGHBOUR = 3, 7, 5, 3, 0.5
+_KINDS_OF_VALUE = (_NEIGHBOUR, 0.0, 0.8)
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,17 @@ class Parent:
             found += [(index, node) for node in own[:4] * 2 + own[4 :: 1 + len(own) // 12]]
         return found
 
+    @cached_property
+    def mentioned(self) -> list[tuple[int, str, ast.expr]]:
+        """The values that are given under a keyword, key or attribute which the change mentions."""
+        return [
+            (index, name, value)
+            for index, text in enumerate(self.program)
+            for node in code(text).nodes
+            for name, value in _named_values(node)
+            if name in self.changed.close_words
+        ]
+
     def resolved(self, index: int, node: ast.expr) -> ast.expr:
         """What a name was assigned."""
         for text in reversed(self.program[:index]) if isinstance(node, ast.Name) else ():
@@ -93,7 +105,9 @@ class Parent:
 
 
 class Variations:
-    def __init__(self, programs: Sequence[Program], changed: ChangedCode, random: Random) -> None:
+    def __init__(
+        self, programs: Sequence[Program], parents: Sequence[Parent], changed: ChangedCode, random: Random
+    ) -> None:
         self._changed, self._random = changed, random
         self._tried: Counter[str] = Counter()
         self._loans: dict[tuple[str, str], dict[str, Loan]] = defaultdict(dict)
@@ -104,10 +118,11 @@ class Variations:
         places = {text: (program, index) for program in programs for index, text in enumerate(program)}
         for program, index in places.values():
             self._collect(program, index)
-        texts = list(self._texts)
-        self._neighbours = Neighbours(random, changed.literals, texts, _followers(texts))
+        given = (getattr(node, "value", None) for parent in parents for _, node in parent.literals)
+        texts = [text for text in dict.fromkeys(given) if isinstance(text, str) and text in self._texts]
+        self._neighbours = Neighbours(random, changed.literals, texts, _followers(self._texts))
         self._ways: dict[Callable[[Parent], Variation | None], int] = {
-            self._literal: 8,
+            self._literal: 11,
             self._argument: 5,
             self._keyword: 6,
             self._fewer_arguments: 1,
@@ -128,35 +143,59 @@ class Variations:
         self._tried[best.labels[-1]] += 1
         return replace(best, program=with_imports(best.program))
 
-    def sweep(self, parents: Sequence[Parent]) -> list[Variation]:
-        """Each argument and keyword of the changed functions in turn, since chance would skip some."""
-        sites = self._shapes(parents)
+    def sweep(self, parents: Sequence[Parent]) -> Iterator[Variation]:
+        """Each argument, keyword and value near the change in turn, since chance would skip some."""
+        short_first = sorted(parents, key=lambda parent: sum(map(len, parent.program)))
+        sites = self._shapes(short_first)[: 3 * _SHAPES]
         arguments = (
-            self._wrapped(parent, len(parent.program) - 1, call, slot, node, wrapper)
-            for parent, call in sites[: 3 * _SHAPES]
+            self._wrapped(parent, index, call, slot, node, wrapper)
+            for parent, index, call in sites
             for slot, node in _slots(call)[:4]
             for wrapper in WRAPPERS
         )
         keywords = (
-            self._with_keyword(parent, len(parent.program) - 1, call, word, draw)
-            for parent, call in sites[:_SHAPES]
-            for draw in (_NEIGHBOUR, 0.0, 0.8)
-            for word in dict.fromkeys(self._keywords_of(final_name(call.func)))
+            self._with_keyword(parent, index, call, word, draw)
+            for parent, index, call in sites[:_SHAPES]
+            for draw in _KINDS_OF_VALUE
+            for word, _ in Counter(self._keywords_of(final_name(call.func))).most_common()
         )
-        both = chain.from_iterable(zip_longest(arguments, keywords))
-        return [replace(made, program=with_imports(made.program)) for made in both if made]
+        close_keywords = (
+            self._with_keyword(parent, index, call, word, draw)
+            for draw in _KINDS_OF_VALUE
+            for parent, index, call in sites
+            for word in dict.fromkeys(self._keywords_of(final_name(call.func)))
+            if word in self._changed.close_words
+        )
+        in_turn = zip_longest(arguments, keywords, close_keywords, self._retyped(short_first))
+        return (replace(one, program=with_imports(one.program)) for turn in in_turn for one in turn if one)
 
-    def _shapes(self, parents: Sequence[Parent]) -> list[tuple[Parent, ast.Call]]:
-        """For each set of keywords that a changed function is given, the shortest program up to that call."""
-        shapes: dict[object, tuple[Parent, ast.Call]] = {}
-        for parent in sorted(parents, key=lambda parent: sum(map(len, parent.program))):
-            for index, call in parent.calls:
+    def _shapes(self, parents: Sequence[Parent]) -> list[tuple[Parent, int, ast.Call]]:
+        """The first call with each set of keywords that reaches the change, the nearest to it first."""
+        shapes: dict[object, tuple[Parent, int, ast.Call]] = {}
+        for parent in parents:
+            for index, call in dict.fromkeys(parent.calls):
                 shape = final_name(call.func), min(len(call.args), 2), *(one.arg for one in call.keywords)
                 works = index in parent.result.reaching and f"{index} {VALUE}" not in parent.result.raised
-                if shape[0] in self._changed.names and shape not in shapes and works:
-                    short = replace(parent.variation, program=parent.program[: index + 1])
-                    shapes[shape] = replace(parent, variation=short), call
-        return sorted(shapes.values(), key=lambda site: len(parts_of(site[1])) or 2)
+                if works and shape[0] in self._changed.signatures:
+                    shapes.setdefault(shape, (parent, index, call))
+
+        def distance(call: ast.Call) -> int:
+            is_changed = final_name(call.func) in self._changed.names
+            is_mentioned = any(one.arg in self._changed.close_words for one in call.keywords)
+            return (len(parts_of(call)) or 2) - 3 * is_changed - is_mentioned
+
+        return sorted(shapes.values(), key=lambda site: distance(site[2]))
+
+    def _retyped(self, parents: Sequence[Parent]) -> Iterator[Variation]:
+        """The first few values under each name that the change mentions, each as every other type."""
+        taken = Counter[str]()
+        for parent in parents:
+            for index, name, node in parent.mentioned:
+                taken[name] += 1
+                statement = code(parent.program[index])
+                for form in (*WRAPPERS, "'1'", "0") if taken[name] <= _VALUES_OF_A_NAME else ():
+                    value = VariedValue(form.format(statement.of(node)), form, is_weak=True)
+                    yield _edited(parent, index, statement.over(node, value.text), value, name)
 
     def _wrapped(
         self, parent: Parent, index: int, call: ast.Call, slot: str, node: ast.expr, wrapper: str
@@ -191,7 +230,8 @@ class Variations:
     def _literal(self, parent: Parent) -> Variation | None:
         if not parent.literals:
             return None
-        index, node = self._random.choice(parent.literals)
+        mentioned = [(index, node) for index, _, node in parent.mentioned]
+        index, node = self._random.choice(parent.literals + mentioned * 3)
         statement = code(parent.program[index])
         value = self._neighbours.of(statement, node)
         if value is None or self._random.random() < 0.25:
@@ -223,9 +263,11 @@ class Variations:
         return _edited(parent, index, statement.over(node, value.text), value, f"{name} {slot}", loan)
 
     def _keyword(self, parent: Parent) -> Variation | None:
-        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
-        words = self._keywords_of(final_name(call.func))
-        return self._with_keyword(parent, index, call, self._random.choice(words)) if words else None
+        calls = self._random.choices(parent.calls or [(0, _NO_CALL)], k=_DRAWS)
+        options = [
+            (at, call, word) for at, call in calls for word in self._keywords_of(final_name(call.func))
+        ]
+        return self._with_keyword(parent, *self._random.choice(options)) if options else None
 
     def _with_keyword(
         self, parent: Parent, index: int, call: ast.Call, word: str, draw: float | None = None
@@ -434,6 +476,17 @@ def hash_of(text: str) -> int:
 def _slots(call: ast.Call) -> list[tuple[str, ast.expr]]:
     positional = [(str(at), node) for at, node in enumerate(call.args) if not isinstance(node, ast.Starred)]
     return positional + [(one.arg, one.value) for one in call.keywords if one.arg]
+
+
+def _named_values(node: ast.AST) -> list[tuple[str, ast.expr]]:
+    match node:
+        case ast.keyword(arg=str(name), value=value):
+            return [(name, value)]
+        case ast.Assign([ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name)))], value):
+            return [(name, value)]
+        case ast.Dict(keys=keys, values=values):
+            return [(str(getattr(key, "value", "")), value) for key, value in zip(keys, values, strict=True)]
+    return []
 
 
 def _positional(function: Function) -> list[ast.arg]:

@@ -12,6 +12,7 @@ import mmap
 import os
 import random
 import re
+import resource
 import signal
 import sys
 import tempfile
@@ -23,7 +24,7 @@ from functools import cache
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
-from time import monotonic, process_time
+from time import monotonic
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
@@ -35,6 +36,7 @@ VALUE = "\0"
 """Stands for a statement's own value in the expression of a view."""
 
 _LONGEST_TEXT, _TRACED_STEPS, _RECORDED_CALLS, _IMPORT_SECONDS = 2000, 30_000, 12, 30
+_PROGRAM = "<program>"
 _PROLOGUE_BYTES = 16
 """A call that starts further into its code is a generator that resumes."""
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -94,7 +96,7 @@ class Target:
         self.watched = {name: (path, set(lines)) for name, path, lines in request["watched"]}
         self.viewer = Viewer(self.is_production)
         self.folder = os.path.realpath(tempfile.mkdtemp())
-        self._temporary = re.compile(re.escape(self.folder) + r"(/tmp\w{8})?")
+        self._temporary = re.compile(re.escape(self.folder) + r"(/tmp\w{8})*")
         tempfile.tempdir = self.folder
 
     def is_production(self, filename: str) -> bool:
@@ -119,9 +121,9 @@ def _compiled(statement: str) -> tuple[CodeType, bool, str | None]:
     module = ast.parse(statement)
     node, flags = module.body[0], ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     if len(module.body) == 1 and isinstance(node, ast.Expr):
-        return compile(ast.Expression(node.value), "<program>", "eval", flags, dont_inherit=True), True, None
+        return compile(ast.Expression(node.value), _PROGRAM, "eval", flags, dont_inherit=True), True, None
     name = getattr(node.targets[0], "id", None) if isinstance(node, ast.Assign) else None
-    return compile(module, "<program>", "exec", flags, dont_inherit=True), False, name
+    return compile(module, _PROGRAM, "exec", flags, dont_inherit=True), False, name
 
 
 def _awaits(statement: str) -> bool:
@@ -135,6 +137,12 @@ def _awaits(statement: str) -> bool:
 async def _awaited(code: CodeType, names: dict[str, Any]) -> Any:
     value = eval(code, names)
     return await value if code.co_flags & inspect.CO_COROUTINE else value
+
+
+def _seconds_used() -> float:
+    """`time.process_time` only moves with the kernel's tick while a timer is set on it."""
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_utime + usage.ru_stime
 
 
 class ProgramRun:
@@ -153,7 +161,7 @@ class ProgramRun:
 
     def run(self, program: list[str]) -> dict[str, Any]:
         module = sys.modules["__main__"] = ModuleType("__main__")
-        seconds, started = self._request["seconds"], process_time()
+        seconds, started = self._request["seconds"], _seconds_used()
         if any(map(_awaits, program)):
             # Most programs never need it, and it is slow to import.
             self._loop = import_module("asyncio").new_event_loop()
@@ -183,7 +191,7 @@ class ProgramRun:
             "reaching": sorted(self._reaching),
             "calls": list(self._calls),
             "plain": self._plain,
-            "seconds": process_time() - started,
+            "seconds": _seconds_used() - started,
             "steps": self._steps,
             "refused": self._guard.refused,
         }
@@ -260,7 +268,8 @@ class ProgramRun:
         codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
         own = [code for code in codes if self._target.is_production(code.co_filename)]
         is_raise = last is not None and dis.opname[codes[-1].co_code[last.tb_lasti]] == "RAISE_VARARGS"
-        is_own = bool(own) and own[-1] is codes[-1] and is_raise and not isinstance(error, AssertionError)
+        is_meant = is_raise and (codes[-1] in own or codes[-1].co_filename == _PROGRAM)
+        is_own = is_meant and not isinstance(error, AssertionError)
         name = next(kind.__name__ for kind in type(error).__mro__ if not kind.__name__.startswith("_"))
         self._seen[key] = self._target.text(f"raises {name}: {message}" if message else f"raises {name}")
         self._raised[key] = {

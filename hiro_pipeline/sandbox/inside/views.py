@@ -43,7 +43,7 @@ def _without_incidentals(text: str) -> str:
 
 
 def shown(value: Any, depth: int = 0) -> str:
-    """Its `repr`, with sets in order."""
+    """Its `repr`, with sets in order, and without its address."""
     kind = type(value)
     if kind in _ATOMS:
         return repr(value)
@@ -57,7 +57,7 @@ def shown(value: Any, depth: int = 0) -> str:
         return _BRACKETS[kind].format(text + "," * (kind is tuple and len(items) == 1))
     if hasattr(kind, "__next__") and not isinstance(value, IOBase):
         return "<iterator>"
-    return repr(value)
+    return repr(value).replace(f"{id(value):x}", "").replace(str(id(value)), "")
 
 
 class Viewer:
@@ -117,7 +117,7 @@ def _as_a_whole(path: str, value: Any, look: Look) -> None:
     if hasattr(kind, "__len__"):
         look(f"len({path})", lambda: len(value))
     look(f"bool({path})", lambda: bool(value))
-    look(f"type({path}).__hash__ is None", lambda: kind.__hash__ is None)
+    look(f"{path} in {{{path}}}", lambda: value in {value})
 
 
 def _contents(path: str, value: Any, look: Look, depth: int) -> Iterator[tuple[str, Any]]:

@@ -1,0 +1,51 @@
+"""Whatever a test looks like, varying it gives Python, and the same Python for the same seed."""
+
+import ast
+from random import Random
+
+import pytest
+
+from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
+from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.sandbox.programs import ProgramResult
+
+BASE = b"""
+class Cart:
+    def __init__(self, owner: str = "", /, *items, mode: Literal["a", "b"] = "a", **options):
+        self.mode = mode + "{}" if options.get("rate") else 1.5
+
+    @size.setter
+    def size(self, value): ...
+"""
+CHANGED = ChangedCode([FileChange("shop.py", BASE, BASE.replace(b"1.5", b"-2"))], {"shop.py": BASE})
+PROGRAMS = [
+    ("cart = Cart('', b'\\xff', mode='é{0}', **{'rate': -1})", "cart.size = f'{cart!r:>{3}}'"),
+    ("rows = {**other, 'mode': (), 2: {1.5}}", "rows['mode'] = [*rows]", "cart = Cart(*rows, rate=None)"),
+    ("@wraps(Cart(mode='b'))\ndef cart(n=0):\n    return Cart(n, 'a b\\nc')", "[Cart(x) for x in 'ab']"),
+    ("cart = Cart()",),
+    ("pass",),
+]
+
+
+def varied(seed):
+    def parent_of(variation):
+        reaching = tuple(range(len(variation.program)))
+        return Parent(variation, ProgramResult(reaching=reaching, objects={"cart": ("Cart",)}), CHANGED)
+
+    random, parents = Random(seed), [parent_of(Variation(program)) for program in PROGRAMS]
+    variations = Variations(PROGRAMS, parents, CHANGED, random)
+    swept = list(variations.sweep(parents))
+    for _ in range(600):
+        if variation := variations.of(random.choice(parents)):
+            parents.append(parent_of(variation))
+    return [one.program for one in (*swept, *(parent.variation for parent in parents))]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_variations_are_seeded_and_parse(seed):
+    programs = varied(seed)
+
+    assert len(set(programs)) > 400
+    assert programs == varied(seed)
+    assert all(ast.parse(statement).body for program in programs for statement in program)
