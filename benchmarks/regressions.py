@@ -25,7 +25,7 @@ from pathlib import Path
 
 from checking import git, policy_text
 
-from hiro_pipeline.gates.contract import changed_tests
+from hiro_pipeline.gates.contrast.contract import changed_tests
 from hiro_pipeline.gates.differences.comparison import compare
 from hiro_pipeline.git.repository import Repository
 from hiro_pipeline.git.trees import changes_between

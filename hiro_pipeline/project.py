@@ -1,6 +1,7 @@
 """The two context objects: a `Project` is a target and its state, a `Workspace` is one revision of it."""
 
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -32,13 +33,15 @@ from hiro_pipeline.sandbox.baselines import Baselines
 from hiro_pipeline.sandbox.builds import Builds
 from hiro_pipeline.sandbox.children import Ran, run_trusted
 from hiro_pipeline.sandbox.cluster import REDIS, redis_address
-from hiro_pipeline.sandbox.folders import Tree, scratch, why_no_room
+from hiro_pipeline.sandbox.folders import Tree, scratch, sweep, why_no_room
 from hiro_pipeline.sandbox.interpreter import locate, question
 from hiro_pipeline.sandbox.runner import Runner
 from hiro_pipeline.sandbox.sandbox import Sandbox
 
 _PACKAGE = Path(__file__).parent
 _CONSTRUCTION = ("builders/", "lifecycle/", "steps/building.py", "steps/construct.py")
+_LEFTOVERS = ("baselines/*", ".draft-*", "*/.draft-*", "leases/*", "permits/*", "published/*", "inbox/done/*")
+_LEFTOVERS_KEPT_SECONDS = 7 * 86_400
 
 
 @dataclass(frozen=True)
@@ -132,6 +135,14 @@ class Project:
     @cached_property
     def own_code(self) -> OwnCode:
         return OwnCode.read()
+
+    def tidy(self) -> None:
+        """Clear away what crashes and old revisions leave behind. Evidence is never touched."""
+        sweep()
+        for path in [path for pattern in _LEFTOVERS for path in self.home.glob(pattern)]:
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > _LEFTOVERS_KEPT_SECONDS:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     @cached_property
     def secrets(self) -> Secrets:

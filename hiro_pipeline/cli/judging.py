@@ -53,7 +53,6 @@ def check(
     from hiro_pipeline.project import Workspace
     from hiro_pipeline.records.errors import as_outages
     from hiro_pipeline.records.privacy import kept_private
-    from hiro_pipeline.steps.tidy import tidy
 
     subject = read_patch(patch) if patch else ref
     if subject is None or (patch and ref):
@@ -81,7 +80,7 @@ def check(
         idea = idea.model_copy(update={"kind": claim.kind})
     try:
         with as_outages(), workspace.project.work_lock.held():
-            tidy(workspace.project)
+            workspace.project.tidy()
             ruling = gates.check(workspace, idea, subject, any_kind=kind == "any")
     except RetryLater as outage:
         ruling = Ruling(

@@ -16,7 +16,6 @@ from hiro_pipeline.project import Project, Workspace
 from hiro_pipeline.records.text import count
 from hiro_pipeline.steps import actions
 from hiro_pipeline.steps.pull_requests import follow_pull_requests
-from hiro_pipeline.steps.tidy import tidy
 
 CHORE_TAG = "hiro/chore"
 
@@ -80,7 +79,7 @@ def read_pull_requests(project: dg.ResourceParam[Project]) -> None:
 @dg.op
 def delete_old_runs(context: dg.OpExecutionContext, project: dg.ResourceParam[Project]) -> None:
     """Delete old Dagster runs and leftover trees. The ledger and the packets are kept for good."""
-    tidy(project)
+    project.tidy()
     prune_runs(project, context.instance)
 
 

@@ -34,7 +34,6 @@ from hiro_pipeline.selftest.qualify import fault_in, latest_qualification
 from hiro_pipeline.steps.interruptions import retry_seconds
 from hiro_pipeline.steps.pull_requests import FOLLOW_SECONDS, follow_pull_requests
 from hiro_pipeline.steps.situation import survey
-from hiro_pipeline.steps.tidy import tidy
 
 Wanted = Callable[[Facts, Step], bool]
 
@@ -129,7 +128,7 @@ class ForegroundDriver:
         if (now := self.project.clock()) - self._pruned_at < _PRUNE_SECONDS:
             return
         self._pruned_at = now
-        tidy(self.project)
+        self.project.tidy()
         if dagster_home(self.project).exists() and not why_no_room(self.project.home):
             prune_runs(self.project, self._instance)
 

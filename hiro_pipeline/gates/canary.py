@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from hiro_pipeline.gates.comparison import Comparison, Matchup
 from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.paired_tests import Comparison, Matchup
 from hiro_pipeline.gates.regression import SuiteTrials, judge_tests
 from hiro_pipeline.gates.replay import REPEATS
 from hiro_pipeline.gates.replay.gate import judge_replay

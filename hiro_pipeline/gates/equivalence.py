@@ -8,7 +8,7 @@ from hiro_pipeline.gates.differences.changed_code import changed_names
 from hiro_pipeline.gates.differences.comparison import BehaviourComparison
 from hiro_pipeline.gates.differences.gate import compared
 from hiro_pipeline.gates.statements import by_scope, difference
-from hiro_pipeline.gates.tested.gate import changed_statements, changed_units
+from hiro_pipeline.gates.tested import changed_statements, changed_units
 from hiro_pipeline.records.layout import FileChange, Role
 from hiro_pipeline.records.text import clip, count, name_some, one_line
 from hiro_pipeline.records.verdicts import Judgement

@@ -2,7 +2,7 @@
 
 import re
 
-from hiro_pipeline.gates.comparison import Pair
+from hiro_pipeline.gates.paired_tests import Pair
 from hiro_pipeline.gates.promises.suite_source import SuiteSource
 from hiro_pipeline.records.errors import RetryLater, RetryOrSetAside
 from hiro_pipeline.records.layout import is_test_module

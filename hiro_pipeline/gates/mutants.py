@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 
 from hiro_pipeline.gates.context import GateContext
-from hiro_pipeline.gates.contrast import red_and_green
+from hiro_pipeline.gates.contrast.gate import red_and_green
 from hiro_pipeline.gates.differences.source import Code
 from hiro_pipeline.gates.replay.gate import replayed
 from hiro_pipeline.gates.statements import Statement, difference

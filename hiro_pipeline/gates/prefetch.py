@@ -6,7 +6,7 @@ from functools import partial
 
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.regression import SuiteTrials
-from hiro_pipeline.gates.tested.gate import coverage_of
+from hiro_pipeline.gates.tested import coverage_of
 from hiro_pipeline.records.runs import TestRun
 from hiro_pipeline.sandbox.folders import Tree
 from hiro_pipeline.sandbox.runner import Runner, in_the_background

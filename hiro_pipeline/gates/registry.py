@@ -10,25 +10,25 @@ from enum import StrEnum, auto
 from functools import partial
 
 from hiro_pipeline.gates import (
-    behaviour,
     canary,
     commands,
     compiles,
-    contrast,
     equivalence,
     mutants,
     privacy,
     regression,
     safety,
     scope,
+    tested,
 )
+from hiro_pipeline.gates.behaviour import gate as behaviour
 from hiro_pipeline.gates.cases import gates as cases
 from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.contrast import gate as contrast
 from hiro_pipeline.gates.differences import gate as differences
 from hiro_pipeline.gates.generality import gate as generality
 from hiro_pipeline.gates.promises import gate as promises
 from hiro_pipeline.gates.replay import gate as replay
-from hiro_pipeline.gates.tested import gate as tested
 from hiro_pipeline.records.packets import Report
 from hiro_pipeline.records.policy import EvidencePolicy
 from hiro_pipeline.records.verdicts import (

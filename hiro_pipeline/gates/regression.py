@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hiro_pipeline.gates.comparison import Comparison, Matchup, Pair, has, pair_up
 from hiro_pipeline.gates.context import GateContext
-from hiro_pipeline.gates.failures import account_of, files_of
+from hiro_pipeline.gates.contrast.failures import account_of, files_of
 from hiro_pipeline.gates.idle_tests import ensure_some_ran
+from hiro_pipeline.gates.paired_tests import Comparison, Matchup, Pair, has, pair_up
 from hiro_pipeline.gates.promises.suite_source import SuiteSource
 from hiro_pipeline.gates.versions import Versions
 from hiro_pipeline.records.layout import Role

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from hiro_pipeline.gates.behaviour import equal_to_anything
+from hiro_pipeline.gates.behaviour.gate import equal_to_anything
 from hiro_pipeline.gates.canary import missed_peers, replay_and_peers
 from hiro_pipeline.gates.cases.gates import case_suites
 from hiro_pipeline.gates.context import GateContext
-from hiro_pipeline.gates.contrast import excerpt, red_and_green
-from hiro_pipeline.gates.formatting import formatted
+from hiro_pipeline.gates.contrast.gate import excerpt, red_and_green
 from hiro_pipeline.gates.idle_tests import ensure_contract_can_run
 from hiro_pipeline.gates.prefetch import start_probes, start_suites
 from hiro_pipeline.gates.registry import GateStage, ask, gate_named
@@ -37,7 +36,7 @@ def prove(context: GateContext) -> Proven:
         gates.append(gate)
         # No tool may be given a path that is out of scope, and every later gate must see what is kept.
         if gate.name == "scope" and not gate.blocks and context.built and not context.repair:
-            context.changes = formatted(context.runner, context.base, context.changes)
+            context.changes = context.runner.formatted(context.base, context.changes)
         if gate.name == "replay" and not gate.blocks:
             start_suites(context)
     if gates[-1].blocks and (trial := context.found(red_and_green)):

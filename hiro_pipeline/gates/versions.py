@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from hiro_pipeline.gates.contract import examples_in, owners_in
+from hiro_pipeline.gates.contrast.contract import examples_in, owners_in
 from hiro_pipeline.records.layout import FileChange, Layout, Role, is_test_module
 from hiro_pipeline.records.syntax import (
     Definition,

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -51,6 +51,19 @@ class Runner:
     def tool(self, tree: Tree, command: Sequence[str]) -> Child:
         with self.sandbox.run_folder(tree) as run_folder:
             return run_folder.run_tool(command, self.policy.suites.timeout_seconds)
+
+    def formatted(self, base: Tree, changes: tuple[FileChange, ...]) -> tuple[FileChange, ...]:
+        """Only the changed Python files are read back, so a formatter cannot widen the patch."""
+        command = self.policy.builder.format
+        paths = [change.path for change in changes if change.is_python and change.after]
+        if not (command and paths):
+            return changes
+        with self.sandbox.source_folder(base.changed(changes)) as run_folder:
+            # Its exit code is no guide: some formatters fail in order to say that they changed a file.
+            run_folder.run_tool([*command, *paths], self.policy.suites.timeout_seconds)
+            texts = {path: run_folder.read(f"tree/{path}") for path in paths}
+        results = (replace(change, after=texts.get(change.path) or change.after) for change in changes)
+        return tuple(new for new in results if (new.before, new.mode_before) != (new.after, new.mode_after))
 
     def cases(self, tree: Tree, cases: Sequence[Case], *, times: int = 1) -> CaseRun:
         """Call each case `times` times in one process, or as often as its `samples` say; judge it here."""

@@ -4,7 +4,7 @@ from textwrap import indent
 
 import pytest
 
-from hiro_pipeline.gates.behaviour import asserts_nothing
+from hiro_pipeline.gates.behaviour.gate import asserts_nothing
 
 
 def is_hollow(body):

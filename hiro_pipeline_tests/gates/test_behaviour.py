@@ -1,7 +1,7 @@
 import pytest
 
-from hiro_pipeline.gates.behaviour import judge_behaviour
-from hiro_pipeline.gates.contrast import FailToPassTest
+from hiro_pipeline.gates.behaviour.gate import judge_behaviour
+from hiro_pipeline.gates.contrast.gate import FailToPassTest
 from hiro_pipeline.records.runs import Activity, Raised, TestResult
 from hiro_pipeline.sandbox.inside.equality import equals_anything
 from hiro_pipeline_tests.gates.proving import change

@@ -1,6 +1,6 @@
 import pytest
 
-from hiro_pipeline.gates.contract import changed_tests
+from hiro_pipeline.gates.contrast.contract import changed_tests
 from hiro_pipeline.gates.statements import edit_digest
 from hiro_pipeline_tests.gates.proving import change
 

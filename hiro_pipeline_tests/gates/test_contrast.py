@@ -1,7 +1,7 @@
 import pytest
 
-from hiro_pipeline.gates.contrast import blame_uncollected, judge_contrast, judge_repeat
-from hiro_pipeline.gates.failures import Credit
+from hiro_pipeline.gates.contrast.failures import Credit
+from hiro_pipeline.gates.contrast.gate import blame_uncollected, judge_contrast, judge_repeat
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.runs import Activity, Raised, TestResult, TestRun
 

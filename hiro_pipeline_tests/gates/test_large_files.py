@@ -5,16 +5,16 @@ from time import process_time
 
 import pytest
 
-from hiro_pipeline.gates.behaviour import judge_behaviour
-from hiro_pipeline.gates.comparison import pair_up
-from hiro_pipeline.gates.contract import changed_tests
-from hiro_pipeline.gates.contrast import FailToPassTest
+from hiro_pipeline.gates.behaviour.gate import judge_behaviour
+from hiro_pipeline.gates.contrast.contract import changed_tests
+from hiro_pipeline.gates.contrast.gate import FailToPassTest
 from hiro_pipeline.gates.generality.branches import with_arms_noted
+from hiro_pipeline.gates.paired_tests import pair_up
 from hiro_pipeline.gates.promises.gate import weakened
 from hiro_pipeline.gates.promises.suite_source import SuiteSource
 from hiro_pipeline.gates.safety import judge_safety
 from hiro_pipeline.gates.statements import matches
-from hiro_pipeline.gates.tested.gate import names_for
+from hiro_pipeline.gates.tested import names_for
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.policy import Policy
 from hiro_pipeline.records.runs import Activity, Raised, TestResult, TestRun

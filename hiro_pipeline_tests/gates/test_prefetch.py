@@ -1,6 +1,6 @@
 import pytest
 
-from hiro_pipeline.gates.comparison import Matchup
+from hiro_pipeline.gates.paired_tests import Matchup
 from hiro_pipeline.gates.prefetch import PrefetchingRunner
 from hiro_pipeline.records.runs import TestRun
 from hiro_pipeline.sandbox.runs import Selection

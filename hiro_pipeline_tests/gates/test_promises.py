@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hiro_pipeline.gates.comparison import pair_up
+from hiro_pipeline.gates.paired_tests import pair_up
 from hiro_pipeline.gates.promises.gate import weakened
 from hiro_pipeline.gates.promises.suite_source import SuiteSource
 from hiro_pipeline.records.layout import FileChange

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hiro_pipeline.gates.comparison import (
+from hiro_pipeline.gates.paired_tests import (
     ROUNDS,
     Blame,
     Comparison,

@@ -5,11 +5,10 @@ import sys
 
 import pytest
 
-from hiro_pipeline.gates import equivalence
+from hiro_pipeline.gates import equivalence, tested
 from hiro_pipeline.gates.differences import comparison, search
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.comparison import BehaviourComparison, compare
-from hiro_pipeline.gates.tested import gate as tested
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline_tests.gates.evaluating import SHOP, Shop, gate
 from hiro_pipeline_tests.gates.proving import change

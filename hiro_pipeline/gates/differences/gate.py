@@ -1,7 +1,7 @@
 """Does the patch make anything crash or hang that worked, or break a public signature?"""
 
 from hiro_pipeline.gates.context import GateContext
-from hiro_pipeline.gates.contrast import red_and_green
+from hiro_pipeline.gates.contrast.gate import red_and_green
 from hiro_pipeline.gates.differences.comparison import BehaviourComparison, compare
 from hiro_pipeline.records.layout import Role
 from hiro_pipeline.records.text import count, name_some

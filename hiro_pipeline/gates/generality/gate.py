@@ -11,8 +11,8 @@ from functools import cached_property
 from itertools import islice
 
 from hiro_pipeline.gates.context import GateContext
-from hiro_pipeline.gates.contract import new_doctests
-from hiro_pipeline.gates.contrast import red_and_green
+from hiro_pipeline.gates.contrast.contract import new_doctests
+from hiro_pipeline.gates.contrast.gate import red_and_green
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.seeds import Seed, program_of, seeds_of_tests
 from hiro_pipeline.gates.generality.branches import TAKEN, Condition, with_arms_noted

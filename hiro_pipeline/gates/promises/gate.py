@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from hiro_pipeline.gates.comparison import Pair, has
 from hiro_pipeline.gates.context import GateContext
+from hiro_pipeline.gates.paired_tests import Pair, has
 from hiro_pipeline.gates.promises.suite_source import Reading, SuiteSource
 from hiro_pipeline.gates.promises.walkthrough import Claim, Claims
 from hiro_pipeline.gates.regression import SuiteTrials

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hiro_pipeline.gates.context import GateContext
-from hiro_pipeline.gates.formatting import formatted
 from hiro_pipeline.gates.idle_tests import ensure_suite_can_run, is_refused
 from hiro_pipeline.gates.replay import REPEATS
 from hiro_pipeline.gates.replay.writer import replay_test, replay_test_path
@@ -56,7 +55,7 @@ def replayed(context: GateContext) -> Replayed:
         return Replayed(judgement)
     answers = [result.observed for result in run.results]
     test = FileChange(path, None, replay_test(runner, patched, idea, answers).encode())
-    return Replayed(judgement, answers, formatted(runner, patched, (test,)))
+    return Replayed(judgement, answers, runner.formatted(patched, (test,)))
 
 
 def judge_reproduction(cases: Sequence[Case], run: CaseRun, *, is_new: bool = False) -> Judgement:

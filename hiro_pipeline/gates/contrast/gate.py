@@ -8,17 +8,17 @@ from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
 
-from hiro_pipeline.gates.comparison import found_again, has
 from hiro_pipeline.gates.context import GateContext
-from hiro_pipeline.gates.contract import changed_tests, new_doctests, only_the_doctests
-from hiro_pipeline.gates.failures import (
+from hiro_pipeline.gates.contrast.contract import changed_tests, new_doctests, only_the_doctests
+from hiro_pipeline.gates.contrast.failures import (
     Credit,
     account_of,
     files_of,
     is_hang,
     reports_a_hang,
 )
-from hiro_pipeline.gates.new_exceptions import new_exceptions, shows_the_base, with_stand_ins
+from hiro_pipeline.gates.contrast.new_exceptions import new_exceptions, shows_the_base, with_stand_ins
+from hiro_pipeline.gates.paired_tests import found_again, has
 from hiro_pipeline.gates.replay import REPEATS
 from hiro_pipeline.gates.replay.gate import replay_path, replayed
 from hiro_pipeline.gates.statements import difference, lines_to_watch

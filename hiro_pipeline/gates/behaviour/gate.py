@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Self
 
-from hiro_pipeline.gates.comparison import found_again
+from hiro_pipeline.gates.behaviour.skeleton import skeleton
 from hiro_pipeline.gates.context import GateContext
-from hiro_pipeline.gates.contrast import FailToPassTest, contract_files, red_and_green
+from hiro_pipeline.gates.contrast.gate import FailToPassTest, contract_files, red_and_green
 from hiro_pipeline.gates.names import Names, assigned_in, is_constant
+from hiro_pipeline.gates.paired_tests import found_again
 from hiro_pipeline.gates.replay.gate import replay_path
-from hiro_pipeline.gates.skeleton import skeleton
 from hiro_pipeline.gates.statements import difference, statement_at
 from hiro_pipeline.records.layout import FileChange, Role, is_an_assertion
 from hiro_pipeline.records.runs import Activity, Raised, TestResult, TestRun

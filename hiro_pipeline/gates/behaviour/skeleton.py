@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from hiro_pipeline.gates.contract import new_doctests, only_the_doctests
+from hiro_pipeline.gates.contrast.contract import new_doctests, only_the_doctests
 from hiro_pipeline.gates.statements import statements_in
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.syntax import Definition, Function, bound_name, encoding_of, parse_to_edit

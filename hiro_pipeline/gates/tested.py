@@ -10,10 +10,10 @@ from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import PurePosixPath
 
-from hiro_pipeline.gates.comparison import Pair, found_again, has
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.idle_tests import fails_otherwise, is_a_known_bug, names_used_by, size_of
 from hiro_pipeline.gates.names import assigned_in
+from hiro_pipeline.gates.paired_tests import Pair, found_again, has
 from hiro_pipeline.gates.regression import SuiteTrials
 from hiro_pipeline.gates.statements import Statement, difference, must_come_first, statements_in
 from hiro_pipeline.git.trees import carried_files
