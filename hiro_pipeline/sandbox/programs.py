@@ -48,6 +48,8 @@ class ProgramResult(Record):
     reaching: tuple[int, ...] = ()
     """The statements that entered a watched function."""
     calls: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
+    """What the variables of the watched functions held."""
     plain: dict[str, str] = Field(default_factory=dict)
     """Source for the names that end as plain data."""
     seconds: float = 0

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.sweep import sweep
 from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.sandbox.programs import ProgramResult
@@ -24,6 +25,8 @@ PROGRAMS = [
     ("rows = {**other, 'mode': (), 2: {1.5}}", "rows['mode'] = [*rows]", "cart = Cart(*rows, rate=None)"),
     ("@wraps(Cart(mode='b'))\ndef cart(n=0):\n    return Cart(n, 'a b\\nc')", "[Cart(x) for x in 'ab']"),
     ("cart = Cart()",),
+    ("cart = carts[0](mode='12 000')", "Cart(10_000)"),
+    ("cart = 1",),
     ("pass",),
 ]
 
@@ -31,11 +34,15 @@ PROGRAMS = [
 def varied(seed):
     def parent_of(variation):
         reaching = tuple(range(len(variation.program)))
-        return Parent(variation, ProgramResult(reaching=reaching, objects={"cart": ("Cart",)}), CHANGED)
+        return Parent(
+            variation,
+            ProgramResult(reaching=reaching, texts=("a b", "12"), objects={"cart": ("Cart",)}),
+            CHANGED,
+        )
 
     random, parents = Random(seed), [parent_of(Variation(program)) for program in PROGRAMS]
     variations = Variations(PROGRAMS, parents, CHANGED, random)
-    swept = list(variations.sweep(parents))
+    swept = list(sweep(parents, variations, CHANGED))
     for _ in range(600):
         if variation := variations.of(random.choice(parents)):
             parents.append(parent_of(variation))

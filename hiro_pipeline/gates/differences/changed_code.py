@@ -11,9 +11,10 @@ from functools import cached_property
 from hiro_pipeline.gates.differences.source import names_bound
 from hiro_pipeline.gates.statements import Statement, difference
 from hiro_pipeline.records.layout import FileChange
-from hiro_pipeline.records.syntax import Function, bound_name, final_name, is_inert, module_of, root_name
+from hiro_pipeline.records.syntax import Function, bound_name, final_name, module_of, root_name
 
 _MOST_FILES = 60
+_PIECE = re.compile(r"[A-Za-z]{3,}|[^\w\s]")
 
 
 @dataclass(frozen=True)
@@ -93,14 +94,15 @@ class ChangedCode:
 
     @cached_property
     def literals(self) -> list[str | bytes | int | float]:
-        """Those in the changed functions, and three times over those on changed lines."""
-        found = []
-        for side in (self.old, self.new):
-            for path, _, function in side.functions:
-                docstring = function.body[0] if is_inert(function.body[0]) else None
-                for node in ast.walk(function):
-                    if isinstance(node, ast.Constant) and node is not getattr(docstring, "value", None):
-                        found += [node.value] * (3 if node.lineno in side.lines.get(path, ()) else 1)
+        """Those of the changed functions. Those on changed lines count for more, and so do their pieces."""
+        found = [node.value for node in self._nodes if isinstance(node, ast.Constant)]
+        for change in filter(lambda change: change.is_python, self.changes):
+            edit = difference(change)
+            nodes = (node for one in (*edit.added, *edit.removed) for node in one.expressions)
+            edited = [node.value for node in nodes if isinstance(node, ast.Constant)]
+            # A long pattern is of no use whole, but the words and signs in it are.
+            pieces = (one for text in edited if isinstance(text, str) for one in _PIECE.findall(text))
+            found += [*edited, *edited, *dict.fromkeys(pieces)]
         return [one for one in found if isinstance(one, str | bytes | int | float) and len(repr(one)) < 30]
 
     @cached_property
@@ -125,6 +127,13 @@ class ChangedCode:
         own = [node for node in self.classes[name].body if isinstance(node, Function)]
         bases = self.classes[name].bases
         return own + [one for base in bases for one in self.methods(final_name(base), depth + 1)]
+
+    def public_methods(self, classes: Iterable[str]) -> list[Function]:
+        """With the setters of properties. What only reads one is looked at anyway."""
+        methods = (one for name in classes for one in self.methods(name) if one.name[0] != "_")
+        return [
+            one for one in dict.fromkeys(methods) if "property" not in map(final_name, one.decorator_list)
+        ]
 
     @cached_property
     def _nodes(self) -> list[ast.AST]:

@@ -1,6 +1,7 @@
 """Comparing the base with a patch, from the seeds to at most ten differences that have been run as shown."""
 
 import math
+import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -114,7 +115,7 @@ def compare(
                 found += _as_shown(runner, trees, to_show)
                 to_show = []
             if proposed and not idea.private:
-                further = InputSearch(sides, changed, len(proposed))
+                further = InputSearch(sides, changed, budget)
                 further.try_as_they_are(Seed(program_of(call)) for call in proposed)
                 found += _as_shown(runner, trees, list(shortlist.best(further.findings)))
             if only_unclaimed := bool(unclaimed and not (found or private)):
@@ -183,15 +184,15 @@ class _Shortlist:
         hidden = [one for one in findings if self._needs_private(one, one.program[-1:])]
         self.private.extend(islice(self._alone(hidden[:_MOST_EXAMINED]), 1))
         queue = chain(islice(iter(doubtful.take, None), _MOST_EXAMINED), iter(ranking.take, None))
-        untold = (one for one in queue if _doubt(one, asked) not in told and one not in hidden)
+        untold = (one for one in queue if _crash(one) not in told and one not in hidden)
         for finding in islice(self._alone(islice(untold, 2 * _MOST_EXAMINED)), _MOST_SHRUNK):
             small, doubt = _shrunk(self.sides, finding, until), _doubt(finding, asked)
             if self._needs_private(finding, small.program):
                 self.private.append(finding)
                 continue
             ranking.note(finding)
-            if doubt or told.isdisjoint((small.program, small.summary)):
-                told.update(filter(None, (doubt, small.program, small.summary)))
+            if (doubt and doubt not in told) or told.isdisjoint((small.steps, small.summary)):
+                told.update(filter(None, (doubt, _crash(finding), small.steps, small.summary)))
                 yield _ProgramToShow(small.program, finding.change, doubt)
 
     def _alone(self, findings: Iterable[FoundDifference]) -> Iterator[FoundDifference]:
@@ -244,6 +245,14 @@ def _doubt(finding: FoundDifference, asked: Collection[tuple[str, str]]) -> str 
     if finding.change is Change.CRASH:
         return f"{error.place} now crashes with {error.name} for an input that used to work"
     return None
+
+
+def _crash(finding: FoundDifference) -> tuple[object, ...] | None:
+    """Equal for two findings that are the same crash or hang, whatever their inputs."""
+    if finding.change not in (Change.CRASH, Change.HANG):
+        return None
+    where = finding.subject if finding.change is Change.HANG else finding.new.error
+    return where, re.sub(r"'.*'|\d+", "", finding.new.text), finding.variation.is_weak
 
 
 def _last_evaluated(program: Program, result: ProgramResult) -> Evaluated | None:

@@ -15,7 +15,7 @@ from hiro_pipeline.records.syntax import final_name
 from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramError, ProgramResult
 
 _PER_PROGRAM = 6
-_ALIKE = 0.2
+_ALIKE = 0.1
 """A finding that is nearer than this to one that is shown adds nothing."""
 _CAPTURES = {
     "printed": ("with contextlib.redirect_stdout(io.StringIO()) as printed:", "printed.getvalue()"),
@@ -156,6 +156,10 @@ class FoundDifference:
         old, new = self.old.text[start:], self.new.text[start:]
         end = shared_start(old[::-1], new[::-1])
         return old[: len(old) - end], new[: len(new) - end], self.lines, "" if start else self.subject
+
+    @property
+    def steps(self) -> Program:
+        return tuple(text for text in self.program if not code(text).is_import)
 
     @cached_property
     def features(self) -> tuple[frozenset[object], ...]:

@@ -12,10 +12,11 @@ from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.findings import FoundDifference, findings_in
 from hiro_pipeline.gates.differences.seeds import Seed
 from hiro_pipeline.gates.differences.source import code, needed_by, pruned, statements_of, with_imports
+from hiro_pipeline.gates.differences.sweep import sweep
 from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
-from hiro_pipeline.sandbox.programs import Program, ProgramResult, ProgramRunner
+from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult, ProgramRunner
 
-_BATCH, _KEPT_PER_GROUP, _DEEPEST = 50, 2, 4
+_BATCH, _KEPT_PER_GROUP, _DEEPEST = 50, 5, 3
 _STEPS_PER_INPUT, _STEPS_OF_A_HANG = 1200, 150_000
 _SECONDS_PER_INPUT = 0.006
 # For code that waits. Generous, so that a busy machine seldom meets it.
@@ -38,7 +39,7 @@ class InputSearch:
         self._sides, self._changed, self._budget = sides, changed, budget
         self._random = Random(0)
         self._tried: set[int] = set()
-        self._steps, self._seconds = 0, 0.0
+        self._compared, self._steps, self._seconds = 0, 0, 0.0
         self._started = time.monotonic()
         self._allowed_seconds = _LEAST_ELAPSED_SECONDS + budget * _ELAPSED_SECONDS_PER_INPUT
         self._parents: list[Parent] = []
@@ -63,32 +64,57 @@ class InputSearch:
 
     def run(self, seeds: Sequence[Seed]) -> None:
         seeds = self._with_blocks_folded(seeds)
-        self.try_as_they_are(seeds, share=0.35)
-        self.try_as_they_are(self._recorded(), share=0.5)
+        self._survey(self._loaded(seeds))
+        self.try_as_they_are(self._recorded())
         if not self._parents:
             # A change to a data file, or to a table that is built on import, enters no changed function.
             self._parents, self.inputs = self._not_reaching, len(self._not_reaching)
         variations = Variations([seed.program for seed in seeds], self._parents, self._changed, self._random)
-        swept = filter(self._is_new, islice(variations.sweep(self._parents), self._budget // 4))
-        while self._spent < 0.7 and (batch := list(islice(swept, _BATCH))):
+        swept = islice(sweep(self._parents, variations, self._changed), self._budget * 2 // 5)
+        for batch in self._batches(swept, share=0.7):
             self._compare(batch)
         idle = 0
         while self._parents and idle < 3 and self._spent < 1:
             varied = ((parent, variations.of(parent)) for parent in self._chosen())
             drawn = [(parent, one) for parent, one in varied if one and self._is_new(one)]
-            drawn = drawn[: self._budget - len(self._tried) + len(drawn)]
+            drawn = drawn[: self._budget - self._compared]
             idle = 0 if drawn else idle + 1
             for (parent, _), hung in zip(drawn, self._compare([one for _, one in drawn]), strict=True):
                 self._hangs[id(parent)] += hung
 
-    def try_as_they_are(self, seeds: Iterable[Seed], share: float = float("inf")) -> None:
+    def try_as_they_are(self, seeds: Iterable[Seed]) -> None:
+        for batch in self._batches(self._loaded(seeds), share=0.5):
+            self._compare(batch, record=True)
+
+    def _loaded(self, seeds: Iterable[Seed]) -> list[Variation]:
         plain = [Variation(seed.program, is_asked_for=seed.is_asked_for) for seed in seeds if seed.program]
         imports = dict.fromkeys(text for one in plain for text in one.program if code(text).is_import)
         for side in self._sides:
             side.load(list(imports))
-        for start in range(0, len(plain), _BATCH):
-            if self._spent < share:
-                self._compare(list(filter(self._is_new, plain[start : start + _BATCH])), record=True)
+        return plain
+
+    def _batches(self, variations: Iterable[Variation], share: float) -> Iterator[list[Variation]]:
+        """Those that have not been tried, until this share of the budget is spent."""
+        untried = filter(self._is_new, variations)
+        while self._spent < share and (batch := list(islice(untried, _BATCH))):
+            yield batch
+
+    def _survey(self, seeds: Sequence[Variation]) -> None:
+        """As they stand, most tests give the same on both sides. So one of each kind is compared.
+
+        The rest only run with the patch, to find those that are worth varying.
+        """
+        surveyed: list[tuple[Variation, ProgramResult]] = []
+        for batch in self._batches(seeds, share=0.2):
+            surveyed += zip(batch, self._run(self._sides.new, batch, explore=False, record=True), strict=True)
+        first = {_path_of(result): seed for seed, result in reversed(surveyed)}
+        surveyed.sort(key=lambda one: not (one[0].is_asked_for or one[0] is first[_path_of(one[1])]))
+        for start in range(0, len(surveyed), _BATCH):
+            if start < max(self._budget // 10, _BATCH) and self._spent < 0.35:
+                self._compare([seed for seed, _ in surveyed[start : start + _BATCH]], record=True)
+            else:
+                for seed, result in surveyed[start : start + _BATCH]:
+                    self._adopt(seed, result, result, differs=False)
 
     def _recorded(self) -> list[Seed]:
         """Calls that were made on equal objects are now made on one, which shows what it remembers."""
@@ -137,7 +163,7 @@ class InputSearch:
 
     @property
     def _spent(self) -> float:
-        costs = len(self._tried), self._steps / _STEPS_PER_INPUT, self._seconds / _SECONDS_PER_INPUT
+        costs = self._compared, self._steps / _STEPS_PER_INPUT, self._seconds / _SECONDS_PER_INPUT
         return max(max(costs) / self._budget, (time.monotonic() - self._started) / self._allowed_seconds)
 
     def _is_new(self, variation: Variation) -> bool:
@@ -148,6 +174,7 @@ class InputSearch:
     def _compare(self, variations: Sequence[Variation], *, record: bool = False) -> list[bool]:
         """Says of each whether it hung."""
         olds, news = (self._run(side, variations, record=record) for side in self._sides)
+        self._compared += len(variations)
         differing = []
         for variation, old, new in zip(variations, olds, news, strict=True):
             self._steps += new.steps + len(new.seen) * 3 + _STEPS_OF_A_HANG * (old.hung + new.hung) // 2
@@ -170,29 +197,41 @@ class InputSearch:
         return [old.hung or new.hung for old, new in zip(olds, news, strict=True)]
 
     def _run(
-        self, side: ProgramRunner, variations: Sequence[Variation], *, record: bool = False, seed: int = 0
+        self,
+        side: ProgramRunner,
+        variations: Sequence[Variation],
+        *,
+        explore: bool = True,
+        record: bool = False,
+        seed: int = 0,
     ) -> list[ProgramResult]:
         programs, within = [variation.program for variation in variations], self._allowed_seconds / 6
-        results = side.run(programs, explore=True, record=record, seed=seed, within=within)
+        results = side.run(programs, explore=explore, record=record, seed=seed, within=within)
         self._seconds += sum(result.seconds for result in results)
         return results
 
     def _is_worth_keeping(self, finding: FoundDifference) -> bool:
         if finding.is_intended:
             return finding.group not in self._intended
-        group = self._groups.get(finding.group, [])
-        return len(group) < _KEPT_PER_GROUP or _simplicity(finding) < _simplicity(group[-1])
+        return any(one is finding for one in self._group_with(finding))
 
     def _keep(self, finding: FoundDifference) -> None:
         if finding.is_intended:
             self._intended.setdefault(finding.group, finding)
         else:
-            group = [*self._groups.get(finding.group, ()), finding]
-            self._groups[finding.group] = sorted(group, key=_simplicity)[:_KEPT_PER_GROUP]
+            self._groups[finding.group] = self._group_with(finding)
+
+    def _group_with(self, finding: FoundDifference) -> list[FoundDifference]:
+        """The simplest few, each brought about in another way, since alike effects may have other causes."""
+        by_cause: dict[tuple[str, ...], FoundDifference] = {}
+        group = *self._groups.get(finding.group, ()), finding
+        for one in sorted(group, key=lambda one: (len(one.variation.labels), one.size)):
+            by_cause.setdefault(one.variation.labels[-1:], one)
+        return list(by_cause.values())[:_KEPT_PER_GROUP]
 
     def _adopt(self, variation: Variation, old: ProgramResult, new: ProgramResult, *, differs: bool) -> None:
         """A variation is varied in its turn if it took a new way through the changed functions."""
-        if old.hung or new.hung:
+        if old.hung or new.hung or new.refused or _is_new_interface(old, new):
             return
         parent = Parent(variation, new, self._changed)
         if not (old.reaching or new.reaching or differs):
@@ -226,7 +265,7 @@ class InputSearch:
             + len(parent.program) / 15
             + 3 * self._hangs[id(parent)] ** 2
         )
-        nearness = (2 if variation.is_asked_for else 1) * 0.5 ** len(variation.labels)
+        nearness = (2 if variation.is_asked_for else 1) * 0.35 ** len(variation.labels)
         return float(nearness / cost / max(self._paths[_path_of(result)], 1) ** 0.6)
 
 
@@ -237,8 +276,10 @@ def _without_noise(old: ProgramResult, again: ProgramResult, new: ProgramResult)
     return old.model_copy(update={"seen": seen})
 
 
-def _simplicity(finding: FoundDifference) -> tuple[int, int]:
-    return len(finding.variation.labels), finding.size
+def _is_new_interface(old: ProgramResult, new: ProgramResult) -> bool:
+    """The base cannot even begin the calls that reach the change, so there is nothing to compare."""
+    errors = [old.raised.get(f"{index} {VALUE}") for index in new.reaching]
+    return bool(errors) and all(error and not error.place for error in errors) and not old.reaching
 
 
 def _path_of(result: ProgramResult) -> object:

@@ -9,7 +9,7 @@ from random import Random
 from hiro_pipeline.gates.differences.source import Code
 
 TOKEN = re.compile(r"\w+|\s+|.", re.DOTALL)
-_AWKWARD = (*" \n\t\\\"'.,:;-_/%{}[]()<>&#=*+0é\0", "\r\n", "ß", "日本", "  ")
+AWKWARD = (*" \n\t\\\"'.,:;-_/%{}[]()<>&#=*+0é\0", "\r\n", "ß", "日本", "  ")
 _NUMBERS = (0, 1, -1, 2, 3, 10, 100, 1000)
 _FLOATS = ("0.0", "-0.0", "0.5", "1e-09", "1e+30", "float('inf')", "float('nan')")
 
@@ -99,6 +99,11 @@ class Neighbours:
                 )
         return None
 
+    def within(self, text: str, piece: str) -> VariedValue:
+        head, _, tail = text.rpartition(piece)
+        label, other = self._text(piece)
+        return VariedValue(repr(head + other + tail), label)
+
     def of_another_type(self, statement: Code, node: ast.expr) -> VariedValue:
         """Also deep inside an argument, where no signature says what is taken."""
         is_iterable = not isinstance(node, ast.Constant) or isinstance(node.value, str)
@@ -124,6 +129,9 @@ class Neighbours:
             "scaled": value * choice((2, 10, 1000)),
             "halved": value // 2,
             "a float": value + choice((0.0, 0.5, -0.001)),
+            # Only from a large one: a count of that size would never end.
+            "a power of ten": 10 ** self.random.randrange(40 if abs(value) >= 1000 else 4)
+            - choice((0, 0, 1)),
             f"{usual}": usual,
             f"near {edge}": edge + choice((-1, 0, 0, 1)),
         }
@@ -145,9 +153,12 @@ class Neighbours:
         if marked and random.random() < 0.5:
             at = choice(marked)
         head, token, tail = "".join(tokens[:at]), tokens[at], "".join(tokens[at + 1 :])
-        odd, word, other = choice(_AWKWARD), choice(known), self._text_like(value)
+        odd, word, other = choice(AWKWARD), choice(known), self._text_like(value)
         borrowed = choice(TOKEN.findall(other) or [""])
         follower = choice(self.followers.get(token) or [borrowed])
+        if re.fullmatch(r"[0-9]{1,50}", token) and random.random() < 0.5:
+            number = self._number(int(token))
+            return f"its number {number.label}", head + number.text.strip("()") + tail
         glue = choice(("", " ", "\n", "\n\n"))
         options = {
             "empty": "",
@@ -159,6 +170,7 @@ class Neighbours:
             "cut short": head + token,
             "its end": token + tail,
             "a token less": head + tail,
+            "a token enclosed": head + token.join(choice(("()", "[]", "{}", "''", '""'))) + tail,
             "a token twice": head + token + token + tail,
             f"with {odd!r}": choice(
                 (head + token + odd + tail, odd + value, value + odd, value[:1] + odd + value[1:])

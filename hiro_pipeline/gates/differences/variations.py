@@ -3,10 +3,9 @@
 import ast
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
 from random import Random
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
@@ -20,12 +19,13 @@ from hiro_pipeline.gates.differences.source import (
 )
 from hiro_pipeline.gates.differences.values import STRANGERS, TOKEN, WRAPPERS, Neighbours, VariedValue
 from hiro_pipeline.records.syntax import Function, final_name, root_name
-from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult
+from hiro_pipeline.sandbox.programs import Program, ProgramResult
 
 _LITERALS = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict
 _NOT_THE_TARGET = {"list", "tuple", "len", "str", "repr", "isinstance", "islice", "mkdtemp", "print", "type"}
-_DRAWS, _FOLLOWING, _SHAPES, _VALUES_OF_A_NAME, _NEIGHBOUR = 3, 7, 5, 3, 0.5
-_KINDS_OF_VALUE = (_NEIGHBOUR, 0.0, 0.8)
+_DRAWS, _FOLLOWING = 3, 7
+BORROWED, NEIGHBOUR, MADE_UP, NONE = 0.0, 0.5, 0.7, 1.0
+"""Where each kind of value begins, in a draw from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,19 @@ class Parent:
         return found
 
     @cached_property
+    def arriving(self) -> list[tuple[int, ast.Constant, str]]:
+        """The texts of which a changed function came to hold all or a piece, each with that piece."""
+        pieces = sorted((text for text in self.result.texts if re.search(r"\w", text)), key=len)
+        return [
+            (index, node, piece)
+            for index, node in dict.fromkeys(self.literals)
+            if isinstance(node, ast.Constant) and isinstance(node.value, str)
+            for piece in [one for one in pieces if re.search(rf"(?<!\w){re.escape(one)}(?!\w)", node.value)][
+                :2
+            ]
+        ]
+
+    @cached_property
     def mentioned(self) -> list[tuple[int, str, ast.expr]]:
         """The values that are given under a keyword, key or attribute which the change mentions."""
         return [
@@ -102,6 +115,27 @@ class Parent:
             if isinstance(earlier := code(text).node, ast.Assign) and code(text).binds == {final_name(node)}:
                 return earlier.value
         return node
+
+    def root_of(self, path: str) -> str:
+        return root_name(getattr(code(path).node, "value", _NO_CALL))
+
+    def places_after(self, path: str) -> list[int]:
+        """Where an object can be used: once it is made, once it is last assigned, and at the end."""
+        made = [at + 1 for at, text in enumerate(self.program) if self.root_of(path) in code(text).binds]
+        return [*made[:1], *made[-1:], len(self.program)]
+
+    def edited(
+        self, index: int, splice: TextReplacement, value: VariedValue, what: str, loan: Loan | None = None
+    ) -> Variation:
+        earlier, statement = self.program[:index], code(self.program[index])
+        # A long test mostly goes on to other inputs, which have been run already.
+        later = self.program[index + 1 : None if statement.is_definition else index + 1 + _FOLLOWING]
+        edited = (*earlier, *_borrowed([loan], earlier), statement.spliced(splice), *later)
+        return self.child(edited, f"{what}: {value.label}", is_weak=value.is_weak)
+
+    def child(self, program: Program, label: str, *, is_weak: bool) -> Variation:
+        old = self.variation
+        return Variation(program, (*old.labels, label), old.is_weak or is_weak, old.is_asked_for)
 
 
 class Variations:
@@ -143,67 +177,13 @@ class Variations:
         self._tried[best.labels[-1]] += 1
         return replace(best, program=with_imports(best.program))
 
-    def sweep(self, parents: Sequence[Parent]) -> Iterator[Variation]:
-        """Each argument, keyword and value near the change in turn, since chance would skip some."""
-        short_first = sorted(parents, key=lambda parent: sum(map(len, parent.program)))
-        sites = self._shapes(short_first)[: 3 * _SHAPES]
-        arguments = (
-            self._wrapped(parent, index, call, slot, node, wrapper)
-            for parent, index, call in sites
-            for slot, node in _slots(call)[:4]
-            for wrapper in WRAPPERS
-        )
-        keywords = (
-            self._with_keyword(parent, index, call, word, draw)
-            for parent, index, call in sites[:_SHAPES]
-            for draw in _KINDS_OF_VALUE
-            for word, _ in Counter(self._keywords_of(final_name(call.func))).most_common()
-        )
-        close_keywords = (
-            self._with_keyword(parent, index, call, word, draw)
-            for draw in _KINDS_OF_VALUE
-            for parent, index, call in sites
-            for word in dict.fromkeys(self._keywords_of(final_name(call.func)))
-            if word in self._changed.close_words
-        )
-        in_turn = zip_longest(arguments, keywords, close_keywords, self._retyped(short_first))
-        return (replace(one, program=with_imports(one.program)) for turn in in_turn for one in turn if one)
-
-    def _shapes(self, parents: Sequence[Parent]) -> list[tuple[Parent, int, ast.Call]]:
-        """The first call with each set of keywords that reaches the change, the nearest to it first."""
-        shapes: dict[object, tuple[Parent, int, ast.Call]] = {}
-        for parent in parents:
-            for index, call in dict.fromkeys(parent.calls):
-                shape = final_name(call.func), min(len(call.args), 2), *(one.arg for one in call.keywords)
-                works = index in parent.result.reaching and f"{index} {VALUE}" not in parent.result.raised
-                if works and shape[0] in self._changed.signatures:
-                    shapes.setdefault(shape, (parent, index, call))
-
-        def distance(call: ast.Call) -> int:
-            is_changed = final_name(call.func) in self._changed.names
-            is_mentioned = any(one.arg in self._changed.close_words for one in call.keywords)
-            return (len(parts_of(call)) or 2) - 3 * is_changed - is_mentioned
-
-        return sorted(shapes.values(), key=lambda site: distance(site[2]))
-
-    def _retyped(self, parents: Sequence[Parent]) -> Iterator[Variation]:
-        """The first few values under each name that the change mentions, each as every other type."""
-        taken = Counter[str]()
-        for parent in parents:
-            for index, name, node in parent.mentioned:
-                taken[name] += 1
-                statement = code(parent.program[index])
-                for form in (*WRAPPERS, "'1'", "0") if taken[name] <= _VALUES_OF_A_NAME else ():
-                    value = VariedValue(form.format(statement.of(node)), form, is_weak=True)
-                    yield _edited(parent, index, statement.over(node, value.text), value, name)
-
-    def _wrapped(
+    def wrapped(
         self, parent: Parent, index: int, call: ast.Call, slot: str, node: ast.expr, wrapper: str
     ) -> Variation:
         statement, name = code(parent.program[index]), final_name(call.func)
         is_claimed = re.search(WRAPPERS[wrapper], self._claim(name, slot))
         value = VariedValue(wrapper.format(statement.of(node)), wrapper, is_weak=not is_claimed)
-        return _edited(parent, index, statement.over(node, value.text), value, f"{name} {slot}")
+        return parent.edited(index, statement.over(node, value.text), value, f"{name} {slot}")
 
     def _collect(self, program: Program, index: int) -> None:
         statement = code(program[index])
@@ -217,7 +197,7 @@ class Variations:
         for node in statement.nodes:
             match node:
                 case ast.Call(func=function):
-                    for slot, value in _slots(node):
+                    for slot, value in slots_of(node):
                         lend(final_name(function), slot, value)
                         if not slot.isdigit():
                             lend("", slot, value)
@@ -228,16 +208,20 @@ class Variations:
                     self._texts[text] = None
 
     def _literal(self, parent: Parent) -> Variation | None:
+        if parent.arriving and self._random.random() < 0.4:
+            index, text, piece = self._random.choice(parent.arriving)
+            value = self._neighbours.within(str(text.value), piece)
+            return parent.edited(index, code(parent.program[index]).over(text, value.text), value, "str")
         if not parent.literals:
             return None
         mentioned = [(index, node) for index, _, node in parent.mentioned]
         index, node = self._random.choice(parent.literals + mentioned * 3)
         statement = code(parent.program[index])
-        value = self._neighbours.of(statement, node)
-        if value is None or self._random.random() < 0.25:
-            value = self._neighbours.of_another_type(statement, node)
+        near = self._neighbours.of(statement, node)
+        other = self._neighbours.of_another_type(statement, node)
+        value = near if near and self._random.random() < 0.7 else other
         kind = type(getattr(node, "value", node)).__name__
-        return _edited(parent, index, statement.over(node, value.text), value, kind)
+        return parent.edited(index, statement.over(node, value.text), value, kind)
 
     def _argument(self, parent: Parent) -> Variation | None:
         index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
@@ -252,32 +236,30 @@ class Variations:
                 form,
                 "map" in form and "iter" not in self._claim(name, _REST),
             )
-            return _edited(parent, index, statement.over(spread[0], value.text), value, f"{name} *")
-        if not (slots := _slots(call)):
+            return parent.edited(index, statement.over(spread[0], value.text), value, f"{name} *")
+        if not (slots := slots_of(call)):
             return None
         slot, node = self._random.choice(slots)
         statement, name = code(parent.program[index]), final_name(call.func)
         if self._random.random() < 0.25:
-            return self._wrapped(parent, index, call, slot, node, self._random.choice(list(WRAPPERS)))
+            return self.wrapped(parent, index, call, slot, node, self._random.choice(list(WRAPPERS)))
         value, loan = self._value_for(parent, index, call, slot)
-        return _edited(parent, index, statement.over(node, value.text), value, f"{name} {slot}", loan)
+        return parent.edited(index, statement.over(node, value.text), value, f"{name} {slot}", loan)
 
     def _keyword(self, parent: Parent) -> Variation | None:
-        calls = self._random.choices(parent.calls or [(0, _NO_CALL)], k=_DRAWS)
-        options = [
-            (at, call, word) for at, call in calls for word in self._keywords_of(final_name(call.func))
-        ]
-        return self._with_keyword(parent, *self._random.choice(options)) if options else None
+        calls = self._random.choices(parent.calls, k=_DRAWS) if parent.calls else []
+        options = [(at, call, word) for at, call in calls for word in self.keywords_of(final_name(call.func))]
+        return self.with_keyword(parent, *self._random.choice(options)) if options else None
 
-    def _with_keyword(
+    def with_keyword(
         self, parent: Parent, index: int, call: ast.Call, word: str, draw: float | None = None
     ) -> Variation | None:
         name, statement = final_name(call.func), code(parent.program[index])
-        if word in {self._parameter(name, slot)[0] for slot, _ in _slots(call)}:
+        if word in {self._parameter(name, slot)[0] for slot, _ in slots_of(call)}:
             return None
         value, loan = self._value_for(parent, index, call, word, draw)
         splice = statement.called_with(call, [*statement.arguments(call), f"{word}={value.text}"])
-        return _edited(parent, index, splice, value, f"{name} {word}", loan)
+        return parent.edited(index, splice, value, f"{name} {word}", loan)
 
     def _fewer_arguments(self, parent: Parent) -> Variation | None:
         index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
@@ -289,15 +271,13 @@ class Variations:
         what = (
             f"{final_name(call.func)} {arguments.pop(at).partition('=')[0] if at >= len(call.args) else at}"
         )
-        return _edited(
-            parent, index, statement.called_with(call, arguments), VariedValue("", "left out"), what
-        )
+        return parent.edited(index, statement.called_with(call, arguments), VariedValue("", "left out"), what)
 
     def _by_position(self, parent: Parent) -> Variation | None:
         """As the base's signature orders them, with its defaults in between."""
         index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
         name, statement = final_name(call.func), code(parent.program[index])
-        given = {self._parameter(name, slot)[0]: statement.of(node) for slot, node in _slots(call)}
+        given = {self._parameter(name, slot)[0]: statement.of(node) for slot, node in slots_of(call)}
         arguments = []
         for function in self._changed.signatures.get(name, ())[:1]:
             for parameter in _positional(function):
@@ -308,14 +288,14 @@ class Variations:
         if len(arguments) <= len(call.args):
             return None
         splice = statement.called_with(call, [*arguments, *(f"{key}={text}" for key, text in given.items())])
-        return _edited(parent, index, splice, VariedValue("", "by position"), name)
+        return parent.edited(index, splice, VariedValue("", "by position"), name)
 
     def _named_argument(self, parent: Parent) -> Variation | None:
         """What has a name is looked at afterwards: was it changed, handed back, or read further?"""
         index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
         program, statement = parent.program, code(parent.program[index])
         slots = [
-            (slot, node) for slot, node in _slots(call) if not isinstance(node, ast.Constant | ast.Lambda)
+            (slot, node) for slot, node in slots_of(call) if not isinstance(node, ast.Constant | ast.Lambda)
         ]
         if not (slots and isinstance(statement.node, ast.Expr | ast.Assign)):
             return None
@@ -324,7 +304,7 @@ class Variations:
         is_weak = form != "{}" and not re.search(WRAPPERS[form], self._claim(name, slot))
         steps = f"given = {form.format(statement.of(node))}", statement.spliced(statement.over(node, "given"))
         named = (*program[:index], *steps, *program[index + 1 : index + _FOLLOWING])
-        return _child(parent, named, f"{name} {slot}: named {form}", is_weak=is_weak)
+        return parent.child(named, f"{name} {slot}: named {form}", is_weak=is_weak)
 
     def _steps(self, parent: Parent) -> Variation | None:
         """A second call finds remembered state, and a call less finds what an object does while empty."""
@@ -337,7 +317,7 @@ class Variations:
         if not code(program[index]).binds:
             options["skipped"] = (*program[:index], *program[index + 1 :])
         label = self._random.choice(list(options))
-        return _child(parent, options[label], f"{final_name(call.func)}: {label}", is_weak=False)
+        return parent.child(options[label], f"{final_name(call.func)}: {label}", is_weak=False)
 
     def _after_another_input(self, parent: Parent) -> Variation | None:
         """A call is first made with something else, which the object or module may wrongly remember."""
@@ -355,34 +335,31 @@ class Variations:
         """Copy one of the target's objects, call a method of it, or set a property."""
         if not parent.result.objects:
             return None
-        random, program = self._random, parent.program
-        path, classes = random.choice(list(parent.result.objects.items()))
-        root = root_name(getattr(code(path).node, "value", _NO_CALL))
-        made = [index + 1 for index, text in enumerate(program) if root in code(text).binds]
-        methods = [one for name in classes for one in self._changed.methods(name) if one.name[0] != "_"]
+        path, classes = self._random.choice(list(parent.result.objects.items()))
+        root, methods = parent.root_of(path), self._changed.public_methods(classes)
         methods += [one for one in methods if one.name in self._changed.names] * 5
-        setters = [one for one in methods if "setter" in map(final_name, one.decorator_list)]
-        at, draw, loans = random.choice([*made[:1], *made[-1:], len(program)]), random.random(), []
-        if draw < 0.15 or not methods:
-            label = random.choice(("copy.copy({})", "copy.deepcopy({})", "pickle.loads(pickle.dumps({}))"))
-            steps, is_weak = [f"{root} = {label.format(root)}"], True
-        elif draw < 0.5 and setters:
-            name = random.choice(setters).name
-            setter = ast.Call(ast.Name(name), [], [])
-            value, loan = self._value_for(parent, at, setter, random.choice(("0", name)))
-            steps, label = [f"{path}.{name} = {value.text}"], f"{name} = {value.label}"
-            is_weak, loans = value.is_weak, [loan]
+        at = self._random.choice(parent.places_after(path))
+        if methods and self._random.random() < 0.85:
+            return self.with_a_call(parent, at, path, self._random.choice(methods))
+        form = self._random.choice(("copy.copy({})", "copy.deepcopy({})", "pickle.loads(pickle.dumps({}))"))
+        copied = (*parent.program[:at], f"{root} = {form.format(root)}", *parent.program[at:])
+        return parent.child(copied, f"{classes[0]}: {form}", is_weak=True)
+
+    def with_a_call(self, parent: Parent, at: int, path: str, method: Function) -> Variation:
+        """A method is called twice, since the first call may leave something behind. A property is set."""
+        call, program = ast.Call(ast.Name(method.name), [], []), parent.program
+        if "setter" in map(final_name, method.decorator_list):
+            value, loan = self._value_for(parent, at, call, self._random.choice(("0", method.name)))
+            given, steps = [(value, loan)], [f"{path}.{method.name} = {value.text}"]
+            label = f"{method.name} = {value.label}"
         else:
-            method = random.choice(methods)
-            call = ast.Call(ast.Name(method.name), [], [])
             required = range(len(_positional(method)) - len(method.args.defaults))
-            # Twice, since the first call may leave something behind.
             rounds = [[self._value_for(parent, at, call, str(slot)) for slot in required] for _ in range(2)]
             steps = [f"{path}.{method.name}({', '.join(value.text for value, _ in one)})" for one in rounds]
-            label, loans = f"{method.name}()", [loan for one in rounds for _, loan in one]
-            is_weak = any(value.is_weak for one in rounds for value, _ in one)
-        longer = (*program[:at], *_borrowed(loans, program[:at]), *steps, *program[at:])
-        return _child(parent, longer, f"{classes[0]}: {label}", is_weak=is_weak)
+            given, label = [*rounds[0], *rounds[1]], f"{method.name}()"
+        longer = (*program[:at], *_borrowed((loan for _, loan in given), program[:at]), *steps, *program[at:])
+        is_weak = any(value.is_weak for value, _ in given)
+        return parent.child(longer, f"{parent.result.objects[path][0]}: {label}", is_weak=is_weak)
 
     def _value_for(
         self, parent: Parent, index: int, call: ast.Call, slot: str, draw: float | None = None
@@ -393,11 +370,11 @@ class Variations:
         own = list({**self._loans.get((name, slot), {}), **self._loans.get((name, parameter), {})}.values())
         loans = own if own and random.random() < 0.8 else list(self._loans.get(("", parameter), {}).values())
         claim, draw = self._claim(name, slot), random.random() if draw is None else draw
-        if loans and draw < _NEIGHBOUR:
+        if loans and draw < NEIGHBOUR:
             loan = random.choice(loans)
             return VariedValue(loan.text, f"borrowed {hash_of(loan.text) % 8}", is_weak=loan not in own), loan
-        beside = [node for other, node in _slots(call) if other != slot]
-        if beside and _NEIGHBOUR <= draw < 0.7:
+        beside = [node for other, node in slots_of(call) if other != slot]
+        if beside and NEIGHBOUR <= draw < MADE_UP:
             node = random.choice(beside)
             if items := getattr(parent.resolved(index, node), "elts", None):
                 return VariedValue(
@@ -409,16 +386,16 @@ class Variations:
         ]
         if "literal[" in claim and named and draw < 0.9:
             return VariedValue(text := ast.unparse(random.choice(named)), text), None
-        usual = code(ast.unparse(default or _NO_CALL))
-        if random.random() < 0.6 and (
-            near := self._neighbours.of(usual, getattr(usual.node, "value", _NO_CALL))
-        ):
-            return near, None
+        if default and draw < NONE and random.random() < 0.6:
+            usual = code(ast.unparse(default))
+            if near := self._neighbours.of(usual, getattr(usual.node, "value", _NO_CALL)):
+                return near, None
         claimed = [text for text, words in STRANGERS.items() if re.search(rf"\b({words})", claim)]
-        text = random.choice(claimed if claimed and random.random() < 0.6 else ["None", "None", *STRANGERS])
+        texts = claimed if claimed and random.random() < 0.6 else ["None", "None", *STRANGERS]
+        text = random.choice(texts) if draw < NONE else "None"
         return VariedValue(text, text, is_weak=text not in claimed or annotation is None), None
 
-    def _keywords_of(self, name: str) -> list[str]:
+    def keywords_of(self, name: str) -> list[str]:
         """The nearer to the change a word is mentioned, the more often it is listed."""
         if name in self._choices:
             return self._choices[name]
@@ -473,7 +450,7 @@ def hash_of(text: str) -> int:
     return sum(text.encode())
 
 
-def _slots(call: ast.Call) -> list[tuple[str, ast.expr]]:
+def slots_of(call: ast.Call) -> list[tuple[str, ast.expr]]:
     positional = [(str(at), node) for at, node in enumerate(call.args) if not isinstance(node, ast.Starred)]
     return positional + [(one.arg, one.value) for one in call.keywords if one.arg]
 
@@ -515,24 +492,3 @@ def _borrowed(loans: Iterable[Loan | None], earlier: Program) -> Program:
         for text in needed_by(set(code(loan.text).uses) - known, loan.program[: loan.index])
     )
     return tuple(text for text in needs if not code(text).binds & known)
-
-
-def _edited(
-    parent: Parent,
-    index: int,
-    splice: TextReplacement,
-    value: VariedValue,
-    what: str,
-    loan: Loan | None = None,
-) -> Variation:
-    program, statement = parent.program, code(parent.program[index])
-    earlier = program[:index]
-    # A long test mostly goes on to other inputs, which have been run already.
-    later = program[index + 1 :] if statement.is_definition else program[index + 1 : index + 1 + _FOLLOWING]
-    edited = (*earlier, *_borrowed([loan], earlier), statement.spliced(splice), *later)
-    return _child(parent, edited, f"{what}: {value.label}", is_weak=value.is_weak)
-
-
-def _child(parent: Parent, program: Program, label: str, *, is_weak: bool) -> Variation:
-    old = parent.variation
-    return Variation(program, (*old.labels, label), old.is_weak or is_weak, old.is_asked_for)

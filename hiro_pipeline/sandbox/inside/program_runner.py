@@ -35,7 +35,8 @@ TREE = f"{RUN_FOLDER / 'tree'}{os.sep}"
 VALUE = "\0"
 """Stands for a statement's own value in the expression of a view."""
 
-_LONGEST_TEXT, _TRACED_STEPS, _RECORDED_CALLS, _IMPORT_SECONDS = 2000, 30_000, 12, 30
+_LONGEST_TEXT, _TRACED_STEPS, _IMPORT_SECONDS = 2000, 30_000, 30
+_RECORDED_CALLS, _RECORDED_TEXTS = 12, 20
 _PROGRAM = "<program>"
 _PROLOGUE_BYTES = 16
 """A call that starts further into its code is a generator that resumes."""
@@ -154,6 +155,7 @@ class ProgramRun:
         self._lines: dict[str, set[int]] = {}
         self._reaching: set[int] = set()
         self._calls: dict[str, None] = {}
+        self._texts: dict[str, None] = {}
         self._made: dict[int, tuple[object, str]] = {}
         self._plain: dict[str, str] = {}
         self._index = self._steps = 0
@@ -190,6 +192,7 @@ class ProgramRun:
             "lines": {path: sorted(lines) for path, lines in self._lines.items()},
             "reaching": sorted(self._reaching),
             "calls": list(self._calls),
+            "texts": list(self._texts),
             "plain": self._plain,
             "seconds": _seconds_used() - started,
             "steps": self._steps,
@@ -237,7 +240,7 @@ class ProgramRun:
 
     def _execute(self, statement: str, names: dict[str, Any]) -> Any:
         code, _, name = _compiled(statement)
-        if self._request["explore"] and self._steps < _TRACED_STEPS:
+        if (self._request["explore"] or self._request["record"]) and self._steps < _TRACED_STEPS:
             sys.settrace(self._on_call)
         try:
             value = self._loop.run_until_complete(_awaited(code, names)) if self._loop else eval(code, names)
@@ -297,6 +300,9 @@ class ProgramRun:
         def on_line(frame: FrameType, event: str, _: object) -> Any:
             self._steps += 1
             lines.add(frame.f_lineno)
+            if event == "return" and self._request["record"] and len(self._texts) < _RECORDED_TEXTS:
+                texts = (value for value in frame.f_locals.values() if type(value) is str)
+                self._texts.update((text, None) for text in texts if len(text) < 400 and text.isascii())
             frame.f_trace_lines = self._steps < _TRACED_STEPS
             return frame.f_trace
 

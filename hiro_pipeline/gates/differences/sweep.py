@@ -1,0 +1,127 @@
+"""The variations nearest to the change, each in its turn, since chance would skip some."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, zip_longest
+
+from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.source import code, parts_of, with_imports
+from hiro_pipeline.gates.differences.values import AWKWARD, WRAPPERS, VariedValue
+from hiro_pipeline.gates.differences.variations import (
+    BORROWED,
+    MADE_UP,
+    NEIGHBOUR,
+    NONE,
+    Parent,
+    Variation,
+    Variations,
+    slots_of,
+)
+from hiro_pipeline.records.syntax import final_name
+from hiro_pipeline.sandbox.programs import VALUE
+
+_CALLS, _PLAIN_CALLS, _VALUES_OF_A_NAME, _TEXTS, _CLASSES = 15, 3, 3, 5, 12
+_OPERATIONS = (
+    ("{0} + 2", "2 - {0}", "{0} * 2", "{0} / 2", "{0} // 2", "{0} % 2", "{0} ** -1", "-{0}", "round({0})"),
+    ("{0} + {0}", "{0} - {0}", "{0} | {0}", "{0} & {0}", "{0} <= {0}", "{0} == None", "{0} != 1"),
+    ("{0}[0]", "{0}[-1]", "{0}[:1]", "'a' in {0}", "list(itertools.islice(reversed({0}), 9))", "format({0})"),
+    ("copy.copy({0}) == {0}", "copy.deepcopy({0})", "pickle.loads(pickle.dumps({0}))"),
+)
+
+
+def sweep(parents: Sequence[Parent], variations: Variations, changed: ChangedCode) -> Iterator[Variation]:
+    parents = sorted(parents, key=lambda parent: sum(map(len, parent.program)))
+    calls = _calls(parents, changed)[:_CALLS]
+    arguments = (
+        variations.wrapped(parent, index, call, slot, node, wrapper)
+        for parent, index, call in calls
+        for slot, node in slots_of(call)[:4]
+        for wrapper in WRAPPERS
+    )
+    keywords = (
+        variations.with_keyword(parent, index, call, word, draw)
+        for draw in (NEIGHBOUR, NONE, BORROWED, MADE_UP)
+        for parent, index, call in sorted(calls, key=lambda site: bool(site[2].keywords))[:_PLAIN_CALLS]
+        for word, _ in Counter(variations.keywords_of(final_name(call.func))).most_common()
+    )
+    mentioned_keywords = (
+        variations.with_keyword(parent, index, call, word, draw)
+        for draw in (BORROWED, NONE, MADE_UP, NEIGHBOUR)
+        for parent, index, call in calls
+        for word in dict.fromkeys(variations.keywords_of(final_name(call.func)))
+        if word in changed.close_words
+    )
+    values = _types(parents), _characters(parents, changed), _uses(parents, variations, changed)
+    in_turn = (
+        one for turn in zip_longest(arguments, keywords, mentioned_keywords, *values) for one in turn if one
+    )
+    return (replace(one, program=with_imports(one.program)) for one in in_turn)
+
+
+def _calls(parents: Sequence[Parent], changed: ChangedCode) -> list[tuple[Parent, int, ast.Call]]:
+    """The first call of each shape that reaches the change, the nearest to it first."""
+    shapes: dict[object, tuple[Parent, int, ast.Call]] = {}
+    for parent in parents:
+        for index, call in dict.fromkeys(parent.calls):
+            kinds = (type(parent.resolved(index, one)) for one in call.args[:2])
+            shape = final_name(call.func), *kinds, *(one.arg for one in call.keywords)
+            works = index in parent.result.reaching and f"{index} {VALUE}" not in parent.result.raised
+            if works and final_name(call.func) in changed.signatures:
+                shapes.setdefault(shape, (parent, index, call))
+
+    def distance(call: ast.Call) -> int:
+        is_mentioned = any(one.arg in changed.close_words for one in call.keywords)
+        return (len(parts_of(call)) or 2) - 3 * (final_name(call.func) in changed.names) - is_mentioned
+
+    return sorted(shapes.values(), key=lambda site: distance(site[2]))
+
+
+def _types(parents: Sequence[Parent]) -> Iterator[Variation]:
+    """The first few values under each name that the change mentions, as values of other types."""
+    taken = Counter[str]()
+    for parent in parents:
+        for index, name, node in parent.mentioned:
+            taken[name] += 1
+            statement = code(parent.program[index])
+            for form in (*WRAPPERS, "'1'", "0") if taken[name] <= _VALUES_OF_A_NAME else ():
+                value = VariedValue(form.format(statement.of(node)), form, is_weak=True)
+                yield parent.edited(index, statement.over(node, value.text), value, name)
+
+
+def _characters(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
+    """Each awkward character in a text that gets to the change, those that the change names first."""
+    by_way: dict[object, tuple[Parent, int, ast.Constant, str]] = {}
+    for parent in parents:
+        for place, site in enumerate(parent.arriving[:2]):
+            by_way.setdefault((changed.lines_run({}, parent.result.lines), place), (parent, *site))
+    for character in sorted(AWKWARD, key=lambda one: one not in changed.literals):
+        for parent, index, node, piece in islice(by_way.values(), _TEXTS):
+            text = str(node.value)
+            end = text.rindex(piece) + max(word.end() for word in re.finditer(r"\w+", piece))
+            value = VariedValue(repr(f"{text[:end]}{character}a{text[end:]}"), f"with {character!r}")
+            yield parent.edited(index, code(parent.program[index]).over(node, value.text), value, "str")
+
+
+def _uses(parents: Sequence[Parent], variations: Variations, changed: ChangedCode) -> Iterator[Variation]:
+    """Python's operators on one object of each of the target's classes, and then its setters and methods."""
+    objects: dict[str, tuple[Parent, str]] = {}
+    for parent in parents:
+        for path, classes in parent.result.objects.items():
+            objects.setdefault(classes[0], (parent, path))
+    names = sorted(objects, key=lambda name: name not in changed.names)[:_CLASSES]
+    for name in names:
+        parent, path = objects[name]
+        for forms in _OPERATIONS:
+            program = (*parent.program, *(form.format(path) for form in forms))
+            yield parent.child(program, f"{name}: {forms[0]}", is_weak=True)
+    calls = [
+        (parent, parent.places_after(path)[0], path, method)
+        for parent, path in map(objects.__getitem__, names)
+        for method in changed.public_methods(parent.result.objects[path])
+    ]
+    calls.sort(key=lambda call: (call[3].name not in changed.names, not call[3].decorator_list))
+    # The values are drawn, so one try of each is little.
+    yield from (variations.with_a_call(*call) for call in calls for _ in range(3))
