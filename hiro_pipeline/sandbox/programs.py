@@ -35,7 +35,14 @@ class ProgramError(Record):
     place: str = ""
     """The innermost production function on its way, if any."""
     on_purpose: bool = False
-    """It comes from a `raise` in production code or in the program, or its class is the target's own."""
+    """It comes from a `raise` in production code, or its class is the target's own."""
+    passed_on: bool = False
+    """It comes from a `raise` in the program, as in a callback or a fake."""
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        """A function that passes on one of its caller's errors is meant to pass on the others."""
+        return "" if self.passed_on else self.name, self.place
 
 
 class ProgramResult(Record):

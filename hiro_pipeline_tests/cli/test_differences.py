@@ -66,14 +66,14 @@ def target(make_target):
 
 @pytest.fixture
 def comparing(make_target):
-    def run(old, new, idea=None, proposed=(), base=CART, files=None):
+    def run(old, new, idea=None, proposed=(), base=CART, files=None, contract=()):
         files = {"shop.py": base, "tests/test_shop.py": CART_TESTS, **(files or {})}
         target = make_target(files, evidence={"variations": 200})
         assert old in base
         change = FileChange("shop.py", base.encode(), base.replace(old, new).encode())
         with Workspace.of(target.project) as workspace:
             idea = idea or Idea(title="A change")
-            return compare(workspace.runner, workspace.base, [change], idea, proposed=proposed)
+            return compare(workspace.runner, workspace.base, [change], idea, contract, proposed)
 
     return run
 
@@ -188,15 +188,64 @@ def test_clocks_do_not_crowd_out_a_real_difference(comparing):
     assert {(one.before, one.after) for one in found.differences} == {("0", "1")}
 
 
-def test_the_callers_own_error_passing_through_is_only_shown(comparing):
+@pytest.mark.parametrize("is_asked_for", [False, True])
+def test_a_callbacks_error_that_now_gets_through_is_held_unless_a_test_asks_for_one(comparing, is_asked_for):
     base = "def attempt(work):\n    try:\n        return work()\n    except Exception:\n        return None\n"
     test = (
         "from shop import attempt\n\ndef fail():\n    raise KeyError\n\ndef test_it():\n    attempt(fail)\n"
     )
 
-    found = comparing("Exception", "OSError", base=base, files={"tests/test_shop.py": test})
+    test += "\ndef test_other():\n    def other():\n        raise OSError\n    attempt(other)\n"
+    contract = ["tests/test_shop.py::test_other"] * is_asked_for
 
-    assert ("raises KeyError", False) in [(one.after, one.holds) for one in found.differences]
+    found = comparing("Exception", "()", base=base, files={"tests/test_shop.py": test}, contract=contract)
+
+    assert ("raises KeyError", not is_asked_for) in [(one.after, one.holds) for one in found.differences]
+
+
+def test_a_crash_is_held_where_the_package_does_not_import_the_module_itself(comparing):
+    files = {"kit/__init__.py": "", "kit/_a.py": "import kit.names", "kit/names.py": "NONE = range(0)"}
+    test = (
+        "import kit._a\nimport shop\n\ndef test_it():\n    assert not shop.tags(x for x in kit.names.NONE)\n"
+    )
+    base = CART.replace("sorted(set(names))", "next(names, None) if hasattr(names, 'send') else None")
+
+    found = comparing(
+        "next(names, None)", "next(names)", base=base, files=files | {"tests/test_shop.py": test}
+    )
+
+    assert found.doubts == ("tags in shop.py now crashes with StopIteration for an input that used to work",)
+
+
+def test_a_helpers_variables_leave_those_of_the_test_alone(comparing):
+    helper = "import math\nfrom shop import tags\n\ndef assert_close(a, b):\n    assert math.isclose(a, b)\n"
+    test = f"{helper}\ndef test_it():\n    a = ['x', 'y']\n    assert_close(2, len(tags(a)))\n"
+
+    found = comparing(
+        "sorted(set(names))", "[min(names), *sorted(set(names))[1:]]", files={"tests/test_shop.py": test}
+    )
+
+    assert found.doubts == ("tags in shop.py now crashes with ValueError for an input that used to work",)
+
+
+def test_the_input_of_a_far_test_is_compared_too(comparing):
+    base = "def square(n):\n    return n * n\n"
+    tests = "".join(f"def test_{n}():\n    assert square({n * 7919})\n" for n in range(64))
+    files = {"tests/test_shop.py": f"from shop import square\n{tests}"}
+
+    found = comparing("n * n", "n * n + (n % 7919 == 0 and n // 7919 == 37)", base=base, files=files)
+
+    assert [one.expression for one in found.differences] == [f"square({37 * 7919})"]
+
+
+def test_a_number_far_beyond_those_of_the_tests_holds_nothing(comparing):
+    base = "def pages(total):\n    return max(0, -(-int(total) // 50))\n"
+    files = {"tests/test_shop.py": "from shop import pages\n\ndef test_it():\n    assert pages(1000) == 20\n"}
+
+    found = comparing("max(0, -(-int(total) // 50))", "len(range(0, int(total), 50))", base=base, files=files)
+
+    assert any("OverflowError" in one.after for one in found.differences)
+    assert not found.doubts
 
 
 def test_a_private_module_that_a_test_imports_hides_nothing(comparing):

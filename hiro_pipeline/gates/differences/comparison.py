@@ -40,7 +40,7 @@ from hiro_pipeline.sandbox.programs import (
 from hiro_pipeline.sandbox.runner import Runner
 
 MOST_SHOWN = 10
-_MOST_SHRUNK, _MOST_EXAMINED, _MOST_SIGNATURES = 16, 30, 2
+_MOST_SHRUNK, _MOST_EXAMINED, _MOST_SIGNATURES, _REPEATS = 16, 30, 2, 6
 _FRESH_SECONDS, _SLOWER, _SHRINKING_SECONDS = 3, 20, 90
 
 
@@ -164,6 +164,8 @@ class _ProgramToShow:
     program: Program
     change: Change | None = None
     doubt: str | None = None
+    whole: Program = ()
+    """To fall back on: it was shrunk in a process that had already imported more than it does."""
 
 
 @dataclass(frozen=True)
@@ -173,27 +175,34 @@ class _Shortlist:
     modules: Collection[str]
     """The names of the project's modules and packages."""
     private: list[FoundDifference]
-    """Gains the findings that are left out because they need a private name."""
+    """Gains the steady findings that are left out because they need a private name."""
 
     def best(self, findings: Sequence[FoundDifference]) -> Iterator[_ProgramToShow]:
         """Doubts go first, so that no other finding can take their place."""
-        asked = {(error.name, error.place) for one in self.intended if (error := one.new.error)}
+        asked = {error.kind for one in self.intended if (error := one.new.error)}
         doubtful = Ranking([one for one in findings if _doubt(one, asked)], self.intended)
         ranking, told = Ranking(findings, self.intended), set[object]()
         until = time.monotonic() + _SHRINKING_SECONDS
         hidden = [one for one in findings if self._needs_private(one, one.program[-1:])]
-        self.private.extend(islice(self._alone(hidden[:_MOST_EXAMINED]), 1))
-        queue = chain(islice(iter(doubtful.take, None), _MOST_EXAMINED), iter(ranking.take, None))
+        self.private.extend(islice(filter(self._is_steady, hidden[:_MOST_EXAMINED]), 1))
+        new_doubts = (one for one in iter(doubtful.take, None) if _doubt(one, asked) not in told)
+        queue = chain(islice(new_doubts, _MOST_EXAMINED), iter(ranking.take, None))
         untold = (one for one in queue if _crash(one) not in told and one not in hidden)
         for finding in islice(self._alone(islice(untold, 2 * _MOST_EXAMINED)), _MOST_SHRUNK):
             small, doubt = _shrunk(self.sides, finding, until), _doubt(finding, asked)
             if self._needs_private(finding, small.program):
-                self.private.append(finding)
+                self.private.extend(filter(self._is_steady, [small]))
                 continue
             ranking.note(finding)
             if (doubt and doubt not in told) or told.isdisjoint((small.steps, small.summary)):
                 told.update(filter(None, (doubt, _crash(finding), small.steps, small.summary)))
-                yield _ProgramToShow(small.program, finding.change, doubt)
+                whole = () if self._needs_private(finding, finding.program) else finding.program
+                yield _ProgramToShow(small.program, finding.change, doubt, whole)
+
+    def _is_steady(self, finding: FoundDifference) -> bool:
+        """For one that is not shown, and so is never run as shown."""
+        repeats = _tried(self.sides, finding, [finding.program] * _REPEATS)
+        return all(one and (one.old, one.new) == (finding.old, finding.new) for one in repeats)
 
     def _alone(self, findings: Iterable[FoundDifference]) -> Iterator[FoundDifference]:
         """Those that do not lean on what another program left behind in the process."""
@@ -219,26 +228,36 @@ def _as_shown(
     for seed, tree in enumerate([*trees, *trees] if programs else (), 1):
         with program_runner(runner, tree, {}, _deadline(runner), hash_seed=seed) as side:
             runs.append(side.run(programs, apart=True, seed=seed, seconds=_FRESH_SECONDS))
+    again = []
     for chosen, program, *results in zip(to_show, programs, *runs, strict=True):
-        old, new, old_again, new_again = (_last_evaluated(program, result) for result in results)
-        # What used to give a time or a token, and now crashes, is no matter of chance.
-        is_steady = old == old_again or (chosen.doubt and old_again and not old_again.error)
-        if old and new and is_steady and new == new_again and (change := change_between(old, new)):
-            before, after = _excerpts(old.text, new.text)
-            setup, holds = "\n".join(program[:-1]), chosen.doubt is not None
-            if chosen.change in (change, None):
-                yield (
-                    BehaviourChange(
-                        setup=setup, expression=program[-1], before=before, after=after, holds=holds
-                    ),
-                    chosen.doubt,
-                )
+        evaluated = [_last_evaluated(program, result) for result in results]
+        if change := _steady_change(chosen, program, evaluated):
+            yield change, chosen.doubt
+        elif chosen.whole not in ((), chosen.program) and evaluated[:2] == evaluated[2:]:
+            again.append(replace(chosen, program=chosen.whole))
+    yield from _as_shown(runner, trees, again) if again else ()
+
+
+def _steady_change(
+    chosen: _ProgramToShow, program: Program, evaluated: Sequence[Evaluated | None]
+) -> BehaviourChange | None:
+    old, new, old_again, new_again = evaluated
+    if not (old and new and old_again and new == new_again):
+        return None
+    # What used to give a time or a token, and now crashes, is no matter of chance.
+    is_steady = old == old_again or (chosen.doubt and not old_again.error)
+    change = change_between(old, new)
+    if not (is_steady and change and chosen.change in (change, None)):
+        return None
+    before, after = _excerpts(old.text, new.text)
+    setup, holds = "\n".join(program[:-1]), chosen.doubt is not None
+    return BehaviourChange(setup=setup, expression=program[-1], before=before, after=after, holds=holds)
 
 
 def _doubt(finding: FoundDifference, asked: Collection[tuple[str, str]]) -> str | None:
-    """`asked` has the class and the place of each error that the patch's tests ask for."""
+    """`asked` has the kind of each error that the patch's tests ask for."""
     error = finding.new.error
-    if finding.variation.is_weak or error is None or (error.name, error.place) in asked:
+    if finding.variation.is_weak or error is None or error.kind in asked:
         return None
     if finding.change is Change.HANG:
         return f"{finding.subject or 'a call'} no longer finishes for an input that it used to take"

@@ -265,6 +265,9 @@ def _worth(finding: FoundDifference, intended: Sequence[FoundDifference]) -> flo
     variation = finding.variation
     doubts = (0.6 if variation.is_weak else 1) * (0.8 if variation.is_asked_for else 1)
     doubts *= 1 if finding.is_first else 0.7
+    # One that uses private names is only shown if it can be shrunk to do without them.
+    if any(code(text).private_names for text in finding.program if not text.startswith("import ")):
+        doubts *= 0.3
     # An error in the program's own code only follows from a value that differs.
     if finding.new.error and finding.change is Change.NEW_ERROR and not finding.new.error.place:
         doubts *= 0.3

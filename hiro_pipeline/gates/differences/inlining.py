@@ -4,6 +4,7 @@ import ast
 import builtins
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -261,13 +262,21 @@ class _Writer:
         helper = self._test.members.get(name) if is_method else module.find(getattr(call.func, "id", ""))
         if not (helper and isinstance(helper.node, Function) and _checks(helper.node)):
             return False
-        if name.startswith("assert") and _only_compares(helper.node):
+        is_spread = any(isinstance(one, ast.Starred) for one in call.args)
+        if is_spread or (name.startswith("assert") and _only_compares(helper.node)):
             return False
-        for parameter, value in _arguments_of(call, helper.node.args).items():
-            if ast.unparse(value) != parameter:
-                self.add(f"{parameter} = {ast.unparse(value)}", module)
+        given = {name: ast.unparse(value) for name, value in _arguments_of(call, helper.node.args).items()}
+        stored = (one for one in ast.walk(helper.node) if isinstance(getattr(one, "ctx", None), ast.Store))
+        own = {one.id for one in stored if isinstance(one, ast.Name)}
+        own |= {name for name, value in given.items() if value != name}
+        # The helper's variables must not take the place of its caller's.
+        taken = self._bound | {name for value in given.values() for name in code(value).uses}
+        names = {name: f"{name}{self._depth + 1}" for name in own & taken}
+        for parameter, value in given.items():
+            if (target := names.get(parameter, parameter)) != value:
+                self.add(f"{target} = {value}", module)
         self._depth += 1
-        self._flatten(helper.node.body, helper.module)
+        self._flatten([_renamed(one, names) for one in helper.node.body], helper.module)
         self._depth -= 1
         return True
 
@@ -320,6 +329,16 @@ def _checks(node: ast.AST) -> bool:
     return any(map(is_an_assertion, ast.walk(node)))
 
 
+def _renamed(statement: ast.stmt, names: Mapping[str, str]) -> ast.stmt:
+    renamed = deepcopy(statement) if names else statement
+    for node in ast.walk(renamed) if names else ():
+        if isinstance(node, ast.Name):
+            node.id = names.get(node.id, node.id)
+        elif isinstance(node, ast.arg):
+            node.arg = names.get(node.arg, node.arg)
+    return renamed
+
+
 def _only_compares(helper: Function) -> bool:
     calls = (node for node in ast.walk(helper) if isinstance(node, ast.Call))
     return all(is_an_assertion(call) or hasattr(builtins, final_name(call.func)) for call in calls)
@@ -327,7 +346,7 @@ def _only_compares(helper: Function) -> bool:
 
 def _arguments_of(call: ast.Call, signature: ast.arguments) -> dict[str, ast.expr]:
     """What each parameter is given."""
-    names = [one.arg for one in signature.args if one.arg not in ("self", "cls")]
+    names = [one.arg for one in (*signature.posonlyargs, *signature.args) if one.arg not in ("self", "cls")]
     given = dict(zip(reversed(names), reversed(signature.defaults), strict=False))
     given |= {one.arg: d for one, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d}
     given |= dict(zip(names, call.args, strict=False))

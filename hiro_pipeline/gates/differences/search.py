@@ -17,8 +17,9 @@ from hiro_pipeline.gates.differences.variations import Parent, Variation, Variat
 from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult, ProgramRunner
 
 _BATCH, _KEPT_PER_GROUP, _DEEPEST = 50, 5, 3
-_STEPS_PER_INPUT, _STEPS_OF_A_HANG = 1200, 150_000
-_SECONDS_PER_INPUT = 0.006
+# In traced steps, each about a microsecond. So they end a search a little before its time does.
+_STEPS_PER_INPUT, _STEPS_OF_A_RUN, _STEPS_OF_A_VIEW, _STEPS_OF_A_HANG = 3800, 500, 11, 250_000
+_SECONDS_PER_INPUT = 0.0045
 # For code that waits. Generous, so that a busy machine seldom meets it.
 _LEAST_ELAPSED_SECONDS, _ELAPSED_SECONDS_PER_INPUT = 30, 0.04
 
@@ -100,21 +101,21 @@ class InputSearch:
             yield batch
 
     def _survey(self, seeds: Sequence[Variation]) -> None:
-        """As they stand, most tests give the same on both sides. So one of each kind is compared.
-
-        The rest only run with the patch, to find those that are worth varying.
-        """
-        surveyed: list[tuple[Variation, ProgramResult]] = []
-        for batch in self._batches(seeds, share=0.2):
-            surveyed += zip(batch, self._run(self._sides.new, batch, explore=False, record=True), strict=True)
-        first = {_path_of(result): seed for seed, result in reversed(surveyed)}
-        surveyed.sort(key=lambda one: not (one[0].is_asked_for or one[0] is first[_path_of(one[1])]))
-        for start in range(0, len(surveyed), _BATCH):
-            if start < max(self._budget // 10, _BATCH) and self._spent < 0.35:
-                self._compare([seed for seed, _ in surveyed[start : start + _BATCH]], record=True)
-            else:
-                for seed, result in surveyed[start : start + _BATCH]:
-                    self._adopt(seed, result, result, differs=False)
+        """Looking into every value is costly. Past the nearest tests, only those that stand out get it."""
+        nearest = max(_BATCH, sum(seed.is_asked_for for seed in seeds))
+        self._compare(list(filter(self._is_new, seeds[:_BATCH])), record=True)
+        for batch in self._batches(seeds[:nearest], share=0.4):
+            self._compare(batch, record=True)
+        for batch in self._batches(seeds, share=0.35):
+            olds = self._run(self._sides.old, batch, explore=False)
+            news = self._run(self._sides.new, batch, explore=False, record=True)
+            telling = []
+            for seed, old, new in zip(batch, olds, news, strict=True):
+                if old.seen != new.seen or (new.reaching and not self._paths[_path_of(new)]):
+                    telling.append(seed)
+                else:
+                    self._adopt(seed, new, new, differs=False)
+            self._compare(telling, record=True)
 
     def _recorded(self) -> list[Seed]:
         """Calls that were made on equal objects are now made on one, which shows what it remembers."""
@@ -177,7 +178,6 @@ class InputSearch:
         self._compared += len(variations)
         differing = []
         for variation, old, new in zip(variations, olds, news, strict=True):
-            self._steps += new.steps + len(new.seen) * 3 + _STEPS_OF_A_HANG * (old.hung + new.hung) // 2
             if old.refused or new.refused:
                 continue
             self.inputs += bool(old.reaching or new.reaching)
@@ -207,6 +207,7 @@ class InputSearch:
     ) -> list[ProgramResult]:
         programs, within = [variation.program for variation in variations], self._allowed_seconds / 6
         results = side.run(programs, explore=explore, record=record, seed=seed, within=within)
+        self._steps += sum(map(_cost, results))
         self._seconds += sum(result.seconds for result in results)
         return results
 
@@ -259,14 +260,15 @@ class InputSearch:
     def _weight(self, parent: Parent) -> float:
         """Rare ways through the change, and short, cheap programs, get more tries."""
         result, variation = parent.result, parent.variation
-        cost = (
-            1
-            + (result.steps + 3 * len(result.seen)) / 800
-            + len(parent.program) / 15
-            + 3 * self._hangs[id(parent)] ** 2
-        )
+        cost = _cost(result) / 1000 + len(parent.program) / 15 + 3 * self._hangs[id(parent)] ** 2
         nearness = (2 if variation.is_asked_for else 1) * 0.35 ** len(variation.labels)
         return float(nearness / cost / max(self._paths[_path_of(result)], 1) ** 0.6)
+
+
+def _cost(result: ProgramResult) -> int:
+    return (
+        _STEPS_OF_A_RUN + result.steps + _STEPS_OF_A_VIEW * len(result.seen) + _STEPS_OF_A_HANG * result.hung
+    )
 
 
 def _without_noise(old: ProgramResult, again: ProgramResult, new: ProgramResult) -> ProgramResult:

@@ -61,9 +61,9 @@ def _made(program: Program, cuts: Sequence[Cut]) -> Program:
 def _cuts(program: Program) -> Iterator[Cut]:
     for index, text in enumerate(program):
         statement = code(text)
-        # A test may import a private module, and use nothing but the package that comes with it.
-        if package := re.fullmatch(r"(import \w+)\.[\w.]+", text):
-            yield index, statement.over(statement.node, package[1])
+        # A test may import from a private module what the package offers too.
+        if private := re.fullmatch(r"(import \w+|from \w+)(?:\.\w+)*\._\w+( import .*|)", text):
+            yield index, statement.over(statement.node, private[1] + private[2])
         if index < len(program) - 1 and not statement.is_definition:
             yield index, None
         in_text = {
@@ -72,6 +72,11 @@ def _cuts(program: Program) -> Iterator[Cut]:
         for node in statement.nodes:
             if id(node) not in in_text:
                 yield from ((index, splice) for splice in _smaller(statement, node))
+    match (last := code(program[-1])).node:
+        case ast.Expr(
+            ast.Call(func=ast.Name(), args=[ast.Call() as inner]) | ast.Subscript(ast.Call() as inner)
+        ):
+            yield len(program) - 1, last.over(last.node, last.of(inner))
 
 
 def _smaller(statement: Code, node: ast.AST) -> Iterator[TextReplacement]:

@@ -62,7 +62,7 @@ def sweep(parents: Sequence[Parent], variations: Variations, changed: ChangedCod
 
 
 def _calls(parents: Sequence[Parent], changed: ChangedCode) -> list[tuple[Parent, int, ast.Call]]:
-    """The first call of each shape that reaches the change, the nearest to it first."""
+    """One call of each shape that reaches the change, the nearest to it first."""
     shapes: dict[object, tuple[Parent, int, ast.Call]] = {}
     for parent in parents:
         for index, call in dict.fromkeys(parent.calls):

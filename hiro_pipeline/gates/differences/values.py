@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from hiro_pipeline.gates.differences.source import Code
@@ -65,7 +65,7 @@ class VariedValue:
     label: str
     """How it was made. The search spreads its tries over the labels."""
     is_weak: bool = False
-    """Nothing says that the code takes a value of this type."""
+    """Nothing says that the code takes a value of this type, or of this size."""
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,10 @@ class Neighbours:
             case ast.Constant(value=int(value) | float(value)):
                 return self._number(value)
             case ast.Constant(value=str(value)):
-                label, text = self._text(value)
-                return VariedValue(repr(text), label)
+                return self.within(value, value)
             case ast.Constant(value=bytes(value)):
-                label, text = self._text(value.decode("latin-1"))
-                return VariedValue(repr(text.encode("latin-1", "replace")), label)
+                other = self._text(value.decode("latin-1"))
+                return replace(other, text=repr(other.text.encode("latin-1", "replace")))
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
                 return self._collection(node, [statement.of(item) for item in items])
             case ast.Dict(keys=keys, values=values):
@@ -100,9 +99,9 @@ class Neighbours:
         return None
 
     def within(self, text: str, piece: str) -> VariedValue:
-        head, _, tail = text.rpartition(piece)
-        label, other = self._text(piece)
-        return VariedValue(repr(head + other + tail), label)
+        """The text with something else in the place of this piece of it."""
+        start, other = text.rindex(piece), self._text(piece)
+        return replace(other, text=repr(text[:start] + other.text + text[start + len(piece) :]))
 
     def of_another_type(self, statement: Code, node: ast.expr) -> VariedValue:
         """Also deep inside an argument, where no signature says what is taken."""
@@ -129,9 +128,8 @@ class Neighbours:
             "scaled": value * choice((2, 10, 1000)),
             "halved": value // 2,
             "a float": value + choice((0.0, 0.5, -0.001)),
-            # Only from a large one: a count of that size would never end.
-            "a power of ten": 10 ** self.random.randrange(40 if abs(value) >= 1000 else 4)
-            - choice((0, 0, 1)),
+            # A small number may be a count, and one of that size would never end.
+            "a power of ten": 10 ** self.random.randrange(40 if abs(value) >= 1000 else 4),
             f"{usual}": usual,
             f"near {edge}": edge + choice((-1, 0, 0, 1)),
         }
@@ -140,11 +138,13 @@ class Neighbours:
             text = choice(_FLOATS)
             return VariedValue(text, text, is_weak=isinstance(value, int) or "float" in text)
         number = options[label]
-        return VariedValue(
-            f"({number!r})" if number < 0 else repr(number), label, type(number) not in (int, type(value))
+        is_unclaimed = type(number) not in (int, type(value)) or abs(number) > 1000 * max(
+            abs(value), abs(edge), 1
         )
+        return VariedValue(f"({number!r})" if number < 0 else repr(number), label, is_unclaimed)
 
-    def _text(self, value: str) -> tuple[str, str]:
+    def _text(self, value: str) -> VariedValue:
+        """Not yet quoted."""
         random, choice = self.random, self.random.choice
         tokens = TOKEN.findall(value) or [""]
         known = [one for one in self.literals if isinstance(one, str) and one] or [" "]
@@ -158,7 +158,9 @@ class Neighbours:
         follower = choice(self.followers.get(token) or [borrowed])
         if re.fullmatch(r"[0-9]{1,50}", token) and random.random() < 0.5:
             number = self._number(int(token))
-            return f"its number {number.label}", head + number.text.strip("()") + tail
+            return VariedValue(
+                head + number.text.strip("()") + tail, f"its number {number.label}", number.is_weak
+            )
         glue = choice(("", " ", "\n", "\n\n"))
         options = {
             "empty": "",
@@ -188,7 +190,7 @@ class Neighbours:
             "ending as another test's": head + token + other.partition(token or " ")[2],
         }
         label = choice(list(options))
-        return label, options[label]
+        return VariedValue(options[label], label)
 
     def _text_like(self, value: str) -> str:
         """Shared tokens are a sign of the same language."""

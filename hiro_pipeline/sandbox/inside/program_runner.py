@@ -271,14 +271,14 @@ class ProgramRun:
         codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
         own = [code for code in codes if self._target.is_production(code.co_filename)]
         is_raise = last is not None and dis.opname[codes[-1].co_code[last.tb_lasti]] == "RAISE_VARARGS"
-        is_meant = is_raise and (codes[-1] in own or codes[-1].co_filename == _PROGRAM)
-        is_own = is_meant and not isinstance(error, AssertionError)
+        is_own = is_raise and codes[-1] in own and not isinstance(error, AssertionError)
         name = next(kind.__name__ for kind in type(error).__mro__ if not kind.__name__.startswith("_"))
         self._seen[key] = self._target.text(f"raises {name}: {message}" if message else f"raises {name}")
         self._raised[key] = {
             "name": name,
             "place": f"{own[-1].co_name} in {os.path.relpath(own[-1].co_filename, TREE)}" if own else "",
             "on_purpose": is_own or bool(self._target.viewer.own_classes(type(error))),
+            "passed_on": is_raise and codes[-1].co_filename == _PROGRAM,
         }
 
     def _on_call(self, frame: FrameType, event: str, _: object) -> Any:

@@ -24,7 +24,7 @@ _INCIDENTAL = [
     (re.compile(r"<(?:function|bound method|built-in \w+) (?:[^<>]|<[^<>]*>)*>"), "<function>"),
     (re.compile(r"<(generator|coroutine) object (?:[^<>]|<[^<>]*>)*>"), r"<\1>"),
     (re.compile(r"<(class '|)(?:\w+\.|<locals>\.)+(?=\w+(?:'>| object))"), r"<\1"),
-    (re.compile(r"(?<=<)_\w+ (?=object)|(?<=<class ')_\w+| at 0x[0-9a-fA-F]+"), ""),
+    (re.compile(r"(?<=<)_\w+ (?=object)|(?<=<class ')_\w+| at 0x[0-9a-fA-F]*"), ""),
 ]
 
 Look = Callable[[str, Callable[[], Any]], Any]
@@ -117,7 +117,7 @@ def _as_a_whole(path: str, value: Any, look: Look) -> None:
     if hasattr(kind, "__len__"):
         look(f"len({path})", lambda: len(value))
     look(f"bool({path})", lambda: bool(value))
-    look(f"{path} in {{{path}}}", lambda: value in {value})
+    look(f"hash({path}) is not None", lambda: hash(value) is not None)
 
 
 def _contents(path: str, value: Any, look: Look, depth: int) -> Iterator[tuple[str, Any]]:
