@@ -28,7 +28,8 @@ def judge(comparison: BehaviourComparison, production: Sequence[FileChange]) -> 
             clip(one_line(text), 120) for text in (shown[0].expression, shown[0].before, shown[0].after)
         )
         reason = f"a refactor must change nothing, and {call} went from {before} to {after}"
-        return Judgement.failed(reason, "\n\n".join(one.as_code() for one in shown[:3]))
+        examples = "\n\n".join(one.as_code() for one in shown[:3])
+        return Judgement.failed(reason, examples).model_copy(update={"differences": shown})
     if comparison.doubts:
         return Judgement.failed(f"a refactor must change nothing, and {name_some(comparison.doubts, 2)}")
     unseen = [name for change in production for name in _not_run(change, comparison)]

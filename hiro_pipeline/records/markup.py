@@ -87,17 +87,9 @@ def evidence_page(heading: str, gates: Iterable[GateResult], diff: str = "") -> 
     details = [f"`{gate.name}`:\n\n{fenced(gate.shown_detail)}" for gate in gates if gate.shown_detail]
     if differences := differences_in(gates):
         details += ["### What else changed", difference_list(differences)]
-    return (
-        "\n\n".join(
-            [
-                f"## {escaped(heading)}",
-                *([gate_table(gates)] if gates else []),
-                *details,
-                *([diff_block(diff)] if diff else []),
-            ]
-        )
-        + "\n"
-    )
+    table = ["### Gates", gate_table(gates)] if gates else []
+    parts = [f"## {escaped(heading)}", *details, *table, *([diff_block(diff)] if diff else [])]
+    return "\n\n".join(parts) + "\n"
 
 
 def inert(text: str, limit: int) -> str:

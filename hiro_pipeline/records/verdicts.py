@@ -185,7 +185,7 @@ def holds_in(gates: Iterable[GateResult]) -> tuple[str, ...]:
 
 
 def differences_in(gates: Iterable[GateResult]) -> tuple[BehaviourChange, ...]:
-    return tuple(difference for gate in gates for difference in gate.differences)
+    return tuple(dict.fromkeys(difference for gate in gates for difference in gate.differences))
 
 
 def untested_lines_in(gates: Iterable[GateResult]) -> dict[str, tuple[int, ...]]:

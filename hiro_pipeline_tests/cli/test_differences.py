@@ -119,6 +119,25 @@ def test_remembered_state_is_found_through_a_fixture_and_holds_nothing(comparing
     assert ("2", "1") in [(one.before, one.after) for one in found.differences]
 
 
+def test_a_side_effect_comes_before_repeats_of_the_fix(comparing):
+    base = CART.replace(
+        "\n\ndef tags", "\n    def listed(self):\n        return list(self.items)\n\n\ndef tags"
+    )
+    test = "\n\ndef test_listed(cart):\n    cart.add('tea')\n    cart.add('jam')\n    assert cart.listed()\n"
+    files, contract = {"tests/test_shop.py": CART_TESTS + test}, ["tests/test_shop.py::test_listed"]
+
+    found = comparing(
+        "return list(self.items)",
+        "return self.items.sort() or list(self.items)",
+        base=base,
+        files=files,
+        contract=contract,
+    )
+
+    values = [one.expression for one in found.differences if not one.after.startswith("raises")]
+    assert values[0].endswith(".items")
+
+
 def test_an_error_that_the_patch_raises_on_purpose_is_only_shown(comparing):
     found = comparing(
         "    return sorted", "    if names == []:\n        raise ValueError('none')\n    return sorted"

@@ -181,7 +181,8 @@ class _Shortlist:
         """Doubts go first, so that no other finding can take their place."""
         asked = {error.kind for one in self.intended if (error := one.new.error)}
         doubtful = Ranking([one for one in findings if _doubt(one, asked)], self.intended)
-        ranking, told = Ranking(findings, self.intended), set[object]()
+        ranking = Ranking(findings, self.intended)
+        told: set[object] = {one.steps for one in self.intended}
         until = time.monotonic() + _SHRINKING_SECONDS
         hidden = [one for one in findings if self._needs_private(one, one.program[-1:])]
         self.private.extend(islice(filter(self._is_steady, hidden[:_MOST_EXAMINED]), 1))

@@ -17,6 +17,7 @@ from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramError, Program
 _PER_PROGRAM = 6
 _ALIKE = 0.1
 """A finding that is nearer than this to one that is shown adds nothing."""
+_WRAPPERS = ("list", "islice", "str", "repr", "len", "tuple")
 _CAPTURES = {
     "printed": ("with contextlib.redirect_stdout(io.StringIO()) as printed:", "printed.getvalue()"),
     "warned": (
@@ -123,14 +124,18 @@ class FoundDifference:
     def subject(self) -> str:
         """The attribute or function whose value differs."""
         node = getattr(code(self.program[-1]).node, "value", None)
-        while isinstance(node, ast.Call | ast.Subscript | ast.Await):
-            if not isinstance(node, ast.Call):
-                node = node.value
-            elif final_name(node.func) in ("list", "islice", "str", "repr", "len", "tuple") and node.args:
-                node = node.args[0]
-            else:
-                return final_name(node.func)
-        return node.attr if isinstance(node, ast.Attribute) else ""
+        while True:
+            match node:
+                case ast.Subscript(value=inner) | ast.Await(value=inner):
+                    node = inner
+                case ast.ListComp(generators=[first, *_]) | ast.GeneratorExp(generators=[first, *_]):
+                    node = first.iter
+                case ast.Call(func=function, args=[inner, *_]) if final_name(function) in _WRAPPERS:
+                    node = inner
+                case ast.Call(func=function):
+                    return final_name(function)
+                case _:
+                    return node.attr if isinstance(node, ast.Attribute) else ""
 
     @cached_property
     def is_a_part(self) -> bool:
@@ -252,12 +257,17 @@ class Ranking:
         return best[0]
 
     def note(self, shown: FoundDifference) -> None:
-        self._waiting = [(one, worth, _novelty(one, shown, new)) for one, worth, new in self._waiting]
+        self._waiting = [
+            (one, worth * _share(one, shown), min(novelty, distance(one, shown)) * _share(one, shown) ** 0.5)
+            for one, worth, novelty in self._waiting
+        ]
 
 
-def _novelty(finding: FoundDifference, shown: FoundDifference, so_far: float) -> float:
-    repeats_a_part = finding.is_a_part and finding.subject == shown.subject
-    return min(so_far, distance(finding, shown)) * (0.6 if repeats_a_part else 1)
+def _share(finding: FoundDifference, shown: FoundDifference) -> float:
+    """Each time that a function or an attribute has been told of, the next is worth less."""
+    if (finding.subject, finding.change) != (shown.subject, shown.change):
+        return 1
+    return 0.4 if finding.is_a_part else 0.7
 
 
 def _worth(finding: FoundDifference, intended: Sequence[FoundDifference]) -> float:
@@ -265,6 +275,7 @@ def _worth(finding: FoundDifference, intended: Sequence[FoundDifference]) -> flo
     variation = finding.variation
     doubts = (0.6 if variation.is_weak else 1) * (0.8 if variation.is_asked_for else 1)
     doubts *= 1 if finding.is_first else 0.7
+    doubts *= min((_share(finding, one) for one in intended), default=1)
     # One that uses private names is only shown if it can be shrunk to do without them.
     if any(code(text).private_names for text in finding.program if not text.startswith("import ")):
         doubts *= 0.3
