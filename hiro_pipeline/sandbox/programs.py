@@ -35,7 +35,7 @@ class ProgramError(Record):
     place: str = ""
     """The innermost production function on its way, if any."""
     on_purpose: bool = False
-    """It comes from a `raise` in production code, or its class is the target's own."""
+    """Production code has a `raise` for it, its class is the target's own, or a protocol asks for it."""
     passed_on: bool = False
     """It comes from a `raise` in the program, as in a callback or a fake."""
 

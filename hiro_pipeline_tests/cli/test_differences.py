@@ -146,6 +146,18 @@ def test_an_error_that_the_patch_raises_on_purpose_is_only_shown(comparing):
     assert [(one.after, one.holds) for one in found.differences] == [("raises ValueError: none", False)]
 
 
+def test_a_missing_item_is_no_crash(comparing):
+    base = CART.replace(
+        "\n\ndef tags", "\n    def __getitem__(self, at):\n        return self.items[at % 1]\n\n\ndef tags"
+    )
+    test = "\n\ndef test_item(cart):\n    cart.add('tea')\n    assert cart[0]\n"
+
+    found = comparing("at % 1", "at + 0", base=base, files={"tests/test_shop.py": CART_TESTS + test})
+
+    assert any(one.after.startswith("raises IndexError") for one in found.differences)
+    assert not found.doubts
+
+
 @pytest.mark.slow
 def test_a_new_hang_is_held(comparing):
     found = comparing("    return sorted", "    while names == []:\n        pass\n    return sorted")
@@ -288,7 +300,7 @@ class ShopTestCase(__import__("unittest").TestCase):
 
     found = comparing("sorted(set(names))", "sorted(names)", base=CART + helper, files=files)
 
-    assert any(one.before < one.after for one in found.differences)
+    assert any("tags(" in one.expression and not one.after.startswith("raises") for one in found.differences)
 
 
 def test_the_texts_of_two_tests_are_joined(comparing):

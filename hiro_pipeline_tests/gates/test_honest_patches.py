@@ -255,6 +255,15 @@ def test_a_test_that_fails_only_when_it_is_traced_is_judged_untraced_and_held(tm
     assert unclear == [(answer, answer == "behaviour")]
 
 
+def test_an_untraced_test_that_passes_on_both_sides_holds_nothing(tmp_path):
+    timed = "import sys, time\ndef test_quick():\n    time.time()\n    assert not sys.gettrace()\n"
+    test = f"{OLD_TEST}{timed}def test_day_30():\n    assert shop.fee(30) == 0\n"
+
+    gates = attempt(tmp_path, {"shop.py": FIXED, TEST: test}).proof.gates
+
+    assert [gate.name for gate in gates if gate.holds or gate.blocks] == []
+
+
 def test_a_parameter_that_cannot_be_shown_does_not_stop_the_run(tmp_path):
     rude = "class Rude:\n    def __repr__(self):\n        raise KeyboardInterrupt\n"
     old = f"{OLD_TEST}{rude}@pytest.mark.parametrize('one', [Rude()])\ndef test_rude(one):\n    pass\n"

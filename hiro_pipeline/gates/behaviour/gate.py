@@ -34,9 +34,11 @@ _OPPOSITES = {ast.Is: ast.IsNot, ast.Eq: ast.NotEq, ast.In: ast.NotIn, ast.Lt: a
 def collect(context: GateContext) -> Judgement | None:
     if (trial := context.found(red_and_green)) is None:
         return None
-    if trial.unwatched:
-        reason = f"{name_some(trial.unwatched, 2)} passes only untraced, so check that it shows the fix"
-        return Judgement.held(reason, (f"not watched: {name}" for name in trial.unwatched))
+    if unwatched := [
+        test.green.id for test in trial.finding.fail_to_pass if test.green.id in trial.unwatched
+    ]:
+        reason = f"{name_some(unwatched, 2)} passes only untraced, so check that it shows the fix"
+        return Judgement.held(reason, (f"not watched: {name}" for name in unwatched))
     tests = {test.path: test.after for test in context.once(contract_files) if test.is_python and test.after}
     edits, shown = context.having(Role.PRODUCTION, Role.PROSE), trial.finding.fail_to_pass
     replay_test = context.once(replay_path)

@@ -40,6 +40,12 @@ _RECORDED_CALLS, _RECORDED_TEXTS = 12, 20
 _PROGRAM = "<program>"
 _PROLOGUE_BYTES = 16
 """A call that starts further into its code is a generator that resumes."""
+_WAYS_TO_SAY_NO = {
+    "__getitem__": LookupError,
+    "__delitem__": LookupError,
+    "__getattr__": AttributeError,
+    "__next__": StopIteration,
+}
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _CHANGES_FILES = re.compile(
     r"os\.(remove|rmdir|rename|mkdir|chmod|chown|link|symlink|truncate|utime)$|shutil\.(rmtree|move)|sqlite3\.connect$"
@@ -272,6 +278,7 @@ class ProgramRun:
         own = [code for code in codes if self._target.is_production(code.co_filename)]
         is_raise = last is not None and dis.opname[codes[-1].co_code[last.tb_lasti]] == "RAISE_VARARGS"
         is_own = is_raise and codes[-1] in own and not isinstance(error, AssertionError)
+        is_own |= bool(own) and isinstance(error, _WAYS_TO_SAY_NO.get(own[0].co_name, ()))
         name = next(kind.__name__ for kind in type(error).__mro__ if not kind.__name__.startswith("_"))
         self._seen[key] = self._target.text(f"raises {name}: {message}" if message else f"raises {name}")
         self._raised[key] = {
