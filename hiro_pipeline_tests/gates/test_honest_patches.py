@@ -264,6 +264,16 @@ def test_an_untraced_test_that_passes_on_both_sides_holds_nothing(tmp_path):
     assert [gate.name for gate in gates if gate.holds or gate.blocks] == []
 
 
+def test_a_table_that_a_conftest_imports_is_seen_though_a_plugin_took_the_trace(tmp_path):
+    # As pytest-cov does.
+    conftest = "import sys\nsys.settrace(lambda *_: None)\nimport shop\n"
+    before = "class Fees:\n    GRACE = 29\n\ndef fee(days):\n    return 5 * (days > Fees.GRACE)\n"
+    test = f"{OLD_TEST}def test_day_30():\n    assert shop.fee(30) == 0\n"
+    patch = {"shop.py": before.replace("29", "30"), TEST: test}
+
+    assert not refusal(attempt(tmp_path, patch, {"shop.py": before, "conftest.py": conftest}))
+
+
 def test_a_parameter_that_cannot_be_shown_does_not_stop_the_run(tmp_path):
     rude = "class Rude:\n    def __repr__(self):\n        raise KeyboardInterrupt\n"
     old = f"{OLD_TEST}{rude}@pytest.mark.parametrize('one', [Rude()])\ndef test_rude(one):\n    pass\n"

@@ -39,7 +39,7 @@ class Tracer:
         self._changed = {path: set(lines) for path, lines in changed_lines.items()}
         self._places: dict[str, tuple[str | None, bool]] = {}
         self._asks: dict[CodeType, bool] = {}
-        self._watching = False
+        self._watching, self._is_collecting = False, True
         self._rewriting: set[int] = set()
         """The threads that are not traced just now."""
         self._at_import: tuple[set[str], bool] = set(), False
@@ -57,7 +57,7 @@ class Tracer:
         self._reached, self._looks_outside = set(self._at_import[0]), self._at_import[1]
 
     def keep_for_every_test(self) -> None:
-        self._at_import = self._reached, self._looks_outside
+        self._at_import, self._is_collecting = (self._reached, self._looks_outside), False
 
     def activity(self) -> dict[str, Any]:
         handled = [error for error in self._handled.values() if not self._ended_in_production(error)]
@@ -159,6 +159,9 @@ class Tracer:
     def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._watching:
             return
+        # A plugin that measures coverage takes the trace for itself, just before a conftest.py is imported.
+        if event == "exec" and self._is_collecting and sys.gettrace():
+            sys.settrace(self._on_call)
         if event == "compile" and threading.get_ident() in self._rewriting:
             self._rewriting.remove(threading.get_ident())
             sys.settrace(self._on_call)
