@@ -216,7 +216,8 @@ def always_passing(real):
 
 def losing_a_receipt(real):
     def land(repository, *arguments):
-        packets = repository.root.parent.glob("state/packets/*")
+        # The oldest is the failed attempt's. The promotion itself would miss a later one.
+        packets = sorted(repository.root.parent.glob("state/packets/*"), key=lambda f: f.stat().st_mtime_ns)
         next(file for file in packets if b"1 of 1 hidden case" in file.read_bytes()).unlink()
         return real(repository, *arguments)
 
