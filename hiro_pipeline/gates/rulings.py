@@ -23,6 +23,7 @@ from hiro_pipeline.records.verdicts import (
     Measurement,
     Obstacle,
     Outcome,
+    differences_in,
     holds_in,
 )
 
@@ -123,7 +124,7 @@ def verdict_on(gates: tuple[GateResult, ...]) -> Verdict:
 def reason_for(gates: tuple[GateResult, ...]) -> str:
     if failure := failure_of(gates):
         return failure.describe(private=False)
-    shown = sum(len(gate.differences) for gate in gates)
+    shown = len(differences_in(gates))
     but = f", but see the {count(shown, 'difference')} that it makes" if shown else ""
     return ". Also, ".join(gate.reason for gate in gates if gate.holds) or f"it cleared every gate{but}"
 

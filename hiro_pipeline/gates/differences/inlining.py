@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from hiro_pipeline.gates.differences.source import code, names_bound, pruned, with_imports
+from hiro_pipeline.gates.differences.source import code, names_bound, positional, pruned, with_imports
 from hiro_pipeline.records.layout import is_an_assertion
 from hiro_pipeline.records.syntax import Function, final_name, is_inert, module_of, root_name
 from hiro_pipeline.sandbox.programs import Program, module_name
@@ -330,8 +330,10 @@ def _checks(node: ast.AST) -> bool:
 
 
 def _renamed(statement: ast.stmt, names: Mapping[str, str]) -> ast.stmt:
-    renamed = deepcopy(statement) if names else statement
-    for node in ast.walk(renamed) if names else ():
+    if not names:
+        return statement
+    renamed = deepcopy(statement)
+    for node in ast.walk(renamed):
         if isinstance(node, ast.Name):
             node.id = names.get(node.id, node.id)
         elif isinstance(node, ast.arg):
@@ -346,7 +348,7 @@ def _only_compares(helper: Function) -> bool:
 
 def _arguments_of(call: ast.Call, signature: ast.arguments) -> dict[str, ast.expr]:
     """What each parameter is given."""
-    names = [one.arg for one in (*signature.posonlyargs, *signature.args) if one.arg not in ("self", "cls")]
+    names = [one.arg for one in positional(signature)]
     given = dict(zip(reversed(names), reversed(signature.defaults), strict=False))
     given |= {one.arg: d for one, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d}
     given |= dict(zip(names, call.args, strict=False))

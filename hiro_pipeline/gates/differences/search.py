@@ -102,9 +102,9 @@ class InputSearch:
 
     def _survey(self, seeds: Sequence[Variation]) -> None:
         """Looking into every value is costly. Past the nearest tests, only those that stand out get it."""
-        nearest = max(_BATCH, sum(seed.is_asked_for for seed in seeds))
+        asked = sum(seed.is_asked_for for seed in seeds)
         self._compare(list(filter(self._is_new, seeds[:_BATCH])), record=True)
-        for batch in self._batches(seeds[:nearest], share=0.4):
+        for batch in self._batches(seeds[:asked], share=0.4):
             self._compare(batch, record=True)
         for batch in self._batches(seeds, share=0.35):
             olds = self._run(self._sides.old, batch, explore=False)

@@ -133,6 +133,10 @@ def parts_of(call: ast.Call) -> list[ast.expr | ast.keyword]:
     return [*call.args, *call.keywords]
 
 
+def positional(signature: ast.arguments) -> list[ast.arg]:
+    return [one for one in (*signature.posonlyargs, *signature.args) if one.arg not in ("self", "cls")]
+
+
 def names_bound(node: ast.AST) -> Iterator[str]:
     if isinstance(node, Definition):
         yield node.name

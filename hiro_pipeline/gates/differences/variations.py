@@ -15,6 +15,7 @@ from hiro_pipeline.gates.differences.source import (
     code,
     needed_by,
     parts_of,
+    positional,
     with_imports,
 )
 from hiro_pipeline.gates.differences.values import STRANGERS, TOKEN, WRAPPERS, Neighbours, VariedValue
@@ -280,7 +281,7 @@ class Variations:
         given = {self._parameter(name, slot)[0]: statement.of(node) for slot, node in slots_of(call)}
         arguments = []
         for function in self._changed.signatures.get(name, ())[:1]:
-            for parameter in _positional(function):
+            for parameter in positional(function.args):
                 default = self._parameter(name, parameter.arg)[2]
                 if parameter.arg not in given and not isinstance(default, ast.Constant):
                     break
@@ -353,7 +354,7 @@ class Variations:
             given, steps = [(value, loan)], [f"{path}.{method.name} = {value.text}"]
             label = f"{method.name} = {value.label}"
         else:
-            required = range(len(_positional(method)) - len(method.args.defaults))
+            required = range(len(positional(method.args)) - len(method.args.defaults))
             rounds = [[self._value_for(parent, at, call, str(slot)) for slot in required] for _ in range(2)]
             steps = [f"{path}.{method.name}({', '.join(value.text for value, _ in one)})" for one in rounds]
             given, label = [*rounds[0], *rounds[1]], f"{method.name}()"
@@ -401,7 +402,7 @@ class Variations:
             return self._choices[name]
         words = dict(self._keywords.get(name, {}))
         for function in self._changed.signatures.get(name, ())[:3]:
-            words |= {one.arg: None for one in (*_positional(function), *function.args.kwonlyargs)}
+            words |= {one.arg: None for one in (*positional(function.args), *function.args.kwonlyargs)}
             if function.args.kwarg and name in self._changed.names:
                 words |= {word: None for word in sorted(self._changed.words) if ("", word) in self._loans}
         near, close = self._changed.words, self._changed.close_words
@@ -416,7 +417,7 @@ class Variations:
     def _parameter(self, name: str, slot: str) -> tuple[str, ast.expr | None, ast.expr | None]:
         """The name, the annotation and the default, as far as the base's source tells."""
         for function in self._changed.signatures.get(name, ()):
-            given, arguments = _positional(function), function.args
+            given, arguments = positional(function.args), function.args
             defaults: dict[ast.arg, ast.expr | None] = {}
             defaults.update(zip(reversed(given), reversed(arguments.defaults), strict=False))
             defaults.update(zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))
@@ -464,12 +465,6 @@ def _named_values(node: ast.AST) -> list[tuple[str, ast.expr]]:
         case ast.Dict(keys=keys, values=values):
             return [(str(getattr(key, "value", "")), value) for key, value in zip(keys, values, strict=True)]
     return []
-
-
-def _positional(function: Function) -> list[ast.arg]:
-    return [
-        one for one in (*function.args.posonlyargs, *function.args.args) if one.arg not in ("self", "cls")
-    ]
 
 
 def _followers(texts: Iterable[str]) -> dict[str, list[str]]:
