@@ -165,6 +165,17 @@ def test_a_new_hang_is_held(comparing):
     assert found.doubts == ("tags no longer finishes for an input that it used to take",)
 
 
+@pytest.mark.slow
+def test_a_new_hang_is_held_where_the_base_took_a_while(comparing):
+    base = CART.replace("    return sorted", "    sum(range(3_000_000 * (names == [])))\n    return sorted")
+
+    found = comparing(
+        "    return sorted", "    while names == []:\n        pass\n    return sorted", base=base
+    )
+
+    assert found.doubts == ("tags no longer finishes for an input that it used to take",)
+
+
 def test_a_moved_parameter_is_held(comparing):
     found = comparing('owner, currency="EUR"', 'owner, coupon=None, currency="EUR"')
 

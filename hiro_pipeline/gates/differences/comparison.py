@@ -286,15 +286,22 @@ def _last_evaluated(program: Program, result: ProgramResult) -> Evaluated | None
 
 
 def _shrunk(sides: Sides, finding: FoundDifference, until: float) -> FoundDifference:
+    # Every cut that keeps a hang costs the whole wait.
+    seconds = QUICK_SECONDS / _SLOWER if finding.change is Change.HANG else QUICK_SECONDS
+
     def still_differs(programs: Sequence[Program]) -> list[bool]:
-        return list(map(bool, _tried(sides, finding, programs, (until - time.monotonic()) / 2)))
+        return list(map(bool, _tried(sides, finding, programs, seconds, (until - time.monotonic()) / 2)))
 
     # The cuts shared a process, and may have leant on what another left behind.
-    return _tried(sides, finding, [shrunk(finding.program, still_differs)])[0] or finding
+    return _tried(sides, finding, [shrunk(finding.program, still_differs)], seconds)[0] or finding
 
 
 def _tried(
-    sides: Sides, finding: FoundDifference, programs: Sequence[Program], within: float = math.inf
+    sides: Sides,
+    finding: FoundDifference,
+    programs: Sequence[Program],
+    seconds: float = QUICK_SECONDS,
+    within: float = math.inf,
 ) -> list[FoundDifference | None]:
     """The finding as each of these programs shows it, if it does."""
 
@@ -306,8 +313,6 @@ def _tried(
         is_alike = other.failure_mode == finding.failure_mode and other.marks <= finding.marks
         return other if is_alike else None
 
-    # Every cut that keeps a hang costs the whole wait.
-    seconds = QUICK_SECONDS / _SLOWER if finding.change is Change.HANG else QUICK_SECONDS
     olds, news = (side.run(programs, seconds=seconds, within=within) for side in sides)
     return list(map(alike, programs, olds, news))
 
