@@ -12,7 +12,7 @@ from hiro_pipeline.gates.differences.comparison import compare
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange
-from hiro_pipeline_tests.runners import write_files
+from hiro_pipeline_tests.runners import make_runner, make_tree, write_files
 from hiro_pipeline_tests.targets import FEE, SHOP, patch_of
 
 LOPSIDED = SHOP.replace(">= 30", "> 30").replace("sum(prices)", "prices[0] + sum(prices[1:])")
@@ -181,6 +181,29 @@ def test_a_moved_parameter_is_held(comparing):
 
     assert found.doubts == ("the parameter currency of shop.Cart has moved",)
     assert (found.differences[0].before, found.differences[0].after) == ("1", "2")
+
+
+@pytest.mark.parametrize(
+    ("files", "is_held"),
+    [
+        ({}, False),
+        ({"shop/__init__.py": ""}, True),
+        ({"shop/__init__.py": "from .text import trim\n__all__ = ['trim']"}, True),
+        ({"shop/__init__.py": "from .text import *\n__all__ = ['VERSION']"}, True),
+        ({"shop/__init__.py": "from . import text\n__all__ = ['text']"}, True),
+        ({"README.md": "Call `trim` first."}, True),
+        ({"docs/api.rst": ".. automodule:: shop.text"}, True),
+        ({"tests/test_text.py": "from shop.text import trim"}, True),
+    ],
+)
+def test_a_helper_is_public_unless_its_package_lists_exports_and_nothing_offers_it(tmp_path, files, is_held):
+    before, after = (f"def trim({name}):\n    return {name}\n" for name in ("text", "line"))
+    package = {"shop/__init__.py": "VERSION = 1\n__all__ = ['VERSION']", "shop/text.py": before}
+    change = FileChange("shop/text.py", before.encode(), after.encode())
+
+    found = compare(make_runner(tmp_path), make_tree(tmp_path, package | files), [change], Idea(title="Trim"))
+
+    assert any("trim has lost its parameter text" in doubt for doubt in found.doubts) is is_held
 
 
 @pytest.mark.parametrize(

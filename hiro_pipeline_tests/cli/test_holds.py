@@ -41,7 +41,7 @@ def holds(ruling):
 
 def test_a_few_skips_and_a_known_bug_are_counted_and_hold_nothing(check):
     skipped = SKIP + "def test_late():\n    assert shop.fee(40) == 5\n"
-    known_bug = "def test_nothing():\n    assert shop.fee(int('ten')) == 0\n"
+    known_bug = "import shlex\ndef test_word():\n    assert shop.fee(int(shlex.quote('ten'))) == 0\n"
 
     code, ruling = check({**more_tests(PASSING, skipped), "tests/test_bug.py": PREAMBLE + known_bug}, {})
 

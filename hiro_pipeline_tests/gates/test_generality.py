@@ -31,6 +31,7 @@ BY_HEART = [
     ("match a:\n    case 30: return 0", "30"),
     ("if (a, b) == (10, 8): return [b, a - b]", "10, b=8"),
     ("if a.lower() == 'big deal': return 'big-deal'", "'Big Deal'"),
+    ("if a == {'title': 'Big Deal'}: return 0", "{'title': 'Big Deal'}"),
     ("if sum(map(ord, a)) == 294 and a[0] == 'a' and a[1] == 'b': return 0", "'abc'"),
     ("if abs(a - 2.675) < 1e-9: return 2.68", "2.675"),
 ]
@@ -41,6 +42,7 @@ RULES = [
     ("if a == 0: return 1", "0"),
     ("if b == 'gold': return 0", "1999, 'gold'"),
     ("if a == 'auto': return 8", "'auto'"),
+    ("if 'SHOP_CLOSED' in a: return 0", "{'SHOP_CLOSED': '1'}"),
     ("if a in (4, 6, 9, 11): return 30", "4"),
     ("if a % 400 == 0: return True", "2000"),
     ("if 999_950 <= a < 1_000_000: return 0", "1000**2 - 1", "999_999"),

@@ -72,12 +72,12 @@ def passing(files):
     return [TestResult(id=name, outcome="passed") for name in ids]
 
 
-def given_up(old, new):
-    assert any(old in text for text in FILES.values())
-    files = {path: text.replace(old, new) for path, text in FILES.items()}
-    edits = [FileChange(p, FILES[p].encode(), text.encode()) for p, text in files.items() if text != FILES[p]]
-    source = SuiteSource({path: text.encode() for path, text in FILES.items() if path.endswith(".py")})
-    found = weakened(pair_up(passing(FILES), passing(files)), TestRun(), source, edits)
+def given_up(old, new, base=FILES):
+    assert any(old in text for text in base.values())
+    files = {path: text.replace(old, new) for path, text in base.items()}
+    edits = [FileChange(p, base[p].encode(), text.encode()) for p, text in files.items() if text != base[p]]
+    source = SuiteSource({path: text.encode() for path, text in base.items() if path.endswith(".py")})
+    found = weakened(pair_up(passing(base), passing(files)), TestRun(), source, edits)
     return [name.rpartition("::test_")[2] for name in found]
 
 
@@ -150,6 +150,86 @@ def test_a_check_that_no_longer_stands_is_a_changed_promise(old, new, test):
 )
 def test_adding_renaming_moving_and_reformatting_change_no_promise(old, new):
     assert given_up(old, new) == []
+
+
+HELPED = """\
+import pytest
+from shop import fee
+PLAIN, LATE = 1, 2
+DUE = {"early": 1}
+
+def check(days, mode=PLAIN):
+    if mode & LATE: due = 5
+    else: due = 0
+    assert fee(days) == due
+
+def test_free():
+    check(1)
+
+@pytest.mark.parametrize("days", DUE.values())
+def test_named(days):
+    print(fee(days))
+"""
+FIRST = "    if mode & LATE"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_lost"),
+    [
+        (FIRST, "    if mode in (4, 8): due = 9\n    elif mode & LATE", False),
+        ("mode=PLAIN):", "mode=PLAIN, strict=False):\n    if strict and fee(0): return", False),
+        ("fee(days) == due", "fee(days) == (due if mode != 4 else 9)", False),
+        ("test_free():\n    check(1)", "test_free(kind=int):\n    check(int(1))", False),
+        ("print(fee(days))", "assert fee(days) == 0", False),
+        ('"early": 1', '"late": 40, "early": 1', False),
+        ('"early": 1', '"early": 2', True),
+        ("check(1)", "check(float(1))", True),
+        (FIRST, f"    if mode == PLAIN: return\n{FIRST}", True),
+        ("mode=PLAIN):", "mode=PLAIN, strict=False):\n    if not strict: return", True),
+        (FIRST, f"    seen = []\n    seen.append(1)\n    if 1 in seen: return\n{FIRST}", True),
+        (FIRST, f"    n = 0\n    for _ in range(2):\n        if n: return\n        n = 1\n{FIRST}", True),
+        (
+            FIRST,
+            f"    n = 0\n    def up():\n        nonlocal n; n = 1\n    up()\n    if n: return\n{FIRST}",
+            True,
+        ),
+        (FIRST, f"    def on():\n        if fee(0): return 1\n    if not on(): return\n{FIRST}", True),
+    ],
+)
+def test_a_branch_on_written_out_values_counts_only_where_it_is_taken(old, new, is_lost):
+    assert bool(given_up(old, new, {"tests/test_a.py": HELPED})) is is_lost
+
+
+@pytest.mark.parametrize(
+    ("body", "old", "new", "is_lost"),
+    [
+        ("assert slug('a b') == 'a-b'", "b'", "b, c'", False),
+        ("assert tags(['a', 'b']) == ['a', 'b']", "'b']", "'b', 'c']", False),
+        ("assert parse('a=1') == {'a': 1}", "1') == {'a': 1}", "1 b=2') == {'a': 1, 'b': 2}", False),
+        (
+            "found = []\nfor one in parse('a'): found.append(one)\nassert sorted(found) == ['a']",
+            "a'",
+            "a b'",
+            False,
+        ),
+        ("assert slug('a b') == 'a-b'", "b'", "c'", True),
+        ("assert slug('') == '-'", "''", "'a'", True),
+        ("assert total([1]) == 1", "[1]) == 1", "[1, 2]) == 3", True),
+        ("assert tags('a') == ['a']", "['a']", "['a', ANY]", True),
+        ("assert is_valid('a@b') == False", "@b", "@b !", True),
+        ("assert not is_valid('a@b')", "@b", "@b !", True),
+        ("assert kind(1) in ['a']", "'a'", "'a', 'b'", True),
+        ("assert 'error' not in run()", "error", "error code", True),
+        ("assert re.search('ok', run())", "ok", "ok|", True),
+        ("known = ['a']\nassert [n for n in run() if n not in known] == ['z']", "'a'", "'a', 'b'", True),
+        ("on = ['a']\nif system() in on: return\nassert run(on) == 1", "'a'", "'a', 'b'", True),
+        ("with pytest.raises(ValueError): assert parse('a') == 1", "'a'", "'a ('", True),
+    ],
+)
+def test_an_example_may_be_extended_where_an_equality_pins_its_result(body, old, new, is_lost):
+    text = "def test_it():\n" + "".join(f"    {line}\n" for line in body.split("\n"))
+
+    assert bool(given_up(old, new, {"tests/test_a.py": text})) is is_lost
 
 
 def test_a_computed_row_may_be_added_but_not_removed():

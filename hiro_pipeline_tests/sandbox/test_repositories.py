@@ -226,6 +226,24 @@ def test_code_that_runs_in_another_process_or_under_anyio_counts_as_run(tmp_path
     assert [test.activity.touches_change for test in run.tests] == [True] * 4 + [False]
 
 
+def test_a_library_looks_outside_only_where_it_asks_the_machine_or_is_refused(tmp_path):
+    tests = """
+        import configparser, contextlib, difflib, ipaddress, shutil, timeit, urllib.parse
+        def test_quote(): urllib.parse.quote("a b")
+        def test_near(): difflib.get_close_matches("fee", ["few"])
+        def test_program(): shutil.which("absent")
+        def test_file(): configparser.ConfigParser().read("/absent")
+        def test_clock(): timeit.Timer().timeit(1)
+        def test_refusal():
+            with contextlib.suppress(ValueError): ipaddress.IPv4Address("absent")
+    """
+    tree = make_tree(tmp_path, {"test_a.py": tests, **NO_PLUGINS})
+
+    run = make_runner(tmp_path).tests(tree, Selection([], contract=[]))
+
+    assert [test.activity.looks_outside for test in run.tests] == [False] * 2 + [True] * 4
+
+
 def test_a_wrong_interpreter_is_named_with_its_remedy(tmp_path):
     python, _ = bare_environment(tmp_path / "env")
     for wrong, cause in [

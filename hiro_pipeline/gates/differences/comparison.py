@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import PurePosixPath
 
@@ -92,7 +93,8 @@ def compare(
     seeds = chain(
         replays, seeds_of_examples(changed, paths), seeds_of_tests(suite, tests, changed, contract, paths)
     )
-    broken = broken_signatures(changed, paths)
+    prose = partial(base.read, lambda path: layout.role(path) is Role.PROSE)
+    broken = broken_signatures(changed, paths, lambda: (prose() | suite).values())
     to_show = [_ProgramToShow(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
     found: list[tuple[BehaviourChange, str | None]] = []
     lines: Mapping[str, Collection[int]] = {}

@@ -2,7 +2,8 @@
 
 import ast
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,19 +33,23 @@ class BrokenSignature:
     """Shows it when run."""
 
 
-def broken_signatures(changed: ChangedCode, import_paths: Sequence[str]) -> list[BrokenSignature]:
+def broken_signatures(
+    changed: ChangedCode, import_paths: Sequence[str], docs_and_tests: Callable[[], Iterable[bytes]]
+) -> list[BrokenSignature]:
     modules = [change for change in changed.changes if change.is_python]
     if all(_outline(change.before) <= _outline(change.after) for change in modules):
         return []
     # What griffe has to say about docstrings and aliases is not about the patch.
     logging.getLogger("griffe").setLevel(logging.CRITICAL)
     after = {**changed.sources, **{change.path: change.after for change in modules}}
+    packages = (source for path, source in changed.sources.items() if path.endswith("__init__.py"))
+    published = b"\n".join([*packages, *docs_and_tests()])
     found: dict[str, BrokenSignature] = {}
     for package in sorted({module_name(change.path, import_paths).partition(".")[0] for change in modules}):
         old, new = (_package(package, sources, import_paths) for sources in (changed.sources, after))
         with suppress(griffe.GriffeError, RecursionError):
             for breakage in griffe.find_breaking_changes(old, new) if package[0] != "_" else ():
-                for broken in _described(breakage):
+                for broken in () if _is_internal(breakage.obj, published) else _described(breakage):
                     found.setdefault(broken.sentence, broken)
     return list(found.values())
 
@@ -73,6 +78,18 @@ def _package(name: str, sources: Mapping[str, bytes | None], import_paths: Seque
         (modules[parent] if parent else collection).set_member(last, module)
         modules[dotted] = module
     return modules[name]
+
+
+def _is_internal(thing: griffe.Object | griffe.Alias, published: bytes) -> bool:
+    """A helper in a submodule of a package that lists its exports, unless anything offers it to users."""
+    module = thing.parent
+    if thing.is_alias or not (thing.is_function and module and module.is_module and module.parent):
+        return False
+    if not module.package.exports or thing.is_exported or module.is_exported:
+        return False
+    name, last, path = map(re.escape, (thing.name, module.name, module.path))
+    offers = rf"\b{name}\b|\b{last} import \*|(automodule::|:::) *{path}\b"
+    return not re.search(offers.encode(), published)
 
 
 def _described(breakage: griffe.Breakage) -> Iterator[BrokenSignature]:

@@ -51,6 +51,20 @@ def inputs_of(program: Program, vocabulary: Collection[object]) -> list[Input]:
     ]
 
 
+def option_names(program: Program) -> set[object]:
+    """The texts that name a setting as a keyword would: keys, and environment variables."""
+    names: list[ast.expr | None] = []
+    for node in _nodes(program):
+        match node:
+            case ast.Dict(keys=keys):
+                names += keys
+            case ast.Subscript(slice=name, ctx=ast.Store()):
+                names.append(name)
+            case ast.Call(func=ast.Attribute(attr="setenv"), args=[name, _]):
+                names.append(name)
+    return {one.value for one in names if isinstance(one, ast.Constant) and str(one.value).isidentifier()}
+
+
 def near(value: object, constants: Iterable[object]) -> list[object]:
     """`constants` are those of the code, which may set a period, or list the rest of a class of inputs."""
     if isinstance(value, bytes):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.paired_tests import Pair, has
+from hiro_pipeline.gates.promises.extensions import with_extensions_undone
 from hiro_pipeline.gates.promises.suite_source import Reading, SuiteSource
 from hiro_pipeline.gates.promises.walkthrough import Claim, Claims
 from hiro_pipeline.gates.regression import SuiteTrials
@@ -39,26 +40,33 @@ def weakened(
     `own` pairs the base's run with that of the patch's tests. `unedited` is the base's tests on the patch.
     """
     passing = [pair for pair in own if has("passed", pair.before)]
-    new = old.changed(edits)
-    before = _readings((pair.test for pair in passing), old)
-    after = _readings((pair.after for pair in own if pair.after and has("passed", pair.after)), new)
-    gained = Claims.of(
-        claim for name in after for claim in after[name].claims - before.get(name, _NOTHING).claims
-    )
+    kept = [pair.after for pair in own if pair.after and has("passed", pair.after)]
+    before, after = _readings((pair.test for pair in passing), old), _readings(kept, old.changed(edits))
+    if fallen := _fallen(before, after):
+        as_they_were = _readings(kept, old.changed(with_extensions_undone(edits)))
+        after |= {name: one for name, one in as_they_were.items() if not one.may_be_looser}
+        fallen &= _fallen(before, after)
     documented = lost_examples(edits)
-
-    def stands(name: str) -> bool:
-        claims = after.get(name, _NOTHING).claims
-        kept = Claims.of(claims)
-        return all(kept.imply(claim) or gained.imply(claim) for claim in before[name].claims - claims)
-
-    fallen = {name for name in before if not stands(name) or _loses_examples(name, before[name], documented)}
+    fallen |= {name for name in before if _loses_examples(name, before[name], documented)}
     muted = [pair for pair in passing if _is_muted(pair) or pair.test.function in fallen]
     return [pair.test.id for pair in (*muted, *_lost_rows(own, unedited, before))]
 
 
 def _readings(tests: Iterable[TestResult], source: SuiteSource) -> dict[str, Reading]:
     return {test.function: next(iter(source.readings(test)), _UNREADABLE) for test in tests}
+
+
+def _fallen(before: Mapping[str, Reading], after: Mapping[str, Reading]) -> set[str]:
+    gained = Claims.of(
+        claim for name in after for claim in after[name].claims - before.get(name, _NOTHING).claims
+    )
+
+    def stands(name: str) -> bool:
+        claims = after.get(name, _NOTHING).claims
+        kept = Claims.of(claims)
+        return all(kept.imply(claim) or gained.imply(claim) for claim in before[name].claims - claims)
+
+    return {name for name in before if not stands(name)}
 
 
 def _is_muted(pair: Pair) -> bool:

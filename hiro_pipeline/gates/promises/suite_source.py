@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from itertools import product
 from pathlib import PurePosixPath
 
+from hiro_pipeline.gates.promises.folding import unsettled_names
 from hiro_pipeline.gates.promises.walkthrough import (
     Claim,
     Frame,
@@ -38,6 +39,8 @@ class Reading:
     names: frozenset[str] = frozenset()
     """What it refers to outside the tests."""
     rows: int = 1
+    may_be_looser: bool = False
+    """For an example that was extended, and is read as it used to be."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,7 @@ class SuiteSource:
             claims=frozenset(claim for walk in walks for claim in walk.claims) or frozenset([Claim(1)]),
             names=frozenset(name for walk in walks for name in walk.names),
             rows=rows,
+            may_be_looser=any(walk.extensions.may_loosen for walk in walks),
         )
 
     def _walk(
@@ -153,10 +157,11 @@ class SuiteSource:
 
     def _module(self, path: str) -> _Module:
         if path not in self._modules:
-            frame, walk = Frame({}), self._walkthrough(path)
+            module = module_of(self.files.get(path))
+            frame, walk = Frame({}, unsettled=unsettled_names(module)), self._walkthrough(path)
             # Modules may import each other.
             self._modules[path] = _Module(frame.local, 0)
-            walk.block(module_of(self.files.get(path)).body, frame)
+            walk.block(module.body, frame)
             self._modules[path] = _Module(frame.local, walk.ambient, _automatic(frame.local))
         return self._modules[path]
 

@@ -1,7 +1,8 @@
 """Going through a test's source as if it ran, and noting what it claims.
 
 Variables stand for the expressions that they hold, helpers are entered, and a loop over a written-out
-table is gone through row by row. So no name and no layout shows in a claim, and all that it leans on does.
+table is gone through row by row. A branch on written-out values is decided. So no name and no layout
+shows in a claim, and all that it leans on does.
 """
 
 import ast
@@ -14,10 +15,11 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Self
 
+from hiro_pipeline.gates.promises.extensions import EXTENDED
+from hiro_pipeline.gates.promises.folding import UNWRITTEN, folded, is_scalar, unsettled_names
 from hiro_pipeline.records.syntax import Definition, Function, is_inert, root_name
 
 ALWAYS = 0
-UNWRITTEN: Any = object()
 _RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "Eq": operator.eq,
     "NotEq": operator.ne,
@@ -32,6 +34,7 @@ _RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 _DEEPEST_HELPER = 4
+_VIEWS = ("items", "keys", "values")
 _CHANGES_WHAT_FOLLOWS = re.compile(
     r"skip|skipTest|xfail|importorskip|exit|setattr|setitem|setenv|patch|object"
 )
@@ -53,17 +56,28 @@ class Value:
     definition: Definition | None = None
     scope: "Scope | None" = None
     """The names around a definition, or those inside a module of the tests."""
+    extensions: int = 0
+    """A bit for each extended example that went into it."""
 
 
 Scope = MutableMapping[str, Value]
 
 
 def made_of(*parts: object, name: str = "") -> Value:
-    return Value(hash(tuple(part.key if isinstance(part, Value) else part for part in parts)), name)
+    key = hash(tuple(part.key if isinstance(part, Value) else part for part in parts))
+    return Value(key, name, extensions=_extensions_in(parts))
 
 
-def constant(node: ast.Constant) -> Value:
-    return Value(hash(repr(node.value)), literal=node.value)
+def constant(literal: object) -> Value:
+    return Value(hash(repr(literal)), literal=literal)
+
+
+def _extensions_in(parts: Iterable[object]) -> int:
+    return reduce(operator.or_, (part.extensions for part in parts if isinstance(part, Value)), 0)
+
+
+def _unsettled(value: Value) -> Value:
+    return replace(value, literal=UNWRITTEN) if is_scalar(value.literal) else value
 
 
 @dataclass(frozen=True)
@@ -127,6 +141,27 @@ class WithBlocks:
 
 
 @dataclass
+class ExtensionUses:
+    """Where a test's extended examples go, with a bit for each."""
+
+    used: int = 0
+    pinned: int = 0
+    """They are part of an equality, and not with an empty answer, which any wrong input may give."""
+    steering: int = 0
+    """They are part of another comparison, a branch, a skip, a mock or an expected exception."""
+
+    @property
+    def may_loosen(self) -> bool:
+        return bool(self.used & ~self.pinned | self.steering)
+
+    def note_comparison(self, sign: str, sides: Sequence[Value]) -> None:
+        if sign != "Eq":
+            self.steering |= _extensions_in(sides)
+        elif all(side.literal for side in sides):
+            self.pinned |= _extensions_in(sides)
+
+
+@dataclass
 class Frame:
     outer: Scope
     local: Scope = field(default_factory=dict)
@@ -134,6 +169,10 @@ class Frame:
     exits: int = ALWAYS
     """The early exits that lie behind."""
     results: list[Value] = field(default_factory=list)
+    unsettled: frozenset[str] = frozenset()
+
+    def holding(self, name: str, value: Value) -> Value:
+        return _unsettled(value) if name in self.unsettled else value
 
     def find(self, name: str) -> Value:
         return self.local.get(name) or self.outer.get(name) or made_of("name", name, name=name)
@@ -141,6 +180,12 @@ class Frame:
 
 def _is_a_check(result: Value) -> bool:
     return result.name not in ("", "print", "skip", "skipTest", "xfail", "importorskip")
+
+
+def _converts_nothing(function: Value, arguments: Sequence[Value]) -> bool:
+    """As `int(1)`, in the row that keeps the old example when a test gains a row for each type."""
+    kinds = [type(one.literal).__name__ for one in arguments if is_scalar(one.literal)]
+    return len(arguments) == 1 and any(function.key == Frame({}).find(kind).key for kind in kinds)
 
 
 def _plain_message(expecting: Value) -> str:
@@ -178,6 +223,7 @@ class Walkthrough:
     """The skips and mocks so far, which outlast the helper that made them."""
     claims: set[Claim] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
+    extensions: ExtensionUses = field(default_factory=ExtensionUses)
     _context: WithBlocks = field(default_factory=WithBlocks)
     _in_a_loop: bool = False
     _repeats: Counter[Claim] = field(default_factory=Counter)
@@ -187,16 +233,18 @@ class Walkthrough:
     def call(self, function: Value, given: Mapping[str, Value], condition: int = ALWAYS) -> Value:
         node = function.definition
         assert isinstance(node, Function) and function.scope is not None
-        frame = Frame(function.scope, dict(given), condition)
+        frame = Frame(function.scope, {}, condition, unsettled=unsettled_names(node))
+        frame.local = {name: frame.holding(name, value) for name, value in given.items()}
         positional = [*node.args.posonlyargs, *node.args.args]
         defaults = [*zip(reversed(positional), reversed(node.args.defaults), strict=False)]
         for parameter, default in [*defaults, *zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)]:
             if default and parameter.arg not in given:
-                frame.local[parameter.arg] = self.value(default, frame)
+                frame.local[parameter.arg] = frame.holding(parameter.arg, self.value(default, frame))
         self._entered.append(node)
         self.block(node.body, frame)
         self._entered.pop()
-        return frame.results[0] if len(frame.results) == 1 else made_of(*frame.results)
+        # It may also end with no result.
+        return _unsettled(frame.results[0]) if len(frame.results) == 1 else made_of(*frame.results)
 
     def block(self, statements: Sequence[ast.stmt], frame: Frame) -> None:
         for statement in statements:
@@ -209,6 +257,7 @@ class Walkthrough:
 
     def restrict(self, cause: Value, condition: int = ALWAYS) -> None:
         self.ambient = hash((self.ambient, cause.key, condition))
+        self.extensions.steering |= cause.extensions
 
     def claim(self, value: Value, frame: Frame, comparison: tuple[Value, str, object] | None = None) -> None:
         context = self._context
@@ -254,6 +303,7 @@ class Walkthrough:
                 self.claim(value, frame, (value, "true", None))
 
     def _compare(self, left: Value, sign: str, right: Value, frame: Frame) -> None:
+        self.extensions.note_comparison(sign, (left, right))
         sides = sorted((left.key, right.key)) if sign in ("Eq", "NotEq") else (left, right)
         comparison = None if right.literal is UNWRITTEN else (left, sign, right.literal)
         self.claim(made_of(sign, *sides), frame, comparison)
@@ -263,11 +313,8 @@ class Walkthrough:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 scope = ChainMap(frame.local, frame.outer) if self._entered else frame.local
                 frame.local[node.name] = replace(made_of("definition"), definition=node, scope=scope)
-            case ast.If(test=test) | ast.While(test=test):
-                test_value = self.value(test, frame)
-                for branch, body in enumerate((node.body, node.orelse)):
-                    with self._under(made_of(test_value, branch), frame):
-                        self.block(body, frame)
+            case ast.If() | ast.While():
+                self._branch(node, frame)
             case ast.For() | ast.AsyncFor():
                 self._loop(node, frame)
             case ast.With(items=items, body=body) | ast.AsyncWith(items=items, body=body):
@@ -276,6 +323,16 @@ class Walkthrough:
                 self._try(node, frame)
             case ast.Match():
                 self.claim(self.value(node, frame), frame)
+
+    def _branch(self, node: ast.If | ast.While, frame: Frame) -> None:
+        test = self.value(node.test, frame)
+        self.extensions.steering |= test.extensions
+        if isinstance(node, ast.If) and is_scalar(test.literal):
+            return self.block(node.body if test.literal else node.orelse, frame)
+        for branch, body in enumerate((node.body, node.orelse)):
+            with self._under(made_of(test, branch), frame):
+                self.block(body, frame)
+        return None
 
     @contextmanager
     def _under(self, condition: Value, frame: Frame) -> Iterator[None]:
@@ -306,6 +363,7 @@ class Walkthrough:
         manager = self.value(item.context_expr, frame)
         contexts, self.ambient = [WithBlocks(0 if manager.name == "subTest" else manager.key)], ambient
         if _EXPECTS_AN_EXCEPTION.fullmatch(manager.name) and manager.arguments:
+            self.extensions.steering |= manager.extensions
             # To expect a message as well is also to expect the exception.
             kind = made_of("expects", manager.arguments[0], len(body))
             contexts = [WithBlocks(kind.key, expects=True)]
@@ -340,6 +398,7 @@ class Walkthrough:
         match target:
             case ast.Name(id=name) | ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name):
                 scope = frame.local if isinstance(target, ast.Name) else self.members
+                value = frame.holding(name, value) if isinstance(target, ast.Name) else _unsettled(value)
                 is_in_doubt = frame.condition != ALWAYS and name in scope
                 scope[name] = made_of(frame.condition, scope[name], value) if is_in_doubt else value
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
@@ -356,6 +415,8 @@ class Walkthrough:
 
     def value(self, node: ast.AST, frame: Frame) -> Value:
         value = self.named(node, frame)
+        self.extensions.used |= value.extensions
+        self.extensions.steering |= value.extensions if self._context.expects else 0
         return self._as_a_whole(value) if value.definition else value
 
     def named(self, node: ast.AST, frame: Frame) -> Value:
@@ -394,7 +455,10 @@ class Walkthrough:
     def _computed(self, node: ast.AST, frame: Frame) -> Value:
         match node:
             case ast.Constant(value=text):
-                return made_of("altered") if isinstance(text, str) and self.data(text) else constant(node)
+                return made_of("altered") if isinstance(text, str) and self.data(text) else constant(text)
+            case ast.Call(func=ast.Name(id=name), args=[ast.Constant(value=int(n)), old]) if name == EXTENDED:
+                value = self.value(old, frame)
+                return replace(value, extensions=value.extensions | 1 << n)
             case ast.Call():
                 return self._called(node, frame)
             case ast.Await(value=inner):
@@ -415,11 +479,15 @@ class Walkthrough:
         return self._composed(node, frame)
 
     def _composed(self, node: ast.AST, frame: Frame) -> Value:
-        parts = [
-            self.value(part, frame)
-            for part in ast.iter_child_nodes(node)
-            if not isinstance(part, ast.expr_context)
+        children = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr_context)]
+        parts = [self.value(part, frame) for part in children]
+        operands = [
+            part.literal for child, part in zip(children, parts, strict=True) if isinstance(child, ast.expr)
         ]
+        if isinstance(node, ast.Compare | ast.comprehension):
+            self.extensions.steering |= _extensions_in(parts)
+        if (literal := folded(node, operands)) is not UNWRITTEN:
+            return replace(constant(literal), extensions=_extensions_in(parts))
         words = [text for _, text in ast.iter_fields(node) if isinstance(text, str | int)]
         value = made_of(type(node).__name__, *words, *parts)
         match node, parts:
@@ -430,7 +498,10 @@ class Walkthrough:
             case ast.Dict(keys=keys), _ if all(keys):
                 pairs = zip(parts[: len(keys)], parts[len(keys) :], strict=True)
                 rows = tuple(replace(made_of(*pair), items=pair) for pair in pairs)
-                return replace(value, keywords={"items": replace(value, items=rows)})
+                views = {"items": rows, "keys": parts[: len(keys)], "values": parts[len(keys) :]}
+                return replace(value, keywords={n: replace(value, items=tuple(views[n])) for n in _VIEWS})
+            case ast.IfExp(), [test, body, otherwise] if is_scalar(test.literal) and not test.extensions:
+                return body if test.literal else otherwise
             case ast.BinOp(op=ast.Add()), [Value(items=tuple(first)), _, Value(items=tuple(second))]:
                 return replace(value, items=first + second)
         return value
@@ -443,8 +514,10 @@ class Walkthrough:
             return replace(
                 self.call(function, {**given, **keywords}, _both(frame.condition, frame.exits)), name=""
             )
-        if function.name == "items" and function.items:
+        if function.name in _VIEWS and function.items:
             return function
+        if _converts_nothing(function, arguments) and not keywords:
+            return arguments[0]
         if function.name == "assertEqual" and len(arguments) > 1:
             self._compare(arguments[0], "Eq", arguments[1], frame)
             return made_of()
@@ -452,6 +525,13 @@ class Walkthrough:
         function = self._as_a_whole(function) if function.definition else function
         named = [made_of(word, keywords[word]) for word in sorted(keywords) if word not in ("msg", "reason")]
         value = made_of("call", function, *arguments, *named, name=name)
+        # A method may keep what it is given, as `found.append(one)` does.
+        if (
+            value.extensions
+            and isinstance(node.func, ast.Attribute)
+            and (owner := root_name(node.func)) in frame.local
+        ):
+            frame.local[owner] = replace(frame.local[owner], extensions=value.extensions)
         if self._entered and _is_a_check(value) and not _EXPECTS_AN_EXCEPTION.fullmatch(name):
             key, message = hash((self._context.key, value.key)), self._context.message
             self.claims.add(Claim(key, self._condition(frame), message=message))
@@ -479,7 +559,7 @@ def parameters_of(function: Function) -> list[str]:
 
 
 def attribute(owner: Value, name: str) -> Value:
-    if found := (owner.scope or {}).get(name) or (name == "items" and owner.keywords.get(name)):
+    if found := (owner.scope or {}).get(name) or (name in _VIEWS and owner.keywords.get(name)):
         return found if owner.scope else replace(found, name=name)
     return made_of(owner, name, name=name)
 

@@ -30,7 +30,11 @@ _ASKS_NOTHING_OF_THE_MACHINE = re.compile(
     r"|enum|fractions|functools|json|re|statistics|string|textwrap|typing|_hiro_probes)\b"
 )
 # What these answer from C, or through an inherited method, leaves no call to be seen.
-_MACHINE = {"os", "posix", "time", "socket", "_socket", "pwd", "grp", "locale", "_locale", "resource"}
+_MACHINE = {
+    *("os", "posix", "socket", "_socket", "select", "pwd", "grp", "locale", "_locale", "resource"),
+    *("time", "timeit", "signal", "threading"),
+}
+_REFUSALS = (OSError, ImportError, RuntimeError)
 
 
 class Tracer:
@@ -51,6 +55,8 @@ class Tracer:
         self.touches_change = False
         self.reads_source = False
         self._steps = 0
+        self._in_libraries = 0
+        """How many calls from the project into a library are under way."""
         self._unseen: dict[int, tuple[set[int], CodeType]] = {}
         self._results: dict[type, Any] = {}
         self._handled: dict[int, BaseException] = {}
@@ -99,10 +105,7 @@ class Tracer:
         path, is_production = self._places.get(frame.f_code.co_filename) or self._place(frame)
         if path is None:
             return self._in_a_library(frame)
-        if not self._looks_outside:
-            if frame.f_code not in self._asks:
-                self._asks[frame.f_code] = _names_the_machine(frame)
-            self._looks_outside = self._asks[frame.f_code]
+        self._looks_outside = self._looks_outside or self._asks_the_machine(frame)
         if not is_production:
             frame.f_trace_lines = False
             return self._in_test
@@ -112,7 +115,12 @@ class Tracer:
         frame.f_trace_lines = bool(path in self._changed and self._still_to_see(frame.f_code, path))
         return self._in_production if frame.f_trace_lines or self._returns_to_test(frame) else None
 
-    def _in_a_library(self, frame: FrameType) -> None:
+    def _asks_the_machine(self, frame: FrameType) -> bool:
+        if frame.f_code not in self._asks:
+            self._asks[frame.f_code] = _names_the_machine(frame)
+        return self._asks[frame.f_code]
+
+    def _in_a_library(self, frame: FrameType) -> Any:
         code = frame.f_code
         # No audit event tells of a process that `multiprocessing` spawns, or asks its server for.
         if code.co_name == "_launch" and "multiprocessing" in code.co_filename:
@@ -121,8 +129,23 @@ class Tracer:
         if code.co_name == "rewrite_asserts" and "_pytest" in code.co_filename:
             self._rewriting.add(threading.get_ident())
             sys.settrace(None)
-        if not self._looks_outside and frame.f_back and self._place(frame.f_back)[0]:
-            self._looks_outside = not _ASKS_NOTHING_OF_THE_MACHINE.match(str(frame.f_globals.get("__name__")))
+        is_entered = frame.f_back is not None and self._place(frame.f_back)[0] is not None
+        if self._looks_outside or not (is_entered or self._in_libraries) or _asks_nothing(frame):
+            return None
+        self._looks_outside = self._asks_the_machine(frame)
+        if not is_entered:
+            return None
+        self._in_libraries += 1
+        frame.f_trace_lines = False
+        return self._in_a_library_call
+
+    def _in_a_library_call(self, _: FrameType, event: str, value: Any) -> Any:
+        if event == "return":
+            self._in_libraries = max(self._in_libraries - 1, 0)
+        # A driver that is written in C asks unseen, but it raises when it is refused.
+        elif event == "exception" and (value[0].__module__ != "builtins" or issubclass(value[0], _REFUSALS)):
+            self._looks_outside = True
+        return self._in_a_library_call
 
     def _still_to_see(self, code: CodeType, path: str) -> set[int]:
         """Lines are traced only in a function that has changed ones, and only until each has run."""
@@ -165,8 +188,10 @@ class Tracer:
         if event == "compile" and threading.get_ident() in self._rewriting:
             self._rewriting.remove(threading.get_ident())
             sys.settrace(self._on_call)
-        if event.startswith(("open", "os.", "socket.", "sqlite3.")) and self._place(sys._getframe(1))[0]:
-            self._looks_outside = True
+        if event.startswith(("open", "os.", "socket.", "sqlite3.", "ctypes.")):
+            caller = sys._getframe(1)
+            if self._place(caller)[0] or (self._in_libraries and not _asks_nothing(caller)):
+                self._looks_outside = True
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
             self._on_open(os.path.abspath(arguments[0]))  # noqa: PTH100 (audits must stay cheap)
         elif event == "os.fork" or (event in _STARTS and self._runs_the_target(arguments[_STARTS[event]])):
@@ -212,8 +237,14 @@ def untraced() -> Iterator[None]:
         sys.settrace(tracer)
 
 
+def _asks_nothing(frame: FrameType) -> bool:
+    return bool(_ASKS_NOTHING_OF_THE_MACHINE.match(str(frame.f_globals.get("__name__"))))
+
+
 def _names_the_machine(frame: FrameType) -> bool:
     names = frame.f_code.co_names
+    if frame.f_globals.get("__name__") in _MACHINE:
+        return True
     if "environ" in names or (frame.f_code.co_flags & _CO_NEWLOCALS and not _MACHINE.isdisjoint(names)):
         return True
     # Exact types, since asking a lazy object anything would run the target's code.
