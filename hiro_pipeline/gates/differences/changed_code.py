@@ -121,12 +121,26 @@ class ChangedCode:
         nodes = (node for _, module in self._nearby for node in module.body)
         return {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
 
-    def methods(self, name: str, depth: int = 0) -> list[Function]:
+    def ancestry(self, name: str, depth: int = 0) -> list[str]:
+        """The class and its bases, as far as they are the project's."""
         if name not in self.classes or depth > 5:
             return []
-        own = [node for node in self.classes[name].body if isinstance(node, Function)]
-        bases = self.classes[name].bases
-        return own + [one for base in bases for one in self.methods(final_name(base), depth + 1)]
+        bases = (
+            final_name(base.value if isinstance(base, ast.Subscript) else base)
+            for base in self.classes[name].bases
+        )
+        return [name, *(one for base in bases for one in self.ancestry(base, depth + 1))]
+
+    def methods(self, name: str) -> list[Function]:
+        bodies = (self.classes[one].body for one in self.ancestry(name))
+        return [node for body in bodies for node in body if isinstance(node, Function)]
+
+    @cached_property
+    def changed_classes(self) -> list[str]:
+        """Those that have a changed method, and then those that inherit one."""
+        owners = {owner for _, owner, _ in (*self.old.functions, *self.new.functions)}
+        heirs = [name for name in self.classes if not owners.isdisjoint(self.ancestry(name))]
+        return sorted(heirs, key=lambda name: name not in owners)
 
     def public_methods(self, classes: Iterable[str]) -> list[Function]:
         """With the setters of properties. What only reads one is looked at anyway."""

@@ -6,7 +6,6 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain, islice
 from pathlib import PurePosixPath
 
@@ -20,7 +19,13 @@ from hiro_pipeline.gates.differences.findings import (
     shared_start,
 )
 from hiro_pipeline.gates.differences.search import InputSearch, Sides
-from hiro_pipeline.gates.differences.seeds import Seed, program_of, seeds_of_examples, seeds_of_tests
+from hiro_pipeline.gates.differences.seeds import (
+    Seed,
+    program_of,
+    seeds_of_docs,
+    seeds_of_examples,
+    seeds_of_tests,
+)
 from hiro_pipeline.gates.differences.shrinking import shrunk
 from hiro_pipeline.gates.differences.signatures import broken_signatures
 from hiro_pipeline.gates.differences.source import code, for_pasting
@@ -90,11 +95,10 @@ def compare(
     }
     # Peers and held-out cases are never read here, so no finding can show one.
     replays = [Seed(program_of(case), is_asked_for=True) for case in idea.replay if not idea.private]
-    seeds = chain(
-        replays, seeds_of_examples(changed, paths), seeds_of_tests(suite, tests, changed, contract, paths)
-    )
-    prose = partial(base.read, lambda path: layout.role(path) is Role.PROSE)
-    broken = broken_signatures(changed, paths, lambda: (prose() | suite).values())
+    prose = base.read(lambda path: layout.role(path) is Role.PROSE)
+    examples = chain(seeds_of_examples(changed, paths), seeds_of_docs(prose, changed, paths))
+    seeds = chain(replays, examples, seeds_of_tests(suite, tests, changed, contract, paths))
+    broken = broken_signatures(changed, paths, (prose | suite).values())
     to_show = [_ProgramToShow(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
     found: list[tuple[BehaviourChange, str | None]] = []
     lines: Mapping[str, Collection[int]] = {}
@@ -124,7 +128,7 @@ def compare(
                 found += _as_shown(runner, trees, list(shortlist.best(unclaimed)))
     except ChildGone as ending:
         fault = f"the process that ran the inputs {ending}"
-    doubts = dict.fromkeys([*(one.sentence for one in broken), *(doubt for _, doubt in found if doubt)])
+    doubts = dict.fromkeys(filter(None, [*(one.sentence for one in broken), *(doubt for _, doubt in found)]))
     shown = [one for one in dict.fromkeys(one for one, _ in found) if _may_be_shown(one, runner, idea)]
     shown.sort(key=lambda one: not one.holds)
     return BehaviourComparison(

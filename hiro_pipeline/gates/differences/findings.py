@@ -146,13 +146,7 @@ class FoundDifference:
 
     @cached_property
     def marks(self) -> frozenset[tuple[str, str]]:
-        """The tokens that only one of the two texts has. Beside an error, the value is of no account."""
-        before, after = (
-            set(re.findall(r"\\x?\w|[^\w\s]|\d+|\w+", side.text)) if side.error or not other.error else set()
-            for side, other in ((self.old, self.new), (self.new, self.old))
-        )
-        gone = (("gone", _class_of(one)) for one in before - after)
-        return frozenset((*gone, *(("new", _class_of(one)) for one in after - before)))
+        return marks_of(self.old, self.new)
 
     @property
     def summary(self) -> tuple[object, ...]:
@@ -183,6 +177,16 @@ class FoundDifference:
 def shared_start(one: str, other: str) -> int:
     differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))
+
+
+def marks_of(old: Evaluated, new: Evaluated) -> frozenset[tuple[str, str]]:
+    """The tokens that only one of the two texts has. Beside an error, the value is of no account."""
+    before, after = (
+        set(re.findall(r"\\x?\w|[^\w\s]|\d+|\w+", side.text)) if side.error or not other.error else set()
+        for side, other in ((old, new), (new, old))
+    )
+    gone = (("gone", _class_of(one)) for one in before - after)
+    return frozenset((*gone, *(("new", _class_of(one)) for one in after - before)))
 
 
 def _class_of(token: str) -> str:

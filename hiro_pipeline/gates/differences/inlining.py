@@ -18,6 +18,9 @@ _Block = ast.For | ast.With | ast.AsyncWith | ast.If | ast.Try
 _DEEPEST, _COMPUTED_ROWS = 4, 6
 _SET_UP = ("setUpClass", "setup_class", "setUp", "setup_method", "setup", "asyncSetUp")
 _EXPECTING = re.compile(r"(?i)(assert_?)?(raises|warns|logs|deprecated_call|subtest|test$)")
+_SETTING_UP = re.compile(r"\b(patch(\.\w+)?|freeze_time|travel)$")
+_MAKING_A_MOCK = {"patch": 1, "patch.object": 2}
+"""How many arguments each has when it is not given the replacement."""
 _PYTEST_FIXTURES = {
     "tmp_path": ("tmp_path = pathlib.Path(tempfile.mkdtemp())",),
     "tmpdir": ("import py", "tmpdir = py.path.local(tempfile.mkdtemp())"),
@@ -204,6 +207,7 @@ class _Writer:
         """A test, its set-up, or a fixture, whose value goes to `result`."""
         if not isinstance(member.node, Function):
             return
+        self._enter_decorators(member.node, member.module)
         for parameter in member.node.args.args:
             self.provide(parameter.arg)
         for option in getattr(_decorator(member.node, "fixture"), "keywords", ()):
@@ -216,6 +220,20 @@ class _Writer:
                     self.add(f"{result} = {ast.unparse(value.value)}", member.module)
                 return
             self._flatten([statement], member.module)
+
+    def _enter_decorators(self, function: Function, module: SuiteModule) -> None:
+        """Mocks and stopped clocks are context managers too. A mock that one makes is an argument."""
+        parameters = (one.arg for one in positional(function.args))
+        for call in (one for one in reversed(function.decorator_list) if isinstance(one, ast.Call)):
+            if not (kind := _SETTING_UP.search(ast.unparse(call.func))):
+                continue
+            if "decorators" not in self._bound:
+                self.add("decorators = contextlib.ExitStack()", module)
+            is_made = len(call.args) == _MAKING_A_MOCK.get(kind[0]) and all(
+                one.arg != "new" for one in call.keywords
+            )
+            target = f"{next(parameters, '_')} = " if is_made else ""
+            self.add(f"{target}decorators.enter_context({ast.unparse(call)})", module)
 
     def _flatten(self, body: Sequence[ast.stmt], module: SuiteModule) -> None:
         for statement in body:

@@ -13,13 +13,15 @@ from hiro_pipeline.gates.differences.findings import FoundDifference, findings_i
 from hiro_pipeline.gates.differences.seeds import Seed
 from hiro_pipeline.gates.differences.source import code, needed_by, pruned, statements_of, with_imports
 from hiro_pipeline.gates.differences.sweep import sweep
+from hiro_pipeline.gates.differences.texts import VariedText, kind_of_difference, varied_texts
 from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
 from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult, ProgramRunner
 
-_BATCH, _KEPT_PER_GROUP, _DEEPEST = 50, 5, 3
+_BATCH, _KEPT_PER_GROUP, _DEEPEST, _MOST_HANGS = 50, 5, 3, 4
 # In traced steps, each about a microsecond. So they end a search a little before its time does.
 _STEPS_PER_INPUT, _STEPS_OF_A_RUN, _STEPS_OF_A_VIEW, _STEPS_OF_A_HANG = 3800, 500, 11, 250_000
 _SECONDS_PER_INPUT = 0.0045
+_SHARE_OF_TEXTS, _TEXTS_PER_INPUT = 0.3, 6
 # For code that waits. Generous, so that a busy machine seldom meets it.
 _LEAST_ELAPSED_SECONDS, _ELAPSED_SECONDS_PER_INPUT = 30, 0.04
 
@@ -71,12 +73,23 @@ class InputSearch:
             # A change to a data file, or to a table that is built on import, enters no changed function.
             self._parents, self.inputs = self._not_reaching, len(self._not_reaching)
         variations = Variations([seed.program for seed in seeds], self._parents, self._changed, self._random)
-        swept = islice(sweep(self._parents, variations, self._changed), self._budget * 2 // 5)
+        swept = islice(
+            sweep(self._parents, self._not_reaching, variations, self._changed), self._budget * 2 // 5
+        )
         for batch in self._batches(swept, share=0.7):
             self._compare(batch)
+        self._screen(
+            varied_texts(
+                [one for one in self._parents if not one.variation.labels],
+                variations.neighbours,
+                self._random,
+            )
+        )
         idle = 0
         while self._parents and idle < 3 and self._spent < 1:
-            varied = ((parent, variations.of(parent)) for parent in self._chosen())
+            # A program that waits costs seconds by the clock, and few steps.
+            chosen = (parent for parent in self._chosen() if self._hangs[id(parent)] < _MOST_HANGS)
+            varied = ((parent, variations.of(parent)) for parent in chosen)
             drawn = [(parent, one) for parent, one in varied if one and self._is_new(one)]
             drawn = drawn[: self._budget - self._compared]
             idle = 0 if drawn else idle + 1
@@ -116,6 +129,23 @@ class InputSearch:
                 else:
                     self._adopt(seed, new, new, differs=False)
             self._compare(telling, record=True)
+
+    def _screen(self, texts: Iterator[VariedText]) -> None:
+        """It stops early where no text makes a difference, as the change is then likely about something else."""
+        start, shortest, is_fresh = self._spent, dict[object, VariedText](), True
+        while is_fresh and self._spent - start < (_SHARE_OF_TEXTS if shortest else _SHARE_OF_TEXTS / 2):
+            batch = [one for one in islice(texts, 2 * _BATCH) if self._is_new(one.variation)]
+            olds, news = (
+                self._run(side, [one.variation for one in batch], explore=False) for side in self._sides
+            )
+            self._steps += sum(one.site.steps for one in batch) // 2
+            self._compared += len(batch) // _TEXTS_PER_INPUT
+            is_fresh = len(batch) >= _TEXTS_PER_INPUT
+            for one, old, new in zip(batch, olds, news, strict=True):
+                if not (old.refused or new.refused) and (kind := kind_of_difference(one, old, new)):
+                    shortest[kind] = min(shortest.get(kind, one), one, key=lambda one: len(one.text))
+        telling = sorted(shortest.values(), key=lambda one: len(one.text))[: self._budget // 25]
+        self._compare([one.variation for one in telling])
 
     def _recorded(self) -> list[Seed]:
         """Calls that were made on equal objects are now made on one, which shows what it remembers."""

@@ -9,17 +9,24 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import PurePosixPath
 from random import Random
+from textwrap import dedent
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.inlining import InlinedTest, SuiteFiles
-from hiro_pipeline.gates.differences.source import bound_in, code, names_bound, statements_of
+from hiro_pipeline.gates.differences.source import bound_in, code, names_bound, needed_by, statements_of
 from hiro_pipeline.records.cases import Call
 from hiro_pipeline.records.layout import FileChange, is_test_module
 from hiro_pipeline.records.syntax import module_of
 from hiro_pipeline.sandbox.programs import Program, module_name
 
 _MOST_FILES, _MOST_ROWS, _LONGEST = 30, 24, 12_000
+_MOST_BLOCKS, _MOST_DOC_EXAMPLES = 200, 15
 _WORD = re.compile(r"\w+")
+_CODE_BLOCK = re.compile(
+    r"(?m)^ *``` *(?:py|python3?|pycon) *\n(?P<fenced>(?:(?! *```).*\n)*)"
+    r"|^\.\. (?:code-block|code|sourcecode):: *(?:python|pycon) *\n(?P<indented>(?:(?: .*)?\n)*)"
+    r"|(?P<session>^ *>>> .*\n(?:.+\n)*)"
+)
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,38 @@ def seeds_of_examples(changed: ChangedCode, import_paths: Sequence[str]) -> Iter
                 imports = [f"from {module_name(path, import_paths)} import {name}" for name in sorted(used)]
                 if program:
                     yield Seed((*imports, *program))
+
+
+def seeds_of_docs(
+    prose: Mapping[str, bytes], changed: ChangedCode, import_paths: Sequence[str]
+) -> list[Seed]:
+    """The manual's examples that name the changed code most. They show uses that the tests may not have."""
+    packages = sorted(
+        {module_name(one.path, import_paths).partition(".")[0] for one in changed.changes if one.is_python}
+    )
+    seeds = []
+    for text in prose.values():
+        earlier: Program = tuple(f"import {name}" for name in packages)
+        for block in islice(_code_blocks(text.decode(errors="replace")), _MOST_BLOCKS):
+            needed = needed_by((name for one in block for name in code(one).uses), earlier)
+            seeds.append(Seed((*needed, *block)))
+            earlier += block
+
+    def nearness(seed: Seed) -> int:
+        found = set(_WORD.findall(" ".join(seed.program)))
+        return 10 * len(found & changed.names) + len(found & changed.words)
+
+    near = (seed for seed in seeds if nearness(seed) and sum(map(len, seed.program)) <= _LONGEST)
+    return sorted(near, key=nearness, reverse=True)[:_MOST_DOC_EXAMPLES]
+
+
+def _code_blocks(text: str) -> Iterator[Program]:
+    for found in _CODE_BLOCK.finditer(text.replace("\r\n", "\n")):
+        source = dedent(found["fenced"] or found["indented"] or found["session"] or "")
+        if ">>> " in source:
+            source = "\n".join(re.findall(r"(?m)^\s*(?:>>>|\.\.\.) (.*)", source))
+        if block := statements_of(source):
+            yield block
 
 
 def program_of(call: Call) -> Program:

@@ -3,7 +3,7 @@
 import ast
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,18 +23,20 @@ _SENTENCES = {
     _Kind.PARAMETER_CHANGED_REQUIRED: "the parameter {parameter} of {path} is now required",
     _Kind.PARAMETER_ADDED_REQUIRED: "{path} has a new required parameter, {parameter}",
     _Kind.OBJECT_REMOVED: "the public name {path} is gone",
+    _Kind.CLASS_REMOVED_BASE: None,
 }
 
 
 @dataclass(frozen=True)
 class BrokenSignature:
-    sentence: str
+    sentence: str | None
+    """None for a lost base class, which is shown and is no doubt."""
     program: Program
     """Shows it when run."""
 
 
 def broken_signatures(
-    changed: ChangedCode, import_paths: Sequence[str], docs_and_tests: Callable[[], Iterable[bytes]]
+    changed: ChangedCode, import_paths: Sequence[str], docs_and_tests: Iterable[bytes]
 ) -> list[BrokenSignature]:
     modules = [change for change in changed.changes if change.is_python]
     if all(_outline(change.before) <= _outline(change.after) for change in modules):
@@ -43,15 +45,15 @@ def broken_signatures(
     logging.getLogger("griffe").setLevel(logging.CRITICAL)
     after = {**changed.sources, **{change.path: change.after for change in modules}}
     packages = (source for path, source in changed.sources.items() if path.endswith("__init__.py"))
-    published = b"\n".join([*packages, *docs_and_tests()])
-    found: dict[str, BrokenSignature] = {}
+    published = b"\n".join([*packages, *docs_and_tests])
+    found: dict[object, BrokenSignature] = {}
     for package in sorted({module_name(change.path, import_paths).partition(".")[0] for change in modules}):
         old, new = (_package(package, sources, import_paths) for sources in (changed.sources, after))
         with suppress(griffe.GriffeError, RecursionError):
             for breakage in griffe.find_breaking_changes(old, new) if package[0] != "_" else ():
                 for broken in () if _is_internal(breakage.obj, published) else _described(breakage):
-                    found.setdefault(broken.sentence, broken)
-    return list(found.values())
+                    found.setdefault(broken.sentence or broken.program, broken)
+    return sorted(found.values(), key=lambda one: one.sentence is None)
 
 
 def _outline(source: bytes | None) -> set[str]:
@@ -59,7 +61,9 @@ def _outline(source: bytes | None) -> set[str]:
     module = module_of(source)
     functions = (f"{owner}.{one.name}({ast.dump(one.args)})" for owner, one in functions_in(module))
     exported = (ast.dump(node) for node in module.body if "__all__" in names_bound(node))
-    return {*functions, *exported, *names_bound(module)}
+    classes = (node for node in module.body if isinstance(node, ast.ClassDef))
+    bases = (f"{one.name}({ast.dump(base)})" for one in classes for base in one.bases)
+    return {*functions, *exported, *bases, *names_bound(module)}
 
 
 def _package(name: str, sources: Mapping[str, bytes | None], import_paths: Sequence[str]) -> griffe.Module:
@@ -106,11 +110,22 @@ def _described(breakage: griffe.Breakage) -> Iterator[BrokenSignature]:
         module = module.parent
     if module is None or (breakage.kind is not _Kind.OBJECT_REMOVED and parameter.startswith("_")):
         return
+    template = _SENTENCES[breakage.kind]
+    shows = _showing(breakage, path, parameter)
+    helpers = (f"import {name}" for name in ("importlib", "inspect") if f"{name}." in shows)
+    program = (*helpers, f"import {module.path}", shows)
+    yield BrokenSignature(template and template.format(parameter=parameter, path=path), program)
+
+
+def _showing(breakage: griffe.Breakage, path: str, parameter: str) -> str:
     owner, _, name = path.rpartition(".")
-    shows = f"str(inspect.signature({path}))"
-    if breakage.kind is _Kind.OBJECT_REMOVED:
-        shows = f"hasattr({owner}, {name!r})"
-    elif breakage.kind is _Kind.PARAMETER_MOVED:
-        shows = f"list(inspect.signature({path}).parameters).index({parameter!r})"
-    imports = ("import inspect",) * ("inspect" in shows) + (f"import {module.path}",)
-    yield BrokenSignature(_SENTENCES[breakage.kind].format(parameter=parameter, path=path), (*imports, shows))
+    match breakage.kind:
+        case _Kind.OBJECT_REMOVED if not breakage.obj.is_alias and breakage.obj.is_module:
+            return f"importlib.import_module({path!r}).__name__"
+        case _Kind.OBJECT_REMOVED:
+            return f"hasattr({owner}, {name!r})"
+        case _Kind.CLASS_REMOVED_BASE:
+            return f"[base.__name__ for base in {path}.__mro__ if base.__name__[0] != '_']"
+        case _Kind.PARAMETER_MOVED:
+            return f"list(inspect.signature({path}).parameters).index({parameter!r})"
+    return f"str(inspect.signature({path}))"

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import islice, product, zip_longest
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.source import code, parts_of, with_imports
@@ -23,17 +23,31 @@ from hiro_pipeline.gates.differences.variations import (
 from hiro_pipeline.records.syntax import final_name
 from hiro_pipeline.sandbox.programs import VALUE
 
-_CALLS, _PLAIN_CALLS, _VALUES_OF_A_NAME, _TEXTS, _CLASSES = 15, 3, 3, 5, 12
+_CALLS, _PLAIN_CALLS, _VALUES_OF_A_NAME, _TEXTS, _CLASSES, _SUBCLASSES = 15, 3, 3, 5, 12, 30
 _OPERATIONS = (
     ("{0} + 2", "2 - {0}", "{0} * 2", "{0} / 2", "{0} // 2", "{0} % 2", "{0} ** -1", "-{0}", "round({0})"),
     ("{0} + {0}", "{0} - {0}", "{0} | {0}", "{0} & {0}", "{0} <= {0}", "{0} == None", "{0} != 1"),
     ("{0}[0]", "{0}[-1]", "{0}[:1]", "'a' in {0}", "list(itertools.islice(reversed({0}), 9))", "format({0})"),
     ("copy.copy({0}) == {0}", "copy.deepcopy({0})", "pickle.loads(pickle.dumps({0}))"),
 )
+_OPERATORS = {
+    "eq": "==",
+    "lt": "<",
+    "contains": "in",
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "or": "|",
+    "and": "&",
+}
+_OPERANDS = ("1", "0.5", "'1'", "None", "[1]", "(1, 2)", "{'a': 1}", "{1}", "(lambda *given: True)")
 
 
-def sweep(parents: Sequence[Parent], variations: Variations, changed: ChangedCode) -> Iterator[Variation]:
-    parents = sorted(parents, key=lambda parent: sum(map(len, parent.program)))
+def sweep(
+    parents: Sequence[Parent], others: Sequence[Parent], variations: Variations, changed: ChangedCode
+) -> Iterator[Variation]:
+    """`others` are the programs that do not reach the change."""
+    parents, others = (sorted(some, key=lambda one: sum(map(len, one.program))) for some in (parents, others))
     calls = _calls(parents, changed)[:_CALLS]
     arguments = (
         variations.wrapped(parent, index, call, slot, node, wrapper)
@@ -54,10 +68,15 @@ def sweep(parents: Sequence[Parent], variations: Variations, changed: ChangedCod
         for word in dict.fromkeys(variations.keywords_of(final_name(call.func)))
         if word in changed.close_words
     )
-    values = _types(parents), _characters(parents, changed), _uses(parents, variations, changed)
-    in_turn = (
-        one for turn in zip_longest(arguments, keywords, mentioned_keywords, *values) for one in turn if one
+    values = (
+        _types(parents),
+        _items(calls),
+        _characters(parents, changed),
+        _uses(parents, variations, changed),
     )
+    classes = _subclasses(parents, changed), _in_other_places([*parents, *others], variations, changed)
+    turns = zip_longest(arguments, keywords, mentioned_keywords, *values, *classes)
+    in_turn = (one for turn in turns for one in turn if one)
     return (replace(one, program=with_imports(one.program)) for one in in_turn)
 
 
@@ -91,6 +110,19 @@ def _types(parents: Sequence[Parent]) -> Iterator[Variation]:
                 yield parent.edited(index, statement.over(node, value.text), value, name)
 
 
+def _items(calls: Sequence[tuple[Parent, int, ast.Call]]) -> Iterator[Variation]:
+    """The first items of the collections that are written into the nearest calls, as values of other types."""
+    for parent, index, call in calls:
+        statement = code(parent.program[index])
+        for slot, node in slots_of(call):
+            items = node.values if isinstance(node, ast.Dict) else getattr(node, "elts", [])
+            for item, form in product(items[:2], ("[{}]", "None", "({},)", "str({})", "''", "0")):
+                value = VariedValue(form.format(statement.of(item)), f"an item as {form}", is_weak=True)
+                yield parent.edited(
+                    index, statement.over(item, value.text), value, f"{final_name(call.func)} {slot}"
+                )
+
+
 def _characters(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
     """Each awkward character in a text that gets to the change, those that the change names first."""
     by_way: dict[object, tuple[Parent, int, ast.Constant, str]] = {}
@@ -105,6 +137,36 @@ def _characters(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Var
             yield parent.edited(index, code(parent.program[index]).over(node, value.text), value, "str")
 
 
+def _subclasses(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
+    """A user's subclass in the place of a changed class, once for each place and way through the change."""
+    seen: set[object] = set()
+    for parent in parents:
+        for index, call, node in parent.classes:
+            way = final_name(call.func), call.col_offset > 0, tuple(parent.result.lines.items())
+            if final_name(node) in changed.changed_classes and way not in seen and len(seen) < _SUBCLASSES:
+                seen.add(way)
+                yield parent.with_a_subclass(index, node)
+
+
+def _in_other_places(
+    parents: Sequence[Parent], variations: Variations, changed: ChangedCode
+) -> Iterator[Variation]:
+    """An object of a changed class, as each argument for which a test gives one of a related class."""
+    seen: set[object] = set()
+    for parent in parents:
+        for index, outer in dict.fromkeys(parent.calls):
+            for slot, given in slots_of(outer):
+                for inner in (one for one in ast.walk(given) if isinstance(one, ast.Call)):
+                    for name in variations.relatives(final_name(inner.func), changed.changed_classes)[
+                        :_PLAIN_CALLS
+                    ]:
+                        if (
+                            place := (final_name(outer.func), slot, name, len(parent.program) > 3)
+                        ) not in seen:
+                            seen.add(place)
+                            yield variations.with_instance(parent, index, inner, name)
+
+
 def _uses(parents: Sequence[Parent], variations: Variations, changed: ChangedCode) -> Iterator[Variation]:
     """Python's operators on one object of each of the target's classes, and then its setters and methods."""
     objects: dict[str, tuple[Parent, str]] = {}
@@ -117,6 +179,11 @@ def _uses(parents: Sequence[Parent], variations: Variations, changed: ChangedCod
         for forms in _OPERATIONS:
             program = (*parent.program, *(form.format(path) for form in forms))
             yield parent.child(program, f"{name}: {forms[0]}", is_weak=True)
+        defined = {method.name for method in changed.methods(name)}
+        for sign in (_OPERATORS[method] for method in _OPERATORS if f"__{method}__" in defined):
+            pairs = (pair for other in _OPERANDS for pair in ((path, other), (other, path)))
+            program = (*parent.program, *(f"{left} {sign} {right}" for left, right in pairs))
+            yield parent.child(program, f"{name}: {sign} another type", is_weak=True)
     calls = [
         (parent, parent.places_after(path)[0], path, method)
         for parent, path in map(objects.__getitem__, names)

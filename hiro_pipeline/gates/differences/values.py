@@ -9,6 +9,7 @@ from random import Random
 from hiro_pipeline.gates.differences.source import Code
 
 TOKEN = re.compile(r"\w+|\s+|.", re.DOTALL)
+_PART = re.compile(r"(?=(\[[^\[\]]+\]|\([^()]+\)|<[^<>]+>|\{[^{}]+\}|^.+\n))", re.MULTILINE)
 AWKWARD = (*" \n\t\\\"'.,:;-_/%{}[]()<>&#=*+0é\0", "\r\n", "ß", "日本", "  ")
 _NUMBERS = (0, 1, -1, 2, 3, 10, 100, 1000)
 _FLOATS = ("0.0", "-0.0", "0.5", "1e-09", "1e+30", "float('inf')", "float('nan')")
@@ -87,7 +88,7 @@ class Neighbours:
             case ast.Constant(value=str(value)):
                 return self.within(value, value)
             case ast.Constant(value=bytes(value)):
-                other = self._text(value.decode("latin-1"))
+                other = self.text(value.decode("latin-1"))
                 return replace(other, text=repr(other.text.encode("latin-1", "replace")))
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
                 return self._collection(node, [statement.of(item) for item in items])
@@ -100,7 +101,7 @@ class Neighbours:
 
     def within(self, text: str, piece: str) -> VariedValue:
         """The text with something else in the place of this piece of it."""
-        start, other = text.rindex(piece), self._text(piece)
+        start, other = text.rindex(piece), self.text(piece)
         return replace(other, text=repr(text[:start] + other.text + text[start + len(piece) :]))
 
     def of_another_type(self, statement: Code, node: ast.expr) -> VariedValue:
@@ -143,7 +144,7 @@ class Neighbours:
         )
         return VariedValue(f"({number!r})" if number < 0 else repr(number), label, is_unclaimed)
 
-    def _text(self, value: str) -> VariedValue:
+    def text(self, value: str) -> VariedValue:
         """Not yet quoted."""
         random, choice = self.random, self.random.choice
         tokens = TOKEN.findall(value) or [""]
@@ -161,6 +162,12 @@ class Neighbours:
             return VariedValue(
                 head + number.text.strip("()") + tail, f"its number {number.label}", number.is_weak
             )
+        end = min(at + random.randint(2, 6), len(tokens))
+        span, rest = "".join(tokens[at:end]), "".join(tokens[end:])
+        part, sign = (
+            choice(_PART.findall(value) or [value]),
+            choice(re.findall(r"\W", other + value) or [odd]),
+        )
         glue = choice(("", " ", "\n", "\n\n"))
         options = {
             "empty": "",
@@ -173,6 +180,13 @@ class Neighbours:
             "its end": token + tail,
             "a token less": head + tail,
             "a token enclosed": head + token.join(choice(("()", "[]", "{}", "''", '""'))) + tail,
+            "a phrase less": head + rest,
+            "a phrase twice": head + span + span + rest,
+            "a line or bracket less": value.replace(part, "", 1),
+            "one line or bracket": part,
+            "a line or bracket twice": value.replace(part, part + glue + part, 1),
+            f"{sign!r} for a token": head + sign + tail,
+            f"with {sign!r}": head + token + sign + choice(("", "a")) + tail,
             "a token twice": head + token + token + tail,
             f"with {odd!r}": choice(
                 (head + token + odd + tail, odd + value, value + odd, value[:1] + odd + value[1:])

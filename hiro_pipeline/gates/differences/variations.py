@@ -110,6 +110,28 @@ class Parent:
             if name in self.changed.close_words
         ]
 
+    @cached_property
+    def classes(self) -> list[tuple[int, ast.Call, ast.expr]]:
+        """The calls of the project's classes and class methods, each with the class as it is spelt."""
+        return [
+            (index, call, node)
+            for index, call in dict.fromkeys(self.calls)
+            for node in (call.func, getattr(call.func, "value", _NO_CALL))
+            if final_name(node) in self.changed.classes
+        ]
+
+    def with_a_subclass(self, index: int, node: ast.expr) -> Variation:
+        statement, name = code(self.program[index]), final_name(node)
+        definition = f"class My{name}({statement.of(node)}):\n    pass"
+        edited = statement.spliced(statement.over(node, f"My{name}"))
+        program = (
+            *self.program[:index],
+            definition,
+            edited,
+            *self.program[index + 1 : index + 1 + _FOLLOWING],
+        )
+        return self.child(program, f"{name}: a subclass", is_weak=False)
+
     def resolved(self, index: int, node: ast.expr) -> ast.expr:
         """What a name was assigned."""
         for text in reversed(self.program[:index]) if isinstance(node, ast.Name) else ():
@@ -150,12 +172,14 @@ class Variations:
         self._keywords: dict[str, dict[str, None]] = defaultdict(dict)
         self._choices: dict[str, list[str]] = {}
         self._texts: dict[str, None] = {}
+        self._made: dict[str, dict[str, Loan]] = defaultdict(dict)
+        """By class, the calls that make one."""
         places = {text: (program, index) for program in programs for index, text in enumerate(program)}
         for program, index in places.values():
             self._collect(program, index)
         given = (getattr(node, "value", None) for parent in parents for _, node in parent.literals)
         texts = [text for text in dict.fromkeys(given) if isinstance(text, str) and text in self._texts]
-        self._neighbours = Neighbours(random, changed.literals, texts, _followers(self._texts))
+        self.neighbours = Neighbours(random, changed.literals, texts, _followers(self._texts))
         self._ways: dict[Callable[[Parent], Variation | None], int] = {
             self._literal: 11,
             self._argument: 5,
@@ -166,6 +190,7 @@ class Variations:
             self._steps: 1,
             self._after_another_input: 2,
             self._use_of_an_object: 4,
+            self._other_class: 2,
         }
 
     def of(self, parent: Parent) -> Variation | None:
@@ -198,6 +223,8 @@ class Variations:
         for node in statement.nodes:
             match node:
                 case ast.Call(func=function):
+                    if (name := final_name(function)) in self._changed.classes:
+                        self._made[name].setdefault(call := statement.of(node), Loan(call, program, index))
                     for slot, value in slots_of(node):
                         lend(final_name(function), slot, value)
                         if not slot.isdigit():
@@ -211,15 +238,15 @@ class Variations:
     def _literal(self, parent: Parent) -> Variation | None:
         if parent.arriving and self._random.random() < 0.4:
             index, text, piece = self._random.choice(parent.arriving)
-            value = self._neighbours.within(str(text.value), piece)
+            value = self.neighbours.within(str(text.value), piece)
             return parent.edited(index, code(parent.program[index]).over(text, value.text), value, "str")
         if not parent.literals:
             return None
         mentioned = [(index, node) for index, _, node in parent.mentioned]
         index, node = self._random.choice(parent.literals + mentioned * 3)
         statement = code(parent.program[index])
-        near = self._neighbours.of(statement, node)
-        other = self._neighbours.of_another_type(statement, node)
+        near = self.neighbours.of(statement, node)
+        other = self.neighbours.of_another_type(statement, node)
         value = near if near and self._random.random() < 0.7 else other
         kind = type(getattr(node, "value", node)).__name__
         return parent.edited(index, statement.over(node, value.text), value, kind)
@@ -332,6 +359,33 @@ class Variations:
         both = (*varied.program[: new[-1] + 1], *program[index : index + _FOLLOWING])
         return replace(varied, program=both, labels=(*varied.labels[:-1], f"first {varied.labels[-1]}"))
 
+    def _other_class(self, parent: Parent) -> Variation | None:
+        if not parent.classes:
+            return None
+        index, call, node = self._random.choice(parent.classes)
+        relatives = self.relatives(final_name(node), self._made) if node is call.func else []
+        if relatives and self._random.random() < 0.7:
+            return self.with_instance(parent, index, call, self._random.choice(relatives))
+        return parent.with_a_subclass(index, node)
+
+    def relatives(self, name: str, among: Iterable[str]) -> list[str]:
+        """The other classes that share a base with it, and that some test makes."""
+        family = set(self._changed.ancestry(name))
+        return [
+            one
+            for one in among
+            if one != name and one in self._made and family.intersection(self._changed.ancestry(one))
+        ]
+
+    def with_instance(self, parent: Parent, index: int, call: ast.Call, name: str) -> Variation:
+        """An object of that class, made as a test makes it, in the place of this one."""
+        loan = min(
+            self._random.choices(list(self._made[name].values()), k=_DRAWS), key=lambda one: len(one.text)
+        )
+        value = VariedValue(loan.text, f"a {name}", is_weak=True)
+        splice = code(parent.program[index]).over(call, loan.text)
+        return parent.edited(index, splice, value, final_name(call.func), loan)
+
     def _use_of_an_object(self, parent: Parent) -> Variation | None:
         """Copy one of the target's objects, call a method of it, or set a property."""
         if not parent.result.objects:
@@ -389,7 +443,7 @@ class Variations:
             return VariedValue(text := ast.unparse(random.choice(named)), text), None
         if default and draw < NONE and random.random() < 0.6:
             usual = code(ast.unparse(default))
-            if near := self._neighbours.of(usual, getattr(usual.node, "value", _NO_CALL)):
+            if near := self.neighbours.of(usual, getattr(usual.node, "value", _NO_CALL)):
                 return near, None
         claimed = [text for text, words in STRANGERS.items() if re.search(rf"\b({words})", claim)]
         texts = claimed if claimed and random.random() < 0.6 else ["None", "None", *STRANGERS]

@@ -19,7 +19,7 @@ import tempfile
 import traceback
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from hashlib import sha256
 from importlib import import_module
@@ -152,6 +152,26 @@ def _seconds_used() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def _undo_mocks(names: dict[str, Any]) -> None:
+    """A program has no tear-down, and may be cut short inside a block. The next one must not notice."""
+    for value in reversed(list(names.values())):
+        with suppress(Exception):
+            if type(value) is ExitStack:
+                value.close()
+            elif type(value).__name__ == "MonkeyPatch":
+                value.undo()
+    if mock := sys.modules.get("unittest.mock"):
+        with suppress(Exception):
+            mock.patch.stopall()
+
+
+def _restore(environment: dict[str, str]) -> None:
+    with suppress(Exception):
+        if os.environ != environment:
+            os.environ.clear()
+            os.environ.update(environment)
+
+
 class ProgramRun:
     def __init__(self, target: Target, guard: SideEffectGuard, request: dict[str, Any]) -> None:
         self._target, self._guard, self._request = target, guard, request
@@ -175,6 +195,7 @@ class ProgramRun:
             self._loop = import_module("asyncio").new_event_loop()
         self._guard.refused = False
         random.seed(self._request["seed"])
+        environment = os.environ.copy()
         # The first is processor time, so that a busy machine makes no hang. The last has no handler.
         timers = {signal.ITIMER_PROF: seconds, signal.ITIMER_REAL: 1 + 4 * seconds}
         timers[signal.ITIMER_VIRTUAL] = 2 * seconds + 0.3
@@ -182,6 +203,7 @@ class ProgramRun:
             for timer, limit in timers.items():
                 signal.setitimer(timer, limit, 0.2)
             self._statements(program, vars(module))
+            _undo_mocks(vars(module))
         except (Interrupted, MemoryError):
             self._raised[f"{self._index} {VALUE}"] = {"name": "timeout"}
             self._seen[f"{self._index} {VALUE}"] = "does not finish"
@@ -191,13 +213,15 @@ class ProgramRun:
                 signal.setitimer(timer, 0)
             if self._loop and not self._loop.is_running():
                 self._loop.close()
+            _restore(environment)
         return {
             "seen": self._seen,
             "raised": self._raised,
             "objects": self._objects,
             "lines": {path: sorted(lines) for path, lines in self._lines.items()},
             "reaching": sorted(self._reaching),
-            "calls": list(self._calls),
+            # Only this side has the files that they name.
+            "calls": [call for call in self._calls if self._target.folder not in call],
             "texts": list(self._texts),
             "plain": self._plain,
             "seconds": _seconds_used() - started,
