@@ -4,6 +4,7 @@ import html
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -12,6 +13,7 @@ from hiro_pipeline.gates.differences.comparison import compare
 from hiro_pipeline.project import Workspace
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange
+from hiro_pipeline.sandbox.programs import program_runner
 from hiro_pipeline_tests.runners import make_runner, make_tree, write_files
 from hiro_pipeline_tests.targets import FEE, SHOP, patch_of
 
@@ -66,9 +68,9 @@ def target(make_target):
 
 @pytest.fixture
 def comparing(make_target):
-    def run(old, new, idea=None, proposed=(), base=CART, files=None, contract=()):
+    def run(old, new, idea=None, proposed=(), base=CART, files=None, contract=(), variations=200):
         files = {"shop.py": base, "tests/test_shop.py": CART_TESTS, **(files or {})}
-        target = make_target(files, evidence={"variations": 200})
+        target = make_target(files, evidence={"variations": variations})
         assert old in base
         change = FileChange("shop.py", base.encode(), base.replace(old, new).encode())
         with Workspace.of(target.project) as workspace:
@@ -136,6 +138,103 @@ def test_a_side_effect_comes_before_repeats_of_the_fix(comparing):
 
     values = [one.expression for one in found.differences if not one.after.startswith("raises")]
     assert values[0].endswith(".items")
+
+
+SHAPES = """\
+import os
+
+
+class Shape:
+    def drawn_in(self, frame):
+        return "shape"
+
+
+class Square(Shape):
+    pass
+
+
+class Circle(Shape):
+    def drawn_in(self, frame):
+        return "circle"
+
+    def __eq__(self, other):
+        return isinstance(other, Circle)
+
+
+def framed(shape):
+    return shape.drawn_in("frame")
+
+
+def words(text, keep=False):
+    return text.split("#")[0].split() + [os.environ.get("SHOP_END")] * keep
+"""
+SHAPE_TESTS = """\
+import os
+from unittest import mock
+from shop import Circle, Square, framed, words
+
+def test_circle():
+    circle = Circle()
+    assert circle.drawn_in(None) and circle == Circle()
+
+def test_square():
+    assert framed(Square())
+
+def test_words():
+    assert words("buy tea # soon") and words("jam (two)")
+
+@mock.patch.dict(os.environ, {"SHOP_END": "end"})
+@mock.patch("os.getcwd")
+def test_kept(getcwd):
+    assert words("a", keep=True) and not getcwd.called
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "new", "sign"),
+    [
+        ("isinstance(other, Circle)", "type(other) is type(self)", "class MyCircle(Circle)"),
+        ('"circle"', '"circle" * (frame != "frame")', "framed(Circle())"),
+        ("isinstance(other, Circle)", "isinstance(other, Circle) or callable(other)", "lambda"),
+        ("class Square(Shape):\n    pass", "class Square:\n    drawn_in = Shape.drawn_in", "Square.__mro__"),
+        ('text.split("#")[0]', 'text.rsplit("#", 1)[0]', "#"),
+        ('get("SHOP_END")', 'get("SHOP_LAST")', "mock.patch.dict"),
+    ],
+    ids=["a subclass", "a related class", "an operand", "a lost base", "a text", "a decorator's mock"],
+)
+def test_a_use_that_no_test_makes_is_tried(comparing, old, new, sign):
+    found = comparing(old, new, base=SHAPES, files={"tests/test_shop.py": SHAPE_TESTS}, variations=400)
+
+    assert any(sign in f"{one.setup}\n{one.expression}" for one in found.differences)
+    assert not found.doubts
+
+
+def test_an_example_in_the_manual_is_compared(comparing):
+    manual = "```python\nfrom shop import words\n```\nThen:\n```pycon\n>>> words('Zurich')\n['Zurich']\n```\n"
+    files = {"tests/test_shop.py": "", "README.md": manual}
+
+    found = comparing("text.split", "text.replace('Zu', 'Z').split", base=SHAPES, files=files)
+
+    assert found.differences[0].expression == "words('Zurich')"
+
+
+def test_a_program_leaves_no_mock_or_variable_to_the_next(tmp_path):
+    leaving = (
+        *("import contextlib, os, pytest", "from unittest import mock", "os.environ['SHOP'] = '1'"),
+        *("stack = contextlib.ExitStack()", "stack.enter_context(mock.patch('os.sep', '1'))"),
+        *("patches = pytest.MonkeyPatch()", "patches.setattr('os.extsep', '1')"),
+        *(
+            "mock.patch('os.pathsep', '1').start()",
+            "[os.getenv('SHOP'), os.sep, os.extsep, os.pathsep].count('1')",
+        ),
+    )
+    tree = make_tree(tmp_path, {"shop.py": ""})
+
+    with program_runner(make_runner(tmp_path), tree, {}, time.monotonic() + 60) as runner:
+        results = runner.run([leaving, ("import os", leaving[-1])], seconds=10)
+
+    assert [list(one.seen.values())[-1] for one in results] == ["4", "0"]
 
 
 def test_an_error_that_the_patch_raises_on_purpose_is_only_shown(comparing):

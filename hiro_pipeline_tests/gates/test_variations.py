@@ -1,12 +1,14 @@
 """Whatever a test looks like, varying it gives Python, and the same Python for the same seed."""
 
 import ast
+from itertools import islice
 from random import Random
 
 import pytest
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.sweep import sweep
+from hiro_pipeline.gates.differences.texts import varied_texts
 from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.sandbox.programs import ProgramResult
@@ -42,7 +44,8 @@ def varied(seed):
 
     random, parents = Random(seed), [parent_of(Variation(program)) for program in PROGRAMS]
     variations = Variations(PROGRAMS, parents, CHANGED, random)
-    swept = list(sweep(parents, variations, CHANGED))
+    swept = list(sweep(parents, [], variations, CHANGED))
+    swept += [one.variation for one in islice(varied_texts(parents, variations.neighbours, random), 100)]
     for _ in range(600):
         if variation := variations.of(random.choice(parents)):
             parents.append(parent_of(variation))

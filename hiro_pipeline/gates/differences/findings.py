@@ -9,11 +9,13 @@ from functools import cached_property
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.source import code, pruned, with_imports
+from hiro_pipeline.gates.differences.values import is_malformed
 from hiro_pipeline.gates.differences.variations import Variation
 from hiro_pipeline.records.runs import HANG
 from hiro_pipeline.records.syntax import final_name
 from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramError, ProgramResult
 
+NEW_KEYWORD = "got an unexpected keyword argument"
 _PER_PROGRAM = 6
 _ALIKE = 0.1
 """A finding that is nearer than this to one that is shown adds nothing."""
@@ -69,7 +71,7 @@ class Evaluated:
 
 
 def change_between(old: Evaluated, new: Evaluated) -> Change | None:
-    if old.text == new.text or (old.error and old.error.name == HANG):
+    if old.text == new.text or (old.error and (old.error.name == HANG or NEW_KEYWORD in old.text)):
         return None
     if old.error and new.error:
         # How an accident is worded, or which of two comes first, was never promised.
@@ -155,6 +157,11 @@ class FoundDifference:
         old, new = self.old.text[start:], self.new.text[start:]
         end = shared_start(old[::-1], new[::-1])
         return old[: len(old) - end], new[: len(new) - end], self.lines, "" if start else self.subject
+
+    @property
+    def texts(self) -> list[str]:
+        values = (getattr(node, "value", None) for text in self.program for node in code(text).nodes)
+        return [value for value in values if isinstance(value, str)]
 
     @property
     def steps(self) -> Program:
@@ -280,6 +287,8 @@ def _worth(finding: FoundDifference, intended: Sequence[FoundDifference]) -> flo
     doubts = (0.6 if variation.is_weak else 1) * (0.8 if variation.is_asked_for else 1)
     doubts *= 1 if finding.is_first else 0.7
     doubts *= min((_share(finding, one) for one in intended), default=1)
+    if any("str: " in label for label in variation.labels) and any(map(is_malformed, finding.texts)):
+        doubts *= 0.6
     # One that uses private names is only shown if it can be shrunk to do without them.
     if any(code(text).private_names for text in finding.program if not text.startswith("import ")):
         doubts *= 0.3

@@ -9,11 +9,11 @@ from itertools import islice
 from random import Random
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
-from hiro_pipeline.gates.differences.findings import FoundDifference, findings_in
+from hiro_pipeline.gates.differences.findings import NEW_KEYWORD, FoundDifference, findings_in
 from hiro_pipeline.gates.differences.seeds import Seed
 from hiro_pipeline.gates.differences.source import code, needed_by, pruned, statements_of, with_imports
 from hiro_pipeline.gates.differences.sweep import sweep
-from hiro_pipeline.gates.differences.texts import VariedText, kind_of_difference, varied_texts
+from hiro_pipeline.gates.differences.texts import VariedText, in_turn, kind_of_difference, varied_texts
 from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
 from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult, ProgramRunner
 
@@ -131,7 +131,7 @@ class InputSearch:
             self._compare(telling, record=True)
 
     def _screen(self, texts: Iterator[VariedText]) -> None:
-        """It stops early where no text makes a difference, as the change is then likely about something else."""
+        """It stops early where no text makes a difference: the change is likely about something else."""
         start, shortest, is_fresh = self._spent, dict[object, VariedText](), True
         while is_fresh and self._spent - start < (_SHARE_OF_TEXTS if shortest else _SHARE_OF_TEXTS / 2):
             batch = [one for one in islice(texts, 2 * _BATCH) if self._is_new(one.variation)]
@@ -144,8 +144,7 @@ class InputSearch:
             for one, old, new in zip(batch, olds, news, strict=True):
                 if not (old.refused or new.refused) and (kind := kind_of_difference(one, old, new)):
                     shortest[kind] = min(shortest.get(kind, one), one, key=lambda one: len(one.text))
-        telling = sorted(shortest.values(), key=lambda one: len(one.text))[: self._budget // 25]
-        self._compare([one.variation for one in telling])
+        self._compare([one.variation for one in islice(in_turn(shortest.values()), self._budget // 25)])
 
     def _recorded(self) -> list[Seed]:
         """Calls that were made on equal objects are now made on one, which shows what it remembers."""
@@ -310,8 +309,10 @@ def _without_noise(old: ProgramResult, again: ProgramResult, new: ProgramResult)
 
 def _is_new_interface(old: ProgramResult, new: ProgramResult) -> bool:
     """The base cannot even begin the calls that reach the change, so there is nothing to compare."""
-    errors = [old.raised.get(f"{index} {VALUE}") for index in new.reaching]
-    return bool(errors) and all(error and not error.place for error in errors) and not old.reaching
+    keys = [f"{index} {VALUE}" for index in new.reaching]
+    is_unknown = all(key in old.raised and not old.raised[key].place for key in keys) and not old.reaching
+    # A decorator is the project's own code, and passes the keyword on.
+    return bool(keys) and (is_unknown or all(NEW_KEYWORD in old.seen.get(key, "") for key in keys))
 
 
 def _path_of(result: ProgramResult) -> object:

@@ -111,7 +111,7 @@ def _types(parents: Sequence[Parent]) -> Iterator[Variation]:
 
 
 def _items(calls: Sequence[tuple[Parent, int, ast.Call]]) -> Iterator[Variation]:
-    """The first items of the collections that are written into the nearest calls, as values of other types."""
+    """The first items of the collections in the nearest calls, as values of other types."""
     for parent, index, call in calls:
         statement = code(parent.program[index])
         for slot, node in slots_of(call):
@@ -128,7 +128,7 @@ def _characters(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Var
     by_way: dict[object, tuple[Parent, int, ast.Constant, str]] = {}
     for parent in parents:
         for place, site in enumerate(parent.arriving[:2]):
-            by_way.setdefault((changed.lines_run({}, parent.result.lines), place), (parent, *site))
+            by_way.setdefault((parent.lines, place), (parent, *site))
     for character in sorted(AWKWARD, key=lambda one: one not in changed.literals):
         for parent, index, node, piece in islice(by_way.values(), _TEXTS):
             text = str(node.value)

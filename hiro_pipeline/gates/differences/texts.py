@@ -7,15 +7,15 @@ costs a fraction of a full comparison, and one text of each kind that differs go
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from random import Random
 
 from hiro_pipeline.gates.differences.findings import Evaluated, change_between, marks_of
 from hiro_pipeline.gates.differences.source import code, needed_by
-from hiro_pipeline.gates.differences.values import TOKEN, Neighbours
+from hiro_pipeline.gates.differences.values import TOKEN, Neighbours, is_malformed
 from hiro_pipeline.gates.differences.variations import Parent, Variation
 from hiro_pipeline.sandbox.programs import Program, ProgramResult
 
@@ -31,6 +31,10 @@ class TextSite:
     @property
     def text(self) -> str:
         return str(self.node.value)
+
+    @property
+    def way(self) -> frozenset[str]:
+        return self.parent.lines
 
     @cached_property
     def users(self) -> list[int]:
@@ -115,7 +119,7 @@ def varied_texts(parents: Sequence[Parent], neighbours: Neighbours, random: Rand
 def _sites(parents: Sequence[Parent]) -> list[list[TextSite]]:
     by_way: dict[object, list[TextSite]] = defaultdict(list)
     for parent in sorted(parents, key=lambda parent: sum(map(len, parent.program))):
-        sites = by_way[parent.changed.lines_run({}, parent.result.lines)]
+        sites = by_way[parent.lines]
         arriving = {node for _, node, _ in parent.arriving}
         for index, node in dict.fromkeys(parent.literals) if len(sites) < _SITES_OF_A_WAY else ():
             if isinstance(node, ast.Constant) and isinstance(node.value, str) and len(node.value) < _LONGEST:
@@ -132,5 +136,13 @@ def kind_of_difference(varied: VariedText, old: ProgramResult, new: ProgramResul
         before, after = Evaluated.of(old, key), Evaluated.of(new, key)
         if change := change_between(before, after):
             signs = frozenset(re.findall(r"\W", varied.text)) - frozenset(varied.site.text)
-            return change, before.kind, after.kind, marks_of(before, after), signs
+            return varied.site.way, change, before.kind, after.kind, marks_of(before, after), signs
     return None
+
+
+def in_turn(texts: Iterable[VariedText]) -> Iterator[VariedText]:
+    """Each way through the changed lines has its turn, with its well-formed and short texts first."""
+    by_way = defaultdict(list)
+    for one in sorted(texts, key=lambda one: (is_malformed(one.text), len(one.text))):
+        by_way[one.site.way].append(one)
+    return (one for turn in zip_longest(*by_way.values()) for one in turn if one)

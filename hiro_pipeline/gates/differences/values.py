@@ -233,6 +233,12 @@ class Neighbours:
         return VariedValue(collection_like(node, options[label]), label, is_weak=label.startswith("with "))
 
 
+def is_malformed(text: str) -> bool:
+    """A bracket or a quote is left open, or it has a null. Few callers depend on such a text."""
+    is_open = any(text.count(start) != text.count(end) for start, end in ("()", "[]", "{}"))
+    return is_open or "\0" in text or any(text.count(quote) % 2 for quote in "'\"")
+
+
 def _overlap(one: set[str], other: set[str]) -> float:
     return len(one & other) / (len(one | other) or 1)
 

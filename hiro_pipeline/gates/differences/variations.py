@@ -62,6 +62,11 @@ class Parent:
         return self.variation.program
 
     @cached_property
+    def lines(self) -> frozenset[str]:
+        """The changed lines that it runs with the patch."""
+        return self.changed.lines_run({}, self.result.lines)
+
+    @cached_property
     def calls(self) -> list[tuple[int, ast.Call]]:
         """The nearer to the change, the more often it is listed."""
         return [
