@@ -210,6 +210,23 @@ def test_a_use_that_no_test_makes_is_tried(comparing, old, new, sign):
     assert not found.doubts
 
 
+@pytest.mark.parametrize(
+    "test",
+    [
+        "@pytest.mark.parametrize(('name',), [('Zurich',)])\ndef test_it(name):\n    assert words(name)",
+        "@pytest.fixture\ndef name():\n    with io.StringIO('Zurich') as file:\n        yield file.read()\n"
+        "def test_it(name):\n    assert words(name)",
+    ],
+    ids=["a row of one column", "a fixture that yields inside a block"],
+)
+def test_what_pytest_gives_a_test_is_given_to_its_program(comparing, test):
+    files = {"tests/test_shop.py": f"import io, pytest\nfrom shop import words\n{test}\n"}
+
+    found = comparing("text.split", "text.replace('Zu', 'Z').split", base=SHAPES, files=files, variations=10)
+
+    assert (found.differences[0].before, found.differences[0].after) == ("['Zurich']", "['Zrich']")
+
+
 def test_an_example_in_the_manual_is_compared(comparing):
     manual = "```python\nfrom shop import words\n```\nThen:\n```pycon\n>>> words('Zurich')\n['Zurich']\n```\n"
     files = {"tests/test_shop.py": "", "README.md": manual}

@@ -47,7 +47,7 @@ from hiro_pipeline.sandbox.runner import Runner
 
 MOST_SHOWN = 10
 _MOST_SHRUNK, _MOST_EXAMINED, _MOST_SIGNATURES, _REPEATS = 16, 30, 2, 6
-_FRESH_SECONDS, _SLOWER, _SHRINKING_SECONDS = 3, 20, 90
+_FRESH_SECONDS, _SLOWER, _SHRINKING_SECONDS, _SECONDS_TO_SHRINK_ONE = 3, 20, 40, 5
 
 
 @dataclass(frozen=True)
@@ -292,6 +292,7 @@ def _last_evaluated(program: Program, result: ProgramResult) -> Evaluated | None
 
 
 def _shrunk(sides: Sides, finding: FoundDifference, until: float) -> FoundDifference:
+    until = min(until, time.monotonic() + _SECONDS_TO_SHRINK_ONE)
     # Every cut that keeps a hang costs the whole wait.
     seconds = QUICK_SECONDS / _SLOWER if finding.change is Change.HANG else QUICK_SECONDS
 

@@ -163,14 +163,16 @@ class InlinedTest:
         columns = re.findall(r"\w+", " ".join(spelt))
         found = self.test.module.find(values.id) if isinstance(values, ast.Name) else None
         table = found.node.value if found and isinstance(found.node, ast.Assign) else values
+        is_unpacked = len(columns) > 1 or not isinstance(names, ast.Constant)
+        whole = ", ".join(columns) + "," * (is_unpacked and len(columns) == 1)
         if not isinstance(table, ast.List | ast.Tuple):
-            return [{", ".join(columns): _element(values, turn)} for turn in range(_COMPUTED_ROWS)]
+            return [{whole: _element(values, turn)} for turn in range(_COMPUTED_ROWS)]
         rows = []
         for row in table.elts:
-            cells = row.elts if isinstance(row, ast.List | ast.Tuple) and len(columns) > 1 else [row]
+            cells = row.elts if isinstance(row, ast.List | ast.Tuple) and is_unpacked else [row]
             if isinstance(row, ast.Call) and final_name(row.func) == "param":
                 cells = row.args
-            keys = columns if len(cells) == len(columns) else [", ".join(columns)]
+            keys = columns if len(cells) == len(columns) else [whole]
             rows.append(dict(zip(keys, map(ast.unparse, cells), strict=False)))
         return rows
 
@@ -179,11 +181,16 @@ class _Writer:
     def __init__(self, test: InlinedTest, turn: int) -> None:
         self._test, self._turn = test, turn
         self._bound: set[str] = set()
+        self._caught: set[str] = set()
+        """The names for what `pytest.raises` and its like catch. An error is seen where it is raised."""
         self._depth = 0
         self.statements: list[str] = []
 
     def add(self, text: str, module: SuiteModule) -> None:
         text = _without_the_framework(text, module.path)
+        if self._caught.intersection(code(text).uses):
+            return
+        self._caught -= code(text).binds
         if "*" not in self._bound:
             self._bound.add("*")
             self._define("*", module)
@@ -213,13 +220,21 @@ class _Writer:
         for option in getattr(_decorator(member.node, "fixture"), "keywords", ()):
             if option.arg == "params":
                 self.add(f"request_param = {_element(option.value, self._turn)}", member.module)
-        for statement in member.node.body:
+        self._until_it_gives(member.node.body, member.module, result)
+
+    def _until_it_gives(self, body: Sequence[ast.stmt], module: SuiteModule, result: str | None) -> None:
+        """A block that a fixture yields in stays open."""
+        for statement in body:
             value = statement.value if isinstance(statement, ast.Expr) else statement
             if isinstance(value, ast.Return | ast.Yield):
                 if result and value.value:
-                    self.add(f"{result} = {ast.unparse(value.value)}", member.module)
+                    self.add(f"{result} = {ast.unparse(value.value)}", module)
                 return
-            self._flatten([statement], member.module)
+            if isinstance(statement, ast.With | ast.AsyncWith | ast.Try) and _yields(statement):
+                self._enter(statement, module)
+                self._until_it_gives(statement.body, module, result)
+                return
+            self._flatten([statement], module)
 
     def _enter_decorators(self, function: Function, module: SuiteModule) -> None:
         """Mocks and stopped clocks are context managers too. A mock that one makes is an argument."""
@@ -251,11 +266,19 @@ class _Writer:
         """What is asserted inside a block comes to the top, where its value is seen."""
         if isinstance(block, ast.For):
             self.add(f"{ast.unparse(block.target)} = {_element(block.iter, self._turn)}", module)
-        entered = [
-            item
-            for item in getattr(block, "items", ())
-            if not _EXPECTING.match(final_name(getattr(item.context_expr, "func", item.context_expr)))
-        ]
+        closing = self._enter(block, module)
+        self._flatten([*block.body, *getattr(block, "orelse", ())], module)
+        if closing:
+            self.add(closing, module)
+
+    def _enter(self, block: _Block, module: SuiteModule) -> str | None:
+        """Gives the statement that leaves it again."""
+        entered = []
+        for item in getattr(block, "items", ()):
+            if not _EXPECTING.match(final_name(getattr(item.context_expr, "func", item.context_expr))):
+                entered.append(item)
+            elif item.optional_vars:
+                self._caught.update(names_bound(item.optional_vars))
         stack = f"stack{len(self.statements)}"
         kind, enter, close = (
             ("AsyncExitStack", f"await {stack}.enter_async_context", f"await {stack}.aclose")
@@ -267,9 +290,7 @@ class _Writer:
         for item in entered:
             target = f"{ast.unparse(item.optional_vars)} = " if item.optional_vars else ""
             self.add(f"{target}{enter}({ast.unparse(item.context_expr)})", module)
-        self._flatten([*block.body, *getattr(block, "orelse", ())], module)
-        if entered:
-            self.add(f"{close}()", module)
+        return f"{close}()" if entered else None
 
     def _inline_helper(self, statement: ast.stmt, module: SuiteModule) -> bool:
         call = statement.value if isinstance(statement, ast.Expr) else None
@@ -341,6 +362,15 @@ def _element(values: ast.expr, turn: int) -> str:
     if isinstance(values, ast.List | ast.Tuple) and values.elts:
         return ast.unparse(values.elts[turn % len(values.elts)])
     return f"list(itertools.islice({ast.unparse(values)}, {turn * turn + 1}))[-1]"
+
+
+def _yields(block: ast.stmt) -> bool:
+    match getattr(block, "body", [None])[-1]:
+        case ast.Expr(value=ast.Yield()):
+            return True
+        case ast.With() | ast.AsyncWith() | ast.Try() as inner:
+            return _yields(inner)
+    return False
 
 
 def _checks(node: ast.AST) -> bool:
@@ -439,16 +469,22 @@ def _without_the_framework(text: str, path: str) -> str:
         statement.over(node, "; ".join(found) or "pass") for node, found in checks if found is not None
     ]
     statement = code(statement.spliced(*splices))
+    methods = (one for one in statement.nodes if isinstance(one, Function) and _takes_self(one))
+    their_own = {node for method in methods for node in ast.walk(method)}
     splices = []
     for node in statement.nodes:
         match node:
-            case ast.Attribute(ast.Name("self" | "cls" as owner), name) if owner in statement.uses:
+            case ast.Attribute(ast.Name("self" | "cls"), name) if node not in their_own:
                 splices.append(statement.over(node, f"self_{name}"))
             case ast.Attribute(ast.Name("request"), "param"):
                 splices.append(statement.over(node, "request_param"))
             case ast.Name("__file__"):
                 splices.append(statement.over(node, repr(path)))
     return statement.spliced(*splices)
+
+
+def _takes_self(function: Function) -> bool:
+    return any(one.arg in ("self", "cls") for one in (*function.args.posonlyargs, *function.args.args))
 
 
 def _as_a_global(member: ast.stmt, name: str) -> str:

@@ -1,7 +1,9 @@
 """The programs that a search starts from: the project's tests and examples, nearest to the change first."""
 
+import builtins
 import doctest
 import re
+import sys
 from ast import get_docstring
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -113,20 +115,30 @@ def seeds_of_docs(
     packages = sorted(
         {module_name(one.path, import_paths).partition(".")[0] for one in changed.changes if one.is_python}
     )
-    seeds = []
+    examples = []
     for text in prose.values():
-        earlier: Program = tuple(f"import {name}" for name in packages)
+        earlier: Program = ()
         for block in islice(_code_blocks(text.decode(errors="replace")), _MOST_BLOCKS):
             needed = needed_by((name for one in block for name in code(one).uses), earlier)
-            seeds.append(Seed((*needed, *block)))
+            examples.append((*needed, *block))
             earlier += block
 
-    def nearness(seed: Seed) -> int:
-        found = set(_WORD.findall(" ".join(seed.program)))
+    def nearness(program: Program) -> int:
+        found = set(_WORD.findall(" ".join(program)))
         return 10 * len(found & changed.names) + len(found & changed.words)
 
-    near = (seed for seed in seeds if nearness(seed) and sum(map(len, seed.program)) <= _LONGEST)
-    return sorted(near, key=nearness, reverse=True)[:_MOST_DOC_EXAMPLES]
+    near = (one for one in examples if nearness(one) and sum(map(len, one)) <= _LONGEST)
+    nearest = sorted(near, key=nearness, reverse=True)[:_MOST_DOC_EXAMPLES]
+    return [Seed((*_left_unsaid(one, package), *one)) for one in nearest for package in packages[:1]]
+
+
+def _left_unsaid(program: Program, package: str) -> Iterator[str]:
+    """The imports that a manual takes for granted."""
+    source, bound = "\n".join(program), bound_in(program)
+    for name in dict.fromkeys(name for text in program for name in code(text).uses):
+        if name not in bound and not hasattr(builtins, name):
+            is_a_module = name in (package, *sys.stdlib_module_names) and f"{name}(" not in source
+            yield f"import {name}" if is_a_module else f"from {package} import {name}"
 
 
 def _code_blocks(text: str) -> Iterator[Program]:
