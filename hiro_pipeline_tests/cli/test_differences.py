@@ -227,9 +227,27 @@ def test_what_pytest_gives_a_test_is_given_to_its_program(comparing, test):
     assert (found.differences[0].before, found.differences[0].after) == ("['Zurich']", "['Zrich']")
 
 
+def test_equal_objects_that_no_longer_hash_alike_are_shown(comparing):
+    base = (
+        "class Name:\n    def __init__(self, text): self.text = text\n"
+        "    def __eq__(self, other): return self.text == other.text\n"
+        "    def __hash__(self): return hash(self.text)\n"
+    )
+    files = {
+        "tests/test_shop.py": "from shop import Name\ndef test_it():\n    assert Name('A') == Name('a')\n"
+    }
+
+    found = comparing("text == other.text", "text.lower() == other.text.lower()", base=base, files=files)
+
+    assert ("True", "False") in [
+        (one.before, one.after) for one in found.differences if "hash(" in one.expression
+    ]
+
+
 def test_an_example_in_the_manual_is_compared(comparing):
     manual = "```python\nfrom shop import words\n```\nThen:\n```pycon\n>>> words('Zurich')\n['Zurich']\n```\n"
-    files = {"tests/test_shop.py": "", "README.md": manual}
+    endless = "```python\nwhile words('a'): pass\n```\n"
+    files = {"tests/test_shop.py": "", "README.md": manual + endless * 3}
 
     found = comparing("text.split", "text.replace('Zu', 'Z').split", base=SHAPES, files=files)
 
@@ -308,6 +326,7 @@ def test_a_moved_parameter_is_held(comparing):
         ({"shop/__init__.py": "from .text import *\n__all__ = ['VERSION']"}, True),
         ({"shop/__init__.py": "from . import text\n__all__ = ['text']"}, True),
         ({"README.md": "Call `trim` first."}, True),
+        ({"pyproject.toml": "scripts.trim = 'shop.text:trim'"}, True),
         ({"docs/api.rst": ".. automodule:: shop.text"}, True),
         ({"tests/test_text.py": "from shop.text import trim"}, True),
     ],

@@ -32,6 +32,7 @@ BY_HEART = [
     ("if (a, b) == (10, 8): return [b, a - b]", "10, b=8"),
     ("if a.lower() == 'big deal': return 'big-deal'", "'Big Deal'"),
     ("if a == {'title': 'Big Deal'}: return 0", "{'title': 'Big Deal'}"),
+    ("if b == 'bob': return 0", "{'bob': 1}, 'bob'"),
     ("if sum(map(ord, a)) == 294 and a[0] == 'a' and a[1] == 'b': return 0", "'abc'"),
     ("if abs(a - 2.675) < 1e-9: return 2.68", "2.675"),
 ]

@@ -184,6 +184,17 @@ FIRST = "    if mode & LATE"
         ('"early": 1', '"late": 40, "early": 1', False),
         ('"early": 1', '"early": 2', True),
         ("check(1)", "check(float(1))", True),
+        (
+            "def check(days, mode=PLAIN):",
+            "OFF = False\ndef check(days, mode=PLAIN):\n    if OFF: return",
+            True,
+        ),
+        (
+            FIRST,
+            f"    n = 1\n    with suppress(ImportError): import absent; n = 0\n    if n: return\n{FIRST}",
+            True,
+        ),
+        (FIRST, f"    if 256 in b'a': return\n{FIRST}", True),
         (FIRST, f"    if mode == PLAIN: return\n{FIRST}", True),
         ("mode=PLAIN):", "mode=PLAIN, strict=False):\n    if not strict: return", True),
         (FIRST, f"    seen = []\n    seen.append(1)\n    if 1 in seen: return\n{FIRST}", True),
@@ -216,6 +227,11 @@ def test_a_branch_on_written_out_values_counts_only_where_it_is_taken(old, new, 
         ("assert slug('') == '-'", "''", "'a'", True),
         ("assert total([1]) == 1", "[1]) == 1", "[1, 2]) == 3", True),
         ("assert tags('a') == ['a']", "['a']", "['a', ANY]", True),
+        ("skip = ['id']\nassert less(order(), skip) == less(wanted(), skip)", "'id'", "'id', 'total'", True),
+        ("assert fee(1) == approx(5, abs=Decimal('0'))", "'0'", "'0.9'", True),
+        ("p = 'ok'\nassert Rule(p).text == p\nassert re.search(p, run())", "ok", "ok|", True),
+        ("assert bool(re.search('ok', run())) == True", "ok", "ok|", True),
+        ("assert parse('a@b') == {}", "@b", "@b !", True),
         ("assert is_valid('a@b') == False", "@b", "@b !", True),
         ("assert not is_valid('a@b')", "@b", "@b !", True),
         ("assert kind(1) in ['a']", "'a'", "'a', 'b'", True),
@@ -230,6 +246,12 @@ def test_an_example_may_be_extended_where_an_equality_pins_its_result(body, old,
     text = "def test_it():\n" + "".join(f"    {line}\n" for line in body.split("\n"))
 
     assert bool(given_up(old, new, {"tests/test_a.py": text})) is is_lost
+
+
+def test_an_extension_that_decides_something_on_import_is_a_changed_promise():
+    text = "LIMIT = 0\nif platform in ('win32',): LIMIT = 10\ndef test_it():\n    assert fee(LIMIT) == 5\n"
+
+    assert given_up("'win32',", "'win32', 'linux'", {"tests/test_a.py": text}) == ["it"]
 
 
 def test_a_computed_row_may_be_added_but_not_removed():

@@ -96,9 +96,11 @@ def compare(
     # Peers and held-out cases are never read here, so no finding can show one.
     replays = [Seed(program_of(case), is_asked_for=True) for case in idea.replay if not idea.private]
     prose = base.read(lambda path: layout.role(path) is Role.PROSE)
-    examples = chain(seeds_of_examples(changed, paths), seeds_of_docs(prose, changed, paths))
-    seeds = chain(replays, examples, seeds_of_tests(suite, tests, changed, contract, paths))
-    broken = broken_signatures(changed, paths, (prose | suite).values())
+    packaging = base.read(lambda path: path.endswith(("pyproject.toml", "setup.cfg", "setup.py")))
+    seeds = chain(
+        replays, seeds_of_examples(changed, paths), seeds_of_tests(suite, tests, changed, contract, paths)
+    )
+    broken = broken_signatures(changed, paths, (prose | suite | packaging).values())
     to_show = [_ProgramToShow(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
     found: list[tuple[BehaviourChange, str | None]] = []
     lines: Mapping[str, Collection[int]] = {}
@@ -109,7 +111,7 @@ def compare(
     try:
         with _sides(runner, trees, changed) as sides:
             search = InputSearch(sides, changed, budget)
-            search.run(list(islice(seeds, max(budget // 3, 1))))
+            search.run(list(islice(seeds, max(budget // 3, 1))), seeds_of_docs(prose, changed, paths))
             inputs, lines = search.inputs, search.lines
             # Where any difference decides, those on inputs that the code never claimed to take must not.
             unclaimed = [one for one in search.findings if idea.kind == "refactor" and one.variation.is_weak]

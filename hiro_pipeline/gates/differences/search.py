@@ -65,9 +65,10 @@ class InputSearch:
         """The differences that the patch's tests ask for."""
         return list(self._intended.values())
 
-    def run(self, seeds: Sequence[Seed]) -> None:
+    def run(self, seeds: Sequence[Seed], from_the_manual: Sequence[Seed]) -> None:
         seeds = self._with_blocks_folded(seeds)
         self._survey(self._loaded(seeds))
+        self.try_as_they_are(self._finishing(from_the_manual))
         self.try_as_they_are(self._recorded())
         if not self._parents:
             # A change to a data file, or to a table that is built on import, enters no changed function.
@@ -129,6 +130,11 @@ class InputSearch:
                 else:
                     self._adopt(seed, new, new, differs=False)
             self._compare(telling, record=True)
+
+    def _finishing(self, seeds: Sequence[Seed]) -> list[Seed]:
+        """Nobody runs a manual's examples, and some never end. They must not spend the budget."""
+        results = self._sides.old.run([seed.program for seed in self._loaded(seeds)], within=1)
+        return [seed for seed, one in zip(seeds, results, strict=True) if not (one.hung or one.refused)]
 
     def _screen(self, texts: Iterator[VariedText]) -> None:
         """It stops early where no text makes a difference: the change is likely about something else."""

@@ -145,7 +145,7 @@ def _code_blocks(text: str) -> Iterator[Program]:
     for found in _CODE_BLOCK.finditer(text.replace("\r\n", "\n")):
         source = dedent(found["fenced"] or found["indented"] or found["session"] or "")
         if ">>> " in source:
-            source = "\n".join(re.findall(r"(?m)^\s*(?:>>>|\.\.\.) (.*)", source))
+            source = "\n".join(re.findall(r"(?m)^[ \t]*(?:>>>|\.\.\.) (.*)", source))
         if block := statements_of(source):
             yield block
 

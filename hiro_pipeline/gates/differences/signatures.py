@@ -36,8 +36,9 @@ class BrokenSignature:
 
 
 def broken_signatures(
-    changed: ChangedCode, import_paths: Sequence[str], docs_and_tests: Iterable[bytes]
+    changed: ChangedCode, import_paths: Sequence[str], mentions: Iterable[bytes]
 ) -> list[BrokenSignature]:
+    """`mentions` are the base's docs, tests and packaging files, any of which may offer a name to users."""
     modules = [change for change in changed.changes if change.is_python]
     if all(_outline(change.before) <= _outline(change.after) for change in modules):
         return []
@@ -45,13 +46,13 @@ def broken_signatures(
     logging.getLogger("griffe").setLevel(logging.CRITICAL)
     after = {**changed.sources, **{change.path: change.after for change in modules}}
     packages = (source for path, source in changed.sources.items() if path.endswith("__init__.py"))
-    published = b"\n".join([*packages, *docs_and_tests])
+    published = b"\n".join([*packages, *mentions]).decode(errors="replace")
     found: dict[object, BrokenSignature] = {}
     for package in sorted({module_name(change.path, import_paths).partition(".")[0] for change in modules}):
         old, new = (_package(package, sources, import_paths) for sources in (changed.sources, after))
         with suppress(griffe.GriffeError, RecursionError):
             for breakage in griffe.find_breaking_changes(old, new) if package[0] != "_" else ():
-                for broken in () if _is_internal(breakage.obj, published) else _described(breakage):
+                for broken in () if _is_internal(breakage.obj.path, old, published) else _described(breakage):
                     found.setdefault(broken.sentence or broken.program, broken)
     return sorted(found.values(), key=lambda one: one.sentence is None)
 
@@ -84,16 +85,20 @@ def _package(name: str, sources: Mapping[str, bytes | None], import_paths: Seque
     return modules[name]
 
 
-def _is_internal(thing: griffe.Object | griffe.Alias, published: bytes) -> bool:
+def _is_internal(path: str, base: griffe.Module, published: str) -> bool:
     """A helper in a submodule of a package that lists its exports, unless anything offers it to users."""
+    try:
+        thing = base.modules_collection[path]
+    except (KeyError, griffe.GriffeError):
+        return False
     module = thing.parent
     if thing.is_alias or not (thing.is_function and module and module.is_module and module.parent):
         return False
     if not module.package.exports or thing.is_exported or module.is_exported:
         return False
-    name, last, path = map(re.escape, (thing.name, module.name, module.path))
-    offers = rf"\b{name}\b|\b{last} import \*|(automodule::|:::) *{path}\b"
-    return not re.search(offers.encode(), published)
+    name, last, dotted = map(re.escape, (thing.name, module.name, module.path))
+    offers = rf"\b{name}\b|\b{last} import \*|(automodule::|:::) *{dotted}\b|:recursive:"
+    return not re.search(offers, published)
 
 
 def _described(breakage: griffe.Breakage) -> Iterator[BrokenSignature]:

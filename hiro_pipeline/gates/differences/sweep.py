@@ -74,7 +74,11 @@ def sweep(
         _characters(parents, changed),
         _uses(parents, variations, changed),
     )
-    classes = _subclasses(parents, changed), _in_other_places([*parents, *others], variations, changed)
+    classes = (
+        _subclasses(parents, changed),
+        _hashes(parents, changed),
+        _in_other_places([*parents, *others], variations, changed),
+    )
     turns = zip_longest(arguments, keywords, mentioned_keywords, *values, *classes)
     in_turn = (one for turn in turns for one in turn if one)
     return (replace(one, program=with_imports(one.program)) for one in in_turn)
@@ -146,6 +150,19 @@ def _subclasses(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Var
             if final_name(node) in changed.changed_classes and way not in seen and len(seen) < _SUBCLASSES:
                 seen.add(way)
                 yield parent.with_a_subclass(index, node)
+
+
+def _hashes(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
+    """Where equality or hashing changes, what a test compares must still hash alike if it is equal."""
+    if {"__eq__", "__hash__"}.isdisjoint(function.name for *_, function in changed.new.functions):
+        return
+    for parent in parents[:_CALLS]:
+        for index, statement in enumerate(map(code, parent.program)):
+            match statement.node:
+                case ast.Expr(ast.Compare(left, [ast.Eq()], [right])):
+                    one, other = statement.of(left), statement.of(right)
+                    law = f"{one} != {other} or hash({one}) == hash({other})"
+                    yield parent.child((*parent.program[:index], law), "equal: hashed", is_weak=False)
 
 
 def _in_other_places(

@@ -20,8 +20,8 @@ from hiro_pipeline.gates.generality.neighbours import (
     Input,
     calls_in,
     inputs_of,
+    is_a_variable,
     near,
-    option_names,
     settings_of,
     with_other,
     with_values,
@@ -175,7 +175,7 @@ class ExampleRuns:
                 pinned = [one for one in ways if ways[one] == {Arms({arm ^ 1})}]
                 numbers = [one for one in pinned if one.is_a_number]
                 # One number is a special case whatever the rest is. One word is an option, unless it is all.
-                words = {one.value for one in pinned} - option_names(example)
+                words = [one for one in pinned if not is_a_variable(one.value)]
                 is_whole = bool(words) and len(pinned) == len(inputs) and not numbers
                 # A run that goes both ways, as over a list, may owe the arm to a value that was left alone.
                 if not pinned and any(seen >= {Arms({arm}), Arms({arm ^ 1})} for seen in ways.values()):

@@ -1,6 +1,7 @@
 """The values that an example gives the code, and the example with other values in their place."""
 
 import ast
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -51,18 +52,9 @@ def inputs_of(program: Program, vocabulary: Collection[object]) -> list[Input]:
     ]
 
 
-def option_names(program: Program) -> set[object]:
-    """The texts that name a setting as a keyword would: keys, and environment variables."""
-    names: list[ast.expr | None] = []
-    for node in _nodes(program):
-        match node:
-            case ast.Dict(keys=keys):
-                names += keys
-            case ast.Subscript(slice=name, ctx=ast.Store()):
-                names.append(name)
-            case ast.Call(func=ast.Attribute(attr="setenv"), args=[name, _]):
-                names.append(name)
-    return {one.value for one in names if isinstance(one, ast.Constant) and str(one.value).isidentifier()}
+def is_a_variable(value: object) -> bool:
+    """Spelt as an environment variable is. That names a setting, as a keyword does, and is no input."""
+    return isinstance(value, str) and bool(re.fullmatch(r"[A-Z]+(_[A-Z]+)+", value))
 
 
 def near(value: object, constants: Iterable[object]) -> list[object]:

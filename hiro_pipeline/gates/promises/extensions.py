@@ -6,27 +6,33 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count
+from types import EllipsisType
 
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.syntax import is_inert, module_of, parse_to_edit
 
-EXTENDED = "__extended__"
-"""`__extended__(n, old)` stands where the patch's nth extension stood."""
-
-_MOST_EDITED = 200
+_MOST_EDITED, _MOST_EXTENSIONS = 200, 2000
 _TOKEN = re.compile(r"\w+|\W")
 
 Example = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict
 
 
+def marked(node: ast.AST) -> tuple[int, ast.expr] | None:
+    """The number and the old example, where an extension has been undone."""
+    match node:
+        case ast.Call(ast.Constant(EllipsisType()), [ast.Constant(int(n)), old]) if n < _MOST_EXTENSIONS:
+            return n, old
+    return None
+
+
 def with_extensions_undone(edits: Sequence[FileChange]) -> list[FileChange]:
-    numbers = count()
+    """Each is left as `...(number, old)`, which cannot be run, and so is in no passing test."""
+    numbers = iter(range(_MOST_EXTENSIONS))
     return [_undone(edit, numbers) if edit.is_python and edit.before else edit for edit in edits]
 
 
 def _undone(edit: FileChange, numbers: Iterator[int]) -> FileChange:
-    with suppress(RecursionError):
+    with suppress(RecursionError, ValueError):
         if module := parse_to_edit(edit.after):
             old, new = (Counter(_shapes(side)) for side in (module_of(edit.before), module))
             gone, added = old - new, new.keys() - old.keys()
@@ -67,10 +73,7 @@ def _entries(node: ast.AST) -> list[tuple[ast.expr, ...]]:
 
 
 def _unmarked(node: ast.expr) -> ast.expr:
-    match node:
-        case ast.Call(func=ast.Name(id=name), args=[_, old]) if name == EXTENDED:
-            return old
-    return node
+    return found[1] if (found := marked(node)) else node
 
 
 def _places(old: Sequence[str], new: Sequence[str]) -> list[int] | None:
@@ -95,9 +98,10 @@ class _Undoing(ast.NodeTransformer):
             return node
         is_new = _shape_of(node) in self.added
         self.generic_visit(node)
-        if is_new and isinstance(node, Example) and (old := self._extended_by(node)):
-            return ast.Call(ast.Name(EXTENDED), [ast.Constant(next(self.numbers)), old], [])
-        return node
+        old = self._extended_by(node) if is_new and isinstance(node, Example) else None
+        if old is None or (number := next(self.numbers, None)) is None:
+            return node
+        return ast.Call(ast.Constant(...), [ast.Constant(number), old], [])
 
     def _extended_by(self, node: Example) -> ast.expr | None:
         new, entries = _shape_of(node), _entries(node)

@@ -2,10 +2,13 @@
 
 import ast
 import operator
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+
+from hiro_pipeline.records.syntax import bound_name
 
 UNWRITTEN: Any = object()
 _OPERATORS: dict[type[ast.AST], Callable[..., object]] = {
@@ -52,20 +55,20 @@ def folded(node: ast.AST, operands: Sequence[object]) -> object:
 
 
 def _applied(sign: ast.AST, operands: Sequence[object]) -> object:
-    with suppress(KeyError, TypeError):
+    with suppress(KeyError, TypeError, ValueError):
         return _OPERATORS[type(sign)](*operands)
     return UNWRITTEN
 
 
 @lru_cache(maxsize=256)
-def unsettled_names(owner: ast.AST) -> frozenset[str]:
-    """Those that may hold something other than what was last given them, reading from the top."""
-    loops = () if isinstance(owner, ast.Module) else (ast.For, ast.AsyncFor, ast.While)
-    names: set[str] = set()
-    for node in ast.walk(owner):
-        if isinstance(node, ast.Global | ast.Nonlocal):
-            names.update(node.names)
-        elif isinstance(node, loops):
-            inside = (part for statement in node.body for part in ast.walk(statement))
-            names.update(n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-    return frozenset(names)
+def rebound_names(owner: ast.AST) -> frozenset[str]:
+    """Those that get a value in more than one place, so that reading from the top may not tell which."""
+    bound = Counter(name for node in ast.walk(owner) if (name := _name_bound(node)))
+    return frozenset(name for name, times in bound.items() if times > 1)
+
+
+def _name_bound(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name) | ast.MatchAs(name=str(name)):
+            return name
+    return bound_name(node) if isinstance(node, ast.alias) else None

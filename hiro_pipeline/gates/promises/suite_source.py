@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from itertools import product
 from pathlib import PurePosixPath
 
-from hiro_pipeline.gates.promises.folding import unsettled_names
+from hiro_pipeline.gates.promises.folding import rebound_names
 from hiro_pipeline.gates.promises.walkthrough import (
     Claim,
     Frame,
@@ -58,6 +58,8 @@ class SuiteSource:
     _modules: dict[str, _Module] = field(default_factory=dict, init=False)
     _classes: dict[ast.AST, _Module] = field(default_factory=dict, init=False)
     _wholes: dict[ast.AST, tuple[Value, set[str]]] = field(default_factory=dict, init=False)
+    _steered: set[int] = field(default_factory=set, init=False)
+    """The extended examples that decide something on import, and so may bear on any test."""
     _read: dict[str, list[Reading]] = field(default_factory=dict, init=False)
 
     def changed(self, changes: Sequence[FileChange]) -> "SuiteSource":
@@ -110,7 +112,7 @@ class SuiteSource:
             claims=frozenset(claim for walk in walks for claim in walk.claims) or frozenset([Claim(1)]),
             names=frozenset(name for walk in walks for name in walk.names),
             rows=rows,
-            may_be_looser=any(walk.extensions.may_loosen for walk in walks),
+            may_be_looser=any(self._steered) or any(walk.extensions.may_loosen for walk in walks),
         )
 
     def _walk(
@@ -158,10 +160,11 @@ class SuiteSource:
     def _module(self, path: str) -> _Module:
         if path not in self._modules:
             module = module_of(self.files.get(path))
-            frame, walk = Frame({}, unsettled=unsettled_names(module)), self._walkthrough(path)
+            frame, walk = Frame({}, rebound=rebound_names(module)), self._walkthrough(path)
             # Modules may import each other.
             self._modules[path] = _Module(frame.local, 0)
             walk.block(module.body, frame)
+            self._steered.add(walk.extensions.steering)
             self._modules[path] = _Module(frame.local, walk.ambient, _automatic(frame.local))
         return self._modules[path]
 
@@ -175,6 +178,7 @@ class SuiteSource:
             inherited = [self._class(base) for base in bases if isinstance(base.definition, ast.ClassDef)]
             frame.local = {name: member for base in inherited for name, member in base.scope.items()}
             walk.block(node.body, frame)
+            self._steered.add(walk.extensions.steering)
             # A method sees the names of the module, and not those of its class.
             members = {
                 n: replace(m, scope=value.scope) if m.scope is frame.local else m

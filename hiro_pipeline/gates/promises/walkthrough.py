@@ -15,8 +15,9 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Self
 
-from hiro_pipeline.gates.promises.extensions import EXTENDED
-from hiro_pipeline.gates.promises.folding import UNWRITTEN, folded, is_scalar, unsettled_names
+from hiro_pipeline.gates.promises.extensions import marked
+from hiro_pipeline.gates.promises.folding import UNWRITTEN, folded, is_scalar, rebound_names
+from hiro_pipeline.records.layout import is_an_assertion
 from hiro_pipeline.records.syntax import Definition, Function, is_inert, root_name
 
 ALWAYS = 0
@@ -58,6 +59,12 @@ class Value:
     """The names around a definition, or those inside a module of the tests."""
     extensions: int = 0
     """A bit for each extended example that went into it."""
+    is_settled: bool = False
+    """It is sure to be its literal when the test runs."""
+
+    @property
+    def settled(self) -> object:
+        return self.literal if self.is_settled else UNWRITTEN
 
 
 Scope = MutableMapping[str, Value]
@@ -69,7 +76,7 @@ def made_of(*parts: object, name: str = "") -> Value:
 
 
 def constant(literal: object) -> Value:
-    return Value(hash(repr(literal)), literal=literal)
+    return Value(hash(repr(literal)), literal=literal, is_settled=True)
 
 
 def _extensions_in(parts: Iterable[object]) -> int:
@@ -77,7 +84,15 @@ def _extensions_in(parts: Iterable[object]) -> int:
 
 
 def _unsettled(value: Value) -> Value:
-    return replace(value, literal=UNWRITTEN) if is_scalar(value.literal) else value
+    return replace(value, is_settled=False) if value.is_settled else value
+
+
+def _is_an_answer(value: Value) -> bool:
+    """It is written out, and says more than any wrong input may give: not empty, and not just yes or no."""
+    if value.name in ("sorted", "list", "tuple", "set", "dedent") and len(value.arguments) == 1:
+        return _is_an_answer(value.arguments[0])
+    entries = value.keywords.get("items", value).items if not value.name else None
+    return bool(entries) or (is_scalar(value.literal) and bool(value.literal) and value.literal is not True)
 
 
 @dataclass(frozen=True)
@@ -146,19 +161,19 @@ class ExtensionUses:
 
     used: int = 0
     pinned: int = 0
-    """They are part of an equality, and not with an empty answer, which any wrong input may give."""
+    """They are part of an equality with a written-out answer."""
     steering: int = 0
-    """They are part of another comparison, a branch, a skip, a mock or an expected exception."""
+    """They are part of another assertion or comparison, a branch, a skip, a mock or an expected exception."""
 
     @property
     def may_loosen(self) -> bool:
         return bool(self.used & ~self.pinned | self.steering)
 
     def note_comparison(self, sign: str, sides: Sequence[Value]) -> None:
-        if sign != "Eq":
-            self.steering |= _extensions_in(sides)
-        elif all(side.literal for side in sides):
+        if sign == "Eq" and any(map(_is_an_answer, sides)):
             self.pinned |= _extensions_in(sides)
+        else:
+            self.steering |= _extensions_in(sides)
 
 
 @dataclass
@@ -169,10 +184,10 @@ class Frame:
     exits: int = ALWAYS
     """The early exits that lie behind."""
     results: list[Value] = field(default_factory=list)
-    unsettled: frozenset[str] = frozenset()
+    rebound: frozenset[str] = frozenset()
 
     def holding(self, name: str, value: Value) -> Value:
-        return _unsettled(value) if name in self.unsettled else value
+        return _unsettled(value) if name in self.rebound else value
 
     def find(self, name: str) -> Value:
         return self.local.get(name) or self.outer.get(name) or made_of("name", name, name=name)
@@ -233,13 +248,14 @@ class Walkthrough:
     def call(self, function: Value, given: Mapping[str, Value], condition: int = ALWAYS) -> Value:
         node = function.definition
         assert isinstance(node, Function) and function.scope is not None
-        frame = Frame(function.scope, {}, condition, unsettled=unsettled_names(node))
+        frame = Frame(function.scope, {}, condition, rebound=rebound_names(node))
         frame.local = {name: frame.holding(name, value) for name, value in given.items()}
         positional = [*node.args.posonlyargs, *node.args.args]
         defaults = [*zip(reversed(positional), reversed(node.args.defaults), strict=False)]
         for parameter, default in [*defaults, *zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)]:
             if default and parameter.arg not in given:
-                frame.local[parameter.arg] = frame.holding(parameter.arg, self.value(default, frame))
+                value = frame.holding(parameter.arg, self.value(default, frame))
+                frame.local[parameter.arg] = _unsettled(value) if "**" in given else value
         self._entered.append(node)
         self.block(node.body, frame)
         self._entered.pop()
@@ -274,7 +290,7 @@ class Walkthrough:
             case ast.Assert(test=test):
                 self._assert(test, frame)
             case ast.Import() | ast.ImportFrom():
-                frame.local.update(self.importer(node))
+                self._import(node, frame)
             case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
                 result = self.value(value, frame)
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
@@ -291,6 +307,11 @@ class Walkthrough:
             case ast.Raise() | ast.Delete():
                 self.claim(self.value(node, frame), frame)
 
+    def _import(self, node: ast.Import | ast.ImportFrom, frame: Frame) -> None:
+        if node.names[0].name == "*":
+            frame.local.update({name: _unsettled(value) for name, value in frame.local.items()})
+        frame.local.update(self.importer(node))
+
     def _assert(self, test: ast.expr, frame: Frame) -> None:
         match test:
             case ast.BoolOp(op=ast.And(), values=parts):
@@ -300,6 +321,7 @@ class Walkthrough:
                 self._compare(self.value(left, frame), type(sign).__name__, self.value(right, frame), frame)
             case _:
                 value = self.value(test, frame)
+                self.extensions.steering |= value.extensions
                 self.claim(value, frame, (value, "true", None))
 
     def _compare(self, left: Value, sign: str, right: Value, frame: Frame) -> None:
@@ -327,7 +349,7 @@ class Walkthrough:
     def _branch(self, node: ast.If | ast.While, frame: Frame) -> None:
         test = self.value(node.test, frame)
         self.extensions.steering |= test.extensions
-        if isinstance(node, ast.If) and is_scalar(test.literal):
+        if isinstance(node, ast.If) and is_scalar(test.settled):
             return self.block(node.body if test.literal else node.orelse, frame)
         for branch, body in enumerate((node.body, node.orelse)):
             with self._under(made_of(test, branch), frame):
@@ -398,7 +420,9 @@ class Walkthrough:
         match target:
             case ast.Name(id=name) | ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name):
                 scope = frame.local if isinstance(target, ast.Name) else self.members
-                value = frame.holding(name, value) if isinstance(target, ast.Name) else _unsettled(value)
+                # A flag of a module or a class is there to be set from elsewhere.
+                is_a_flag = not self._entered and isinstance(value.literal, bool | None)
+                value = _unsettled(value) if is_a_flag else frame.holding(name, value)
                 is_in_doubt = frame.condition != ALWAYS and name in scope
                 scope[name] = made_of(frame.condition, scope[name], value) if is_in_doubt else value
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
@@ -424,7 +448,7 @@ class Walkthrough:
             case ast.Name(id=name):
                 value = frame.find(name)
             case ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name):
-                value = self.members.get(name) or made_of("self", name, name=name)
+                value = _unsettled(self.members.get(name) or made_of("self", name, name=name))
             case ast.Attribute(value=owner, attr=name):
                 value = attribute(self.value(owner, frame), name)
             case _:
@@ -456,9 +480,9 @@ class Walkthrough:
         match node:
             case ast.Constant(value=text):
                 return made_of("altered") if isinstance(text, str) and self.data(text) else constant(text)
-            case ast.Call(func=ast.Name(id=name), args=[ast.Constant(value=int(n)), old]) if name == EXTENDED:
-                value = self.value(old, frame)
-                return replace(value, extensions=value.extensions | 1 << n)
+            case ast.Call() if extension := marked(node):
+                value = self.value(extension[1], frame)
+                return replace(value, extensions=value.extensions | 1 << extension[0])
             case ast.Call():
                 return self._called(node, frame)
             case ast.Await(value=inner):
@@ -482,7 +506,7 @@ class Walkthrough:
         children = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr_context)]
         parts = [self.value(part, frame) for part in children]
         operands = [
-            part.literal for child, part in zip(children, parts, strict=True) if isinstance(child, ast.expr)
+            part.settled for child, part in zip(children, parts, strict=True) if isinstance(child, ast.expr)
         ]
         if isinstance(node, ast.Compare | ast.comprehension):
             self.extensions.steering |= _extensions_in(parts)
@@ -494,13 +518,14 @@ class Walkthrough:
             case ast.List() | ast.Tuple() | ast.Set(), _:
                 is_written = all(part.literal is not UNWRITTEN for part in parts)
                 literal = [part.literal for part in parts] if is_written else UNWRITTEN
-                return replace(value, items=tuple(parts), literal=literal)
+                is_settled = all(part.is_settled for part in parts)
+                return replace(value, items=tuple(parts), literal=literal, is_settled=is_settled)
             case ast.Dict(keys=keys), _ if all(keys):
                 pairs = zip(parts[: len(keys)], parts[len(keys) :], strict=True)
                 rows = tuple(replace(made_of(*pair), items=pair) for pair in pairs)
                 views = {"items": rows, "keys": parts[: len(keys)], "values": parts[len(keys) :]}
                 return replace(value, keywords={n: replace(value, items=tuple(views[n])) for n in _VIEWS})
-            case ast.IfExp(), [test, body, otherwise] if is_scalar(test.literal) and not test.extensions:
+            case ast.IfExp(), [test, body, otherwise] if is_scalar(test.settled) and not test.extensions:
                 return body if test.literal else otherwise
             case ast.BinOp(op=ast.Add()), [Value(items=tuple(first)), _, Value(items=tuple(second))]:
                 return replace(value, items=first + second)
@@ -525,6 +550,7 @@ class Walkthrough:
         function = self._as_a_whole(function) if function.definition else function
         named = [made_of(word, keywords[word]) for word in sorted(keywords) if word not in ("msg", "reason")]
         value = made_of("call", function, *arguments, *named, name=name)
+        self.extensions.steering |= value.extensions if is_an_assertion(node) else 0
         # A method may keep what it is given, as `found.append(one)` does.
         if (
             value.extensions

@@ -32,8 +32,9 @@ _ASKS_NOTHING_OF_THE_MACHINE = re.compile(
 # What these answer from C, or through an inherited method, leaves no call to be seen.
 _MACHINE = {
     *("os", "posix", "socket", "_socket", "select", "pwd", "grp", "locale", "_locale", "resource"),
-    *("time", "timeit", "signal", "threading"),
+    *("time", "timeit", "signal", "threading", "calendar", "platform"),
 }
+_ASKING = {"environ", "now", "utcnow", "today"}
 _REFUSALS = (OSError, ImportError, RuntimeError)
 
 
@@ -245,7 +246,9 @@ def _names_the_machine(frame: FrameType) -> bool:
     names = frame.f_code.co_names
     if frame.f_globals.get("__name__") in _MACHINE:
         return True
-    if "environ" in names or (frame.f_code.co_flags & _CO_NEWLOCALS and not _MACHINE.isdisjoint(names)):
+    if not _ASKING.isdisjoint(names) or (
+        frame.f_code.co_flags & _CO_NEWLOCALS and not _MACHINE.isdisjoint(names)
+    ):
         return True
     # Exact types, since asking a lazy object anything would run the target's code.
     return any(
