@@ -30,10 +30,9 @@ _ASKS_NOTHING_OF_THE_MACHINE = re.compile(
     r"|enum|fractions|functools|json|re|statistics|string|textwrap|typing|_hiro_probes)\b"
 )
 # What these answer from C, or through an inherited method, leaves no call to be seen.
-_MACHINE = {
-    *("os", "posix", "socket", "_socket", "select", "pwd", "grp", "locale", "_locale", "resource"),
-    *("time", "timeit", "signal", "threading", "calendar", "platform"),
-}
+_MACHINE = {"os", "posix", "time", "socket", "_socket", "pwd", "grp", "locale", "_locale", "resource"}
+_MACHINE_MODULES = {*_MACHINE, "select", "timeit", "signal", "threading", "calendar", "platform"}
+"""With those whose names are too common to count where they are only spelt."""
 _ASKING = {"environ", "now", "utcnow", "today"}
 _REFUSALS = (OSError, ImportError, RuntimeError)
 
@@ -244,7 +243,7 @@ def _asks_nothing(frame: FrameType) -> bool:
 
 def _names_the_machine(frame: FrameType) -> bool:
     names = frame.f_code.co_names
-    if frame.f_globals.get("__name__") in _MACHINE:
+    if frame.f_globals.get("__name__") in _MACHINE_MODULES:
         return True
     if not _ASKING.isdisjoint(names) or (
         frame.f_code.co_flags & _CO_NEWLOCALS and not _MACHINE.isdisjoint(names)
@@ -252,8 +251,8 @@ def _names_the_machine(frame: FrameType) -> bool:
         return True
     # Exact types, since asking a lazy object anything would run the target's code.
     return any(
-        (type(value) is ModuleType and value.__dict__.get("__name__") in _MACHINE)
-        or (type(value) is BuiltinFunctionType and value.__module__ in _MACHINE)
+        (type(value) is ModuleType and value.__dict__.get("__name__") in _MACHINE_MODULES)
+        or (type(value) is BuiltinFunctionType and value.__module__ in _MACHINE_MODULES)
         for value in map(frame.f_globals.get, names)
     )
 
