@@ -279,3 +279,41 @@ def test_a_parameter_that_cannot_be_shown_does_not_stop_the_run(tmp_path):
     old = f"{OLD_TEST}{rude}@pytest.mark.parametrize('one', [Rude()])\ndef test_rude(one):\n    pass\n"
     patch = {"shop.py": FIXED, TEST: old + NEW_TEST.removeprefix(OLD_TEST)}
     assert not refusal(attempt(tmp_path, patch, {TEST: old}))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "claim", "counts"),
+    [
+        ("def rule(self): return True", "def rule(self): return bool", "rule()(1)", True),
+        ("def size(self): return range(1)", "def size(self): return 1", "size().real == 1", True),
+        ("size = property(lambda self: 0)", "def size(self): return 0", "size() == 0", False),
+        ("def see(self): return self", "def see(self): self.seen = 1; return self", "see().seen", False),
+        ("see = lambda self: self", "see = lambda self: self; __call__ = see", "see()()", False),
+    ],
+)
+def test_a_result_of_the_wrong_type_counts_and_a_new_interface_does_not(tmp_path, old, new, claim, counts):
+    before, after = (f"{BUGGY}class Cart:\n    {member}\n" for member in (old, new))
+    patch = {"shop.py": after, TEST: f"{OLD_TEST}def test_cart():\n    assert shop.Cart().{claim}\n"}
+
+    stopped = refusal(attempt(tmp_path, patch, {"shop.py": before}))
+
+    assert stopped.partition(":")[0] == ("" if counts else "contrast")
+
+
+@pytest.mark.parametrize(
+    ("claim", "is_refused"),
+    [("shop.is_number('-1')", False), ("shop.is_number('1') and '?' in shop.number.__doc__", True)],
+)
+def test_a_fix_to_a_docstring_that_drives_the_code_is_held_and_not_refused(tmp_path, claim, is_refused):
+    lexer = "import re\ndef number():\n    '[0-9]+'\ndef is_number(text):\n"
+    lexer = f"{BUGGY}{lexer}    return bool(re.fullmatch(number.__doc__, text))\n"
+    patch = {
+        "shop.py": lexer.replace("[0-9]", "-?[0-9]"),
+        TEST: f"{OLD_TEST}def test_sign():\n    assert {claim}\n",
+    }
+
+    gates = attempt(tmp_path, patch, {"shop.py": lexer}).proof.gates
+
+    assert [(gate.name, not gate.holds) for gate in gates if gate.holds or gate.blocks] == [
+        ("behaviour", is_refused)
+    ]

@@ -15,6 +15,7 @@ from hiro_pipeline.gates.contrast.failures import (
     account_of,
     files_of,
     is_hang,
+    names_defined,
     reports_a_hang,
 )
 from hiro_pipeline.gates.contrast.new_exceptions import new_exceptions, shows_the_base, with_stand_ins
@@ -307,7 +308,7 @@ class ContrastRuns:
             if unwatched := tuple(sorted(_coming_out("passed", candidate.having("failed"), green))):
                 baseline, candidate = _with_activity(red, baseline), _with_activity(green, candidate)
         replays = [test for test in baseline.tests if test.id.partition("::")[0] == self.replay_test]
-        credit = Credit(self.runner.policy.evidence.crashes, self._keywords(), self.idea.kind == "feature")
+        credit = self._credit()
         finding = judge_contrast(baseline, candidate, credit)
         doubted = {test.id.partition("::")[0] for test in finding.doubted}
         if old := sorted(path for path in doubted if (self.base.export / path).is_file()):
@@ -353,6 +354,15 @@ class ContrastRuns:
         if is_late and self.runner.wait_for_early_runs():
             return self._both(selection)
         return (_test_by_test(*runs), runs[1]) if self.idea.kind == "feature" else runs
+
+    def _credit(self) -> Credit:
+        return Credit(
+            crashes=self.runner.policy.evidence.crashes,
+            keywords=self._keywords(),
+            anything=self.idea.kind == "feature",
+            new_names=names_defined(self.runner.layout.select(self.changes, Role.PRODUCTION)),
+            tests={test.path: test.after for test in self._tests if test.is_python and test.after},
+        )
 
     def _keywords(self) -> frozenset[str]:
         modules = filter(None, (parse(change.after) for change in self._tests if change.is_python))
