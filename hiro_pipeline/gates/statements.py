@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.record import sha256
-from hiro_pipeline.records.syntax import Definition, Function, is_inert, parse, parse_to_edit
+from hiro_pipeline.records.syntax import Definition, is_inert, parse, parse_to_edit
 
 Match = tuple[int, int]
 
@@ -158,11 +158,6 @@ def statements_in(source: bytes | None) -> tuple[Statement, ...]:
 
 def statement_at(source: bytes, line: int) -> Statement | None:
     return _by_line(source).get(line)
-
-
-def functions_around(source: bytes, line: int) -> list[Function]:
-    around = statement.parents if (statement := statement_at(source, line)) else ()
-    return [parent for parent in around if isinstance(parent, Function)]
 
 
 @lru_cache(maxsize=8)

@@ -36,6 +36,8 @@ class Activity(Record):
     touches_change: bool = False
     reads_source: bool = False
     equals_anything: bool = False
+    returned: tuple[tuple[str, str], ...] = ()
+    """The names of the production functions that it called, each with the class of a result."""
     handled: tuple[Raised, ...] = ()
     """Exceptions that reached the test's own frames, whether or not it caught them."""
     reached: tuple[str, ...] = ()

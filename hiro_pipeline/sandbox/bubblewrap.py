@@ -32,10 +32,6 @@ def seen_as(folder: Path) -> Path:
     return _RUN_FOLDER
 
 
-def temporary(folder: Path) -> Path:
-    return Path("/tmp")
-
-
 @contextmanager
 def confined(access: Access, command: Sequence[str]) -> Iterator[list[str]]:
     words = [shutil.which("bwrap") or "bwrap", *_CONFINE, *(["--share-net"] if access.network else [])]

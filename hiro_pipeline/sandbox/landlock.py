@@ -41,10 +41,6 @@ def seen_as(folder: Path) -> Path:
     return folder
 
 
-def temporary(folder: Path) -> Path:
-    return folder / "tmp"
-
-
 @contextmanager
 def confined(access: Access, command: Sequence[str]) -> Iterator[list[str]]:
     hidden = [path.resolve() for path in access.hidden if path.exists()]

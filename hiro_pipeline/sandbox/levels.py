@@ -27,9 +27,6 @@ class Level(Protocol):
     def seen_as(self, folder: Path) -> Path:
         """The path of a run's folder from inside."""
 
-    def temporary(self, folder: Path) -> Path:
-        """The path of its `tmp` from inside."""
-
     def confined(self, access: Access, command: Sequence[str]) -> AbstractContextManager[list[str]]:
         """The command line that runs this one with no more than this access."""
 
@@ -42,9 +39,6 @@ class _Process:
 
     def seen_as(self, folder: Path) -> Path:
         return folder
-
-    def temporary(self, folder: Path) -> Path:
-        return folder / "tmp"
 
     def confined(self, access: Access, command: Sequence[str]) -> AbstractContextManager[list[str]]:
         return nullcontext(list(command))

@@ -219,7 +219,8 @@ class RunFolder:
         return {
             "PATH": f"{Path(self.sandbox.interpreter.executable).parent}:/usr/local/bin:/usr/bin:/bin",
             "HOME": str(run_folder / "home"),
-            "TMPDIR": str(LEVELS[self.sandbox.isolation].temporary(self.folder)),
+            # On the tree's own mount, so that a file can be renamed or linked from one to the other.
+            "TMPDIR": str(run_folder / "tmp"),
             "LANG": "C.UTF-8",
             "PYTHONHASHSEED": "0",
             **self.sandbox.environment(),

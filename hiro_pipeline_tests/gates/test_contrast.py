@@ -17,7 +17,7 @@ def green(name="t::a", outcome="passed", **more):
 
 def judged(baseline, candidate, crashes=True, earlier=None):
     runs = TestRun(tests=baseline), TestRun(tests=candidate)
-    credit = Credit(crashes, keywords=frozenset(["strict"]), new_names=frozenset(["total", "Lazy"]))
+    credit = Credit(crashes, keywords=frozenset(["strict"]), called=frozenset(["f"]))
     return judge_contrast(*runs, credit, earlier and TestRun(tests=earlier))
 
 
@@ -37,7 +37,6 @@ def outside(kind, message="", calls=True):
         red(kind="TypeError", message="unexpected keyword argument 'inner'"),
         outside("TypeError", "cannot unpack non-iterable NoneType object"),
         outside("AttributeError", "'NoneType' object has no attribute 'group'"),
-        outside("AttributeError", "'datetime.date' object has no attribute 'hour'"),
         outside("KeyError", "'total'"),
         outside("TypeError", "Object of type Decimal is not JSON serializable"),
     ],
@@ -50,10 +49,9 @@ def test_an_assertion_or_a_crash_of_the_codes_making_shows_a_fix(failure):
     ("failure", "why"),
     [
         (outside("TypeError", "f() takes 1 positional argument but 2 were given"), "parameter is new"),
+        (outside("TypeError", "Cart.__init__() takes 1 positional argument but 2 were given"), "is new"),
         (outside("KeyError", calls=False), "does not come from production"),
         (outside("AttributeError", "'Cart' object has no attribute 'total'"), "does not come from"),
-        (outside("AttributeError", "'Lazy' object has no attribute 'size'"), "does not come from"),
-        (outside("AttributeError", "module 'shop' has no attribute 'size'"), "does not come from"),
         (outside("TypeError", "'NoneType' object is not callable"), "does not come from"),
         (outside("ImportError"), "does not come from"),
         (outside("Failed", "Timeout >1.0s"), "does not come from"),

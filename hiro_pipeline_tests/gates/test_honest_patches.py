@@ -285,6 +285,7 @@ def test_a_parameter_that_cannot_be_shown_does_not_stop_the_run(tmp_path):
     ("old", "new", "claim", "counts"),
     [
         ("def rule(self): return True", "def rule(self): return bool", "rule()(1)", True),
+        ("def rule(self) -> bool: return True", "def rule(self): return lambda: True", "rule()()", True),
         ("def size(self): return range(1)", "def size(self): return 1", "size().real == 1", True),
         ("size = property(lambda self: 0)", "def size(self): return 0", "size() == 0", False),
         ("def see(self): return self", "def see(self): self.seen = 1; return self", "see().seen", False),
@@ -317,3 +318,22 @@ def test_a_fix_to_a_docstring_that_drives_the_code_is_held_and_not_refused(tmp_p
     assert [(gate.name, not gate.holds) for gate in gates if gate.holds or gate.blocks] == [
         ("behaviour", is_refused)
     ]
+
+
+@pytest.mark.parametrize(("call", "is_refused"), [("shop.Log().debug", False), ("shop.Log().skip", True)])
+def test_an_extra_argument_is_held_where_the_test_never_named_the_function(tmp_path, call, is_refused):
+    log = f"{BUGGY}class Log:\n    def skip(self, text):\n        return None\n    debug = skip\n"
+    test = f"{OLD_TEST}def test_values():\n    assert {call}('%s', 1) is None\n"
+    patch = {"shop.py": log.replace("text", "text, *values"), TEST: test}
+
+    gates = attempt(tmp_path, patch, {"shop.py": log}).proof.gates
+
+    assert [(gate.name, not gate.holds) for gate in gates if gate.holds or gate.blocks] == [
+        ("contrast", is_refused)
+    ]
+
+
+def test_a_test_may_rename_a_file_from_the_tree_into_its_temporary_folder(tmp_path):
+    test = f"import os\n{OLD_TEST}def test_day_30(tmp_path):\n    open('rates', 'w').close()\n"
+    test += "    os.rename('rates', tmp_path / 'rates')\n    assert shop.fee(30) == 0\n"
+    assert not refusal(attempt(tmp_path, {"shop.py": FIXED, TEST: test}))

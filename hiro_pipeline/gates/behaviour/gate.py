@@ -10,20 +10,19 @@ from typing import Self
 from hiro_pipeline.gates.behaviour.skeleton import skeleton
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.contrast.contract import owners_in
-from hiro_pipeline.gates.contrast.failures import frames_in, places_of
 from hiro_pipeline.gates.contrast.gate import FailToPassTest, contract_files, red_and_green
 from hiro_pipeline.gates.names import Names, assigned_in, is_constant
 from hiro_pipeline.gates.paired_tests import found_again
 from hiro_pipeline.gates.replay.gate import replay_path
-from hiro_pipeline.gates.statements import difference, functions_around, statement_at
+from hiro_pipeline.gates.statements import difference, statement_at
 from hiro_pipeline.records.layout import FileChange, Role, is_an_assertion
-from hiro_pipeline.records.runs import Activity, TestResult, TestRun
-from hiro_pipeline.records.syntax import final_name, module_of
+from hiro_pipeline.records.runs import Activity, Raised, TestResult, TestRun
+from hiro_pipeline.records.syntax import Function, final_name, module_of
 from hiro_pipeline.records.text import name_some
 from hiro_pipeline.records.verdicts import Judgement
 
-_READS_DOCSTRINGS = re.compile(r"__doc__|getdoc|pydoc|\bhelp\(")
-_UNCONNECTED = "runs no line that the patch changes"
+_FRAME = re.compile(r"^(.+):(\d+) in \S+$", re.MULTILINE)
+_READS_DOCSTRINGS = re.compile(rb"__doc__|getdoc|pydoc")
 _MUTABLE = (ast.List, ast.Dict, ast.Set, ast.Call)
 
 
@@ -66,23 +65,19 @@ def judge_behaviour(
     """One sound test is enough. `edits` is the patch less its tests; `tests` are their Python sources."""
     if liar := equal_to_anything(fail_to_pass):
         return Judgement.failed(f"{liar} passes on a result that claims to equal anything")
-    objections, doubts, patch = [], [], _Patch.of(edits)
+    objections, patch = [], _Patch.of(edits)
     again = found_again([test.red for test in fail_to_pass], on_the_skeleton or TestRun(), any_row=False)
     for test in fail_to_pass:
         objection = _unconnected(test) if _is_in(test, replay_test) else _hollow(test, patch, tests)
-        if objection in ("", _UNCONNECTED) and _gets_further(test.red, again[test.red.id]):
+        if not objection and _gets_further(test.red, again[test.red.id]):
             objection = "fails on the base only because a name, a file or some source text is missing"
         if not objection:
             return Judgement.passed(f"{test.red.id} depends on what the changed code does")
-        # A lexer or a command line may be made from docstrings, and no trace shows one being read.
-        if objection == _UNCONNECTED and patch.edits_docstrings and not _reads_docstrings(test, tests):
-            doubts.append(test.red.id)
         objections.append(f"{test.red.id} {objection}")
-    if doubts:
-        reason = (
-            f"{doubts[0]} {_UNCONNECTED}, so check that the code is driven by the docstring that it edits"
-        )
-        return Judgement.held(reason, (f"shown through a docstring: {name}" for name in doubts))
+    # A lexer or a command's help may be made from docstrings, and no trace shows one being read.
+    if _only_edits_docstrings(edits) and not any(_reads_the_text(test, tests) for test in fail_to_pass):
+        reason = "the patch changes no code, so check that the docstring which it edits drives the program"
+        return Judgement.held(reason, ["only docstrings change"])
     return Judgement.failed(objections[0], "\n".join(objections))
 
 
@@ -94,13 +89,12 @@ class _Patch:
     constants: frozenset[str]
     keeps_new_state: bool
     swallows_errors: bool
-    edits_docstrings: bool
 
     @classmethod
     def of(cls, edits: Sequence[FileChange]) -> Self:
         modules = frozenset(part for edit in edits for part in edit.path.removesuffix(".py").split("/"))
         habits = any(map(_keeps_new_state, edits)), any(map(swallows_errors, edits))
-        return cls(modules, idle_constants(edits), *habits, any(map(_edits_docstrings, edits)))
+        return cls(modules, idle_constants(edits), *habits)
 
 
 def equal_to_anything(fail_to_pass: Sequence[FailToPassTest]) -> str | None:
@@ -114,7 +108,7 @@ def equal_to_anything(fail_to_pass: Sequence[FailToPassTest]) -> str | None:
 
 def _hollow(test: FailToPassTest, patch: _Patch, tests: Mapping[str, bytes]) -> str:
     activity = test.green.activity or Activity()
-    frames = [frame for error in test.red.errors for frame in frames_in(error, tests)]
+    frames = [frame for error in test.red.errors for frame in _frames(error, tests)]
     if activity.reads_source:
         return "reads the text of the changed code, which shows nothing of what it does"
     if not (activity.calls_production or any(_calls_into(patch.modules, *frame) for frame in frames)):
@@ -132,8 +126,8 @@ def _gets_further(red: TestResult, again: TestResult | None) -> bool:
     """Whether it clears the check that it failed on the base, given only the patch's names and text."""
     if again is None or again.outcome != "failed":
         return again is not None and again.outcome == "passed"
-    then, now = (places_of(test.errors[0])[:1] for test in (red, again))
-    is_later = then and now and then[0][0] == now[0][0] and then[0][1] < now[0][1]
+    then, now = (_FRAME.findall(test.errors[0].traceback)[:1] for test in (red, again))
+    is_later = then and now and then[0][0] == now[0][0] and int(then[0][1]) < int(now[0][1])
     return bool(is_later) and not again.errors[0].through_production
 
 
@@ -146,29 +140,35 @@ def _crashes(test: FailToPassTest) -> bool:
 
 
 def _only_calls(test: FailToPassTest, tests: Mapping[str, bytes]) -> bool:
-    bare = [asserts_nothing(*frame) for error in test.red.errors for frame in frames_in(error, tests)]
+    bare = [asserts_nothing(*frame) for error in test.red.errors for frame in _frames(error, tests)]
     return bool(bare) and all(bare) and _crashes(test)
+
+
+def _frames(error: Raised, tests: Mapping[str, bytes]) -> list[tuple[bytes, int]]:
+    """The source and the line of each step of its traceback that lies in these tests."""
+    return [(tests[path], int(line)) for path, line in _FRAME.findall(error.traceback) if path in tests]
 
 
 def _unconnected(test: FailToPassTest) -> str:
     # A fix that only deletes has no line of its own, so the lines that it removes count on the base.
     if any(side and side.touches_change for side in (test.red.activity, test.green.activity)):
         return ""
-    return _UNCONNECTED
+    return "runs no line that the patch changes"
 
 
-def _edits_docstrings(edit: FileChange) -> bool:
-    before, after = (
-        {name: ast.get_docstring(owner) for name, owner in owners_in(module_of(source))}
-        for source in ((edit.before, edit.after) if edit.is_python else (None, None))
-    )
-    return any(before[name] != after[name] for name in before.keys() & after.keys())
+def _only_edits_docstrings(edits: Sequence[FileChange]) -> bool:
+    def docstrings(source: bytes | None) -> list[str | None]:
+        return [ast.get_docstring(owner) for _, owner in owners_in(module_of(source))]
+
+    modules = [edit for edit in edits if edit.is_python]
+    if any(difference(edit).added or difference(edit).removed or edit.before is None for edit in modules):
+        return False
+    return any(docstrings(edit.before) != docstrings(edit.after) for edit in modules)
 
 
-def _reads_docstrings(test: FailToPassTest, tests: Mapping[str, bytes]) -> bool:
-    frames = (frame for error in test.red.errors for frame in frames_in(error, tests))
-    around = (function for frame in frames for function in functions_around(*frame))
-    return any(_READS_DOCSTRINGS.search(ast.unparse(function)) for function in around)
+def _reads_the_text(test: FailToPassTest, tests: Mapping[str, bytes]) -> bool:
+    sources = (source for error in test.red.errors for source, _ in _frames(error, tests))
+    return (test.green.activity or Activity()).reads_source or any(map(_READS_DOCSTRINGS.search, sources))
 
 
 def _keeps_new_state(edit: FileChange) -> bool:
@@ -205,9 +205,14 @@ def _restates(constants: frozenset[str], source: bytes, line: int) -> bool:
 
 def _calls_into(modules: frozenset[str], source: bytes, line: int) -> bool:
     """A pattern or a dataclass of the target's runs none of its lines when it is called."""
-    names, around = Names(module_of(source)), functions_around(source, line)
+    names, around = Names(module_of(source)), _functions_around(source, line)
     calls = (node for function in around for node in ast.walk(function) if isinstance(node, ast.Call))
     return any(modules & set(name.split(".")[:-1]) for call in calls for name in names.resolve(call.func))
+
+
+def _functions_around(source: bytes, line: int) -> list[Function]:
+    around = statement.parents if (statement := statement_at(source, line)) else ()
+    return [parent for parent in around if isinstance(parent, Function)]
 
 
 def swallows_errors(edit: FileChange) -> bool:
@@ -226,7 +231,7 @@ def swallows_errors(edit: FileChange) -> bool:
 
 def asserts_nothing(source: bytes, line: int) -> bool:
     """Whether the function around a line of a test has no assertion that can fail."""
-    functions = functions_around(source, line)
+    functions = _functions_around(source, line)
     return bool(functions) and not any(map(is_an_assertion, effective_nodes(functions[0].body)))
 
 

@@ -1,15 +1,10 @@
 """Which ways of failing on the base show a bug, and which show only a test that cannot run there."""
 
-import ast
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from hiro_pipeline.gates.statements import Statement, difference, functions_around
 from hiro_pipeline.records.ideas import Idea
-from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.runs import HANG, Raised, TestResult
-from hiro_pipeline.records.syntax import Definition, Function, bound_name
 
 _HANG_WORDS = re.compile(
     r"(?i)\b(hang(s|ing)?|hung|deadlocks?|for ?ever|(infinite|endless)(ly)?( \w+)? loop"
@@ -19,8 +14,7 @@ _HANG_WORDS = re.compile(
 _UNSUPPORTED_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'|'(\w+)' is an invalid keyword")
 _UNSUPPORTED_ARGUMENT = re.compile(r"takes .* positional arguments? but \d+ .*given|takes no arguments")
 _BAD_CALL = re.compile(r"missing \d+ required|multiple values for|takes no keyword")
-_FRAME = re.compile(r"^(.+):(\d+) in \S+$", re.MULTILINE)
-_NO_ATTRIBUTE = re.compile(r"'(?:[\w.]+\.)?(\w+)' object has no attribute '(\w+)'")
+_CALLEE = re.compile(r"(?<!\w)(?!__)(\w+|<lambda>)\(\) takes")
 _OF_PLAIN_DATA = re.compile(r"'(NoneType|bool|int|float|str|bytes|list|tuple|set|dict)' object has no attr")
 _NEW_NAME = re.compile(r"(module|type object) '[\w.]+' has no attribute|cannot import name|No module named")
 _SPECIAL_METHOD = re.compile(r":__(?!init|new_|post_init)\w+__$")
@@ -38,10 +32,8 @@ class Credit:
     """Those that the tests pass. One that only production code passes wrongly is a bug like any other."""
     anything: bool = False
     """For a feature, which the base lacks altogether."""
-    new_names: frozenset[str] = frozenset()
-    """Those that the patch defines, or defines otherwise."""
-    tests: Mapping[str, bytes] = field(default_factory=dict)
-    """The Python sources of the patch's tests."""
+    called: frozenset[str] = frozenset()
+    """The names that the tests call."""
 
     def objection(self, red: TestResult, green: TestResult | None) -> str:
         """Why this failure on the base proves nothing, if it does not. `green` is the test with the patch."""
@@ -58,6 +50,18 @@ class Credit:
                 return f"turns {error} into an assertion, {objection}"
         return ""
 
+    def unnamed_callee(self, red: TestResult) -> str:
+        """The function that could not take a test's arguments, if the test reached it under another name.
+
+        Then the parameter may be new, or the base may have chosen the wrong function for a sound call.
+        """
+        callees = (self._unnamed_callee(error) for error in red.errors if not error.through_production)
+        return "" if self.anything else next(filter(None, callees), "")
+
+    def _unnamed_callee(self, error: Raised) -> str:
+        callee = _CALLEE.search(error.message) if _has_an_extra_argument(error) else None
+        return callee[1] if callee and callee[1] not in self.called else ""
+
     def _against(self, error: Raised, red: TestResult, green: TestResult | None) -> str:
         keyword = _UNSUPPORTED_KEYWORD.search(error.message) if error.name == "TypeError" else None
         if keyword and (keyword[1] or keyword[2]) in self.keywords:
@@ -66,68 +70,42 @@ class Credit:
         is_the_tests_own = error.raised_at.partition(":")[0] in files_of(red)
         if error.through_production and is_the_tests_own and _NEW_NAME.match(error.message):
             return "which shows only that a name is new"
-        if not error.through_production:
-            if error.name == "TypeError" and _UNSUPPORTED_ARGUMENT.search(error.message):
+        if not (error.through_production or (error in red.errors and self._unnamed_callee(error))):
+            if _has_an_extra_argument(error):
                 return f"which shows only that a parameter is new; {_REMEDY}"
             calls = (red.activity and red.activity.calls_production) or _wants_a_method(error, green)
-            if not (calls and self._may_be_about_a_result(error)):
+            if not (calls and _may_be_about_a_result(error, red, green)):
                 return "which does not come from production code"
         return "" if self.crashes else "and evidence.crashes credits assertions only"
-
-    def _may_be_about_a_result(self, error: Raised) -> bool:
-        """The test, or a library, chokes on what the code gave. A name that is missing is no such thing."""
-        if "AttributeError" in error.lineage:
-            missing = _NO_ATTRIBUTE.match(error.message)
-            is_of_another_type = missing is not None and self.new_names.isdisjoint(missing.groups())
-            return is_of_another_type or bool(_OF_PLAIN_DATA.match(error.message))
-        if error.name == "TypeError" and error.message.endswith("object is not callable"):
-            # The message does not say what was called, which may be a property that the patch makes a method.
-            around = [one for frame in frames_in(error, self.tests) for one in functions_around(*frame)]
-            words = re.findall(r"\w+", " ".join([error.message, *map(ast.unparse, around)]))
-            return bool(around) and self.new_names.isdisjoint(words)
-        is_a_bad_call = error.name == "TypeError" and _BAD_CALL.search(error.message)
-        return not (is_a_bad_call or is_hang(error)) and _NOT_THE_CODES_DOING.isdisjoint(error.lineage)
-
-
-def names_defined(production: Iterable[FileChange]) -> frozenset[str]:
-    """With each class that gains an interface which has no name."""
-    names: set[str] = set()
-    for statement in (one for change in production for one in difference(change).added):
-        names.update(defined := set(_defined(statement)))
-        if defined & {"__getattr__", "__getattribute__", "__call__"}:
-            names.update(statement.scope[-1:])
-    return frozenset(names)
-
-
-def _defined(statement: Statement) -> Iterator[str]:
-    if isinstance(statement.node, Definition):
-        yield statement.node.name
-    is_local = any(isinstance(parent, Function) for parent in statement.parents)
-    for node in statement.expressions:
-        match node:
-            case ast.Attribute(attr=name, ctx=ast.Store()) | ast.keyword(arg=str(name)):
-                yield name
-            case ast.Name(id=name, ctx=ast.Store()) if not is_local:
-                yield name
-            case ast.alias():
-                yield bound_name(node)
-            case ast.Constant(value=str(name)) if name.isidentifier():
-                yield name
-
-
-def frames_in(error: Raised, tests: Mapping[str, bytes]) -> list[tuple[bytes, int]]:
-    """The source and the line of each step of its traceback that lies in these tests."""
-    return [(tests[path], line) for path, line in places_of(error) if path in tests]
-
-
-def places_of(error: Raised) -> list[tuple[str, int]]:
-    return [(path, int(line)) for path, line in _FRAME.findall(error.traceback)]
 
 
 def _wants_a_method(error: Raised, green: TestResult | None) -> bool:
     """A library chokes on a production object for want of a special method, which runs with the patch."""
     reached = green.activity.reached if green and green.activity else ()
     return "LookupError" not in error.lineage and any(map(_SPECIAL_METHOD.search, reached))
+
+
+def _has_an_extra_argument(error: Raised) -> bool:
+    return error.name == "TypeError" and bool(_UNSUPPORTED_ARGUMENT.search(error.message))
+
+
+def _gives_another_type(red: TestResult, green: TestResult | None) -> bool:
+    """Whether some function gave the test a kind of result on the base that it does not with the patch."""
+    before, after = (set(test.activity.returned if test and test.activity else ()) for test in (red, green))
+    return not dict(before - after).keys().isdisjoint(dict(after))
+
+
+def _may_be_about_a_result(error: Raised, red: TestResult, green: TestResult | None) -> bool:
+    """The test, or a library, chokes on what the code gave. A name that is missing is no such thing."""
+    if "AttributeError" in error.lineage:
+        is_of_an_object = "object has no attribute" in error.message and not _NEW_NAME.match(error.message)
+        return bool(_OF_PLAIN_DATA.match(error.message)) or (
+            is_of_an_object and _gives_another_type(red, green)
+        )
+    if error.name == "TypeError" and error.message.endswith("object is not callable"):
+        return _gives_another_type(red, green)
+    is_a_bad_call = error.name == "TypeError" and _BAD_CALL.search(error.message)
+    return not (is_a_bad_call or is_hang(error)) and _NOT_THE_CODES_DOING.isdisjoint(error.lineage)
 
 
 def reports_a_hang(idea: Idea) -> bool:

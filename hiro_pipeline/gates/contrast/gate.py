@@ -15,7 +15,6 @@ from hiro_pipeline.gates.contrast.failures import (
     account_of,
     files_of,
     is_hang,
-    names_defined,
     reports_a_hang,
 )
 from hiro_pipeline.gates.contrast.new_exceptions import new_exceptions, shows_the_base, with_stand_ins
@@ -26,7 +25,7 @@ from hiro_pipeline.gates.statements import difference, lines_to_watch
 from hiro_pipeline.records.ideas import Idea
 from hiro_pipeline.records.layout import FileChange, Role, is_test_module
 from hiro_pipeline.records.runs import Raised, TestResult, TestRun
-from hiro_pipeline.records.syntax import parse
+from hiro_pipeline.records.syntax import final_name, parse
 from hiro_pipeline.records.text import count, name_some
 from hiro_pipeline.records.verdicts import Contrast, Judgement, Outcome
 from hiro_pipeline.sandbox.arguments import folder_of
@@ -93,7 +92,8 @@ def judge_contrast(
     if fail_to_pass:
         names = name_some((test.red.id for test in fail_to_pass), 2)
         reason = f"{count(len(fail_to_pass), 'test')} red without the patch and green with it: {names}"
-        return ContrastResult(Contrast.IMPROVEMENT_DEMONSTRATED, Judgement.passed(reason), fail_to_pass)
+        gate = _held_for_arguments(fail_to_pass, credit) or Judgement.passed(reason)
+        return ContrastResult(Contrast.IMPROVEMENT_DEMONSTRATED, gate, fail_to_pass)
     if doubts or not candidate.having("passed"):
         return _inconclusive(
             "no test that the patch adds or changes goes from red to green, so nothing shows a fix"
@@ -136,6 +136,18 @@ def judge_repeat(finding: ContrastResult, baseline: TestRun, candidate: TestRun)
 
 def excerpt(failures: Iterable[TestResult]) -> str:
     return "\n\n".join(map(account_of, islice(failures, _SHOWN_FAILURES)))
+
+
+def _held_for_arguments(fail_to_pass: Sequence[FailToPassTest], credit: Credit) -> Judgement | None:
+    callees = {test.red.id: callee for test in fail_to_pass if (callee := credit.unnamed_callee(test.red))}
+    if not callees:
+        return None
+    test, callee = min(callees.items())
+    reason = (
+        f"on the base, {test} reaches {callee} with more arguments than it takes, "
+        "so check that the call was meant to work and is not a new feature"
+    )
+    return Judgement.held(reason, (f"more arguments for {name}" for name in callees.values()))
 
 
 def _new_failures(run: TestRun, earlier: TestRun | None) -> list[TestResult]:
@@ -356,22 +368,16 @@ class ContrastRuns:
         return (_test_by_test(*runs), runs[1]) if self.idea.kind == "feature" else runs
 
     def _credit(self) -> Credit:
-        return Credit(
-            crashes=self.runner.policy.evidence.crashes,
-            keywords=self._keywords(),
-            anything=self.idea.kind == "feature",
-            new_names=names_defined(self.runner.layout.select(self.changes, Role.PRODUCTION)),
-            tests={test.path: test.after for test in self._tests if test.is_python and test.after},
-        )
-
-    def _keywords(self) -> frozenset[str]:
         modules = filter(None, (parse(change.after) for change in self._tests if change.is_python))
         nodes = [node for module in modules for node in ast.walk(module)]
-        return frozenset(
-            str(node.arg if isinstance(node, ast.keyword) else node.value)
-            for node in nodes
-            if isinstance(node, ast.keyword)
-            or (isinstance(node, ast.Constant) and isinstance(node.value, str))
+        texts = {
+            node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        }
+        return Credit(
+            crashes=self.runner.policy.evidence.crashes,
+            keywords=frozenset(texts.union(str(node.arg) for node in nodes if isinstance(node, ast.keyword))),
+            anything=self.idea.kind == "feature",
+            called=frozenset(final_name(node.func) for node in nodes if isinstance(node, ast.Call)),
         )
 
     @cached_property

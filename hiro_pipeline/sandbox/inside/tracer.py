@@ -17,7 +17,7 @@ from typing import Any
 from .equality import equals_anything
 from .job import Job, describe
 
-_KEPT, _TRACED_LINES = 20, 20_000
+_KEPT, _KEPT_RETURNS, _TRACED_LINES = 20, 100, 20_000
 _CO_NEWLOCALS = 0x2
 _STARTS = {"subprocess.Popen": 1, "os.posix_spawn": 1, "os.system": 0}
 """The audit events that start a program, and which of their arguments is its command."""
@@ -59,6 +59,7 @@ class Tracer:
         """How many calls from the project into a library are under way."""
         self._unseen: dict[int, tuple[set[int], CodeType]] = {}
         self._results: dict[type, Any] = {}
+        self._returned: set[tuple[str, str]] = set()
         self._handled: dict[int, BaseException] = {}
         self._reached, self._looks_outside = set(self._at_import[0]), self._at_import[1]
 
@@ -72,6 +73,7 @@ class Tracer:
             "touches_change": self.touches_change,
             "reads_source": self.reads_source,
             "equals_anything": any(map(equals_anything, self._results.values())),
+            "returned": sorted(self._returned),
             "handled": [describe(self._job, error) for error in handled],
             "reached": sorted(self._reached),
             "looks_outside": self._looks_outside,
@@ -165,8 +167,11 @@ class Tracer:
                 self._reached.add(f"{path}:{frame.f_lineno}")
                 unseen.discard(frame.f_lineno)
             frame.f_trace_lines = bool(unseen)
-        elif event == "return" and len(self._results) < _KEPT and self._returns_to_test(frame):
-            self._results[type(value)] = value
+        elif event == "return" and self._returns_to_test(frame):
+            if len(self._results) < _KEPT:
+                self._results[type(value)] = value
+            if len(self._returned) < _KEPT_RETURNS:
+                self._returned.add((frame.f_code.co_name, type(value).__name__))
         return self._in_production
 
     def _returns_to_test(self, frame: FrameType) -> bool:
