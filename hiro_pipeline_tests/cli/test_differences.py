@@ -216,10 +216,11 @@ def test_a_use_that_no_test_makes_is_tried(comparing, old, new, sign):
         "@pytest.mark.parametrize(('name',), [('Zurich',)])\ndef test_it(name):\n    assert words(name)",
         "@pytest.fixture\ndef name():\n    with io.StringIO('Zurich') as file:\n        yield file.read()\n"
         "def test_it(name):\n    assert words(name)",
+        "def test_it():\n    found: list = words('Zurich')",
     ],
-    ids=["a row of one column", "a fixture that yields inside a block"],
+    ids=["a row of one column", "a fixture that yields inside a block", "an annotated variable"],
 )
-def test_what_pytest_gives_a_test_is_given_to_its_program(comparing, test):
+def test_a_tests_values_reach_its_program_however_they_are_written(comparing, test):
     files = {"tests/test_shop.py": f"import io, pytest\nfrom shop import words\n{test}\n"}
 
     found = comparing("text.split", "text.replace('Zu', 'Z').split", base=SHAPES, files=files, variations=10)

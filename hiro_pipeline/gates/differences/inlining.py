@@ -259,6 +259,8 @@ class _Writer:
                     self.add(value, module)
             elif isinstance(statement, _Block) and _checks(statement):
                 self._open(statement, module)
+            elif isinstance(statement, ast.AnnAssign) and statement.value:
+                self.add(f"{ast.unparse(statement.target)} = {ast.unparse(statement.value)}", module)
             else:
                 self.add(ast.unparse(statement), module)
 
