@@ -169,7 +169,7 @@ class EvidencePolicy(Record):
     latency_ratio: float = Field(default=1.10, ge=1)
     latency_floor_ms: float = Field(default=5, ge=0)
     further_samples: int = Field(default=30, ge=10, le=1000)
-    variations: int = Field(default=2500, ge=0, le=1_000_000)
+    variations: int = Field(default=2000, ge=0, le=1_000_000)
     max_patch_lines: int = Field(default=1000, ge=1)
     allow: tuple[Hazard, ...] = ()
 
