@@ -527,3 +527,21 @@ def test_neither_private_nor_withheld_cases_are_run(comparing):
 
     assert found.differences
     assert "mail" not in repr(found).lower()
+
+
+@pytest.mark.parametrize(
+    ("member", "doubts"),
+    [
+        ("def count(self, item): return super().count(item)", ()),
+        ("def __init__(self, x, y): pass", ()),
+        (
+            "def __init__(self, x, y, z=0): pass",
+            ("shop.Spot has lost its __init__, and takes other parameters",),
+        ),
+        ("def size(self): return 2", ("the public name shop.Spot.size is gone",)),
+    ],
+)
+def test_a_removed_member_is_no_doubt_where_a_library_class_still_gives_it(comparing, member, doubts):
+    base = f"{CART}\nimport collections\nclass Spot(collections.namedtuple('Spot', 'x y')):\n    {member}\n"
+
+    assert comparing(member, "__slots__ = ()", base=base, variations=10).doubts == doubts

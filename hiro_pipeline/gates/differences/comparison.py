@@ -27,7 +27,7 @@ from hiro_pipeline.gates.differences.seeds import (
     seeds_of_tests,
 )
 from hiro_pipeline.gates.differences.shrinking import shrunk
-from hiro_pipeline.gates.differences.signatures import broken_signatures
+from hiro_pipeline.gates.differences.signatures import BrokenSignature, broken_signatures
 from hiro_pipeline.gates.differences.source import code, for_pasting
 from hiro_pipeline.records.cases import Call
 from hiro_pipeline.records.ideas import Idea
@@ -101,7 +101,6 @@ def compare(
         replays, seeds_of_examples(changed, paths), seeds_of_tests(suite, tests, changed, contract, paths)
     )
     broken = broken_signatures(changed, paths, (prose | suite | packaging).values())
-    to_show = [_ProgramToShow(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
     found: list[tuple[BehaviourChange, str | None]] = []
     lines: Mapping[str, Collection[int]] = {}
     inputs, fault, only_unclaimed = 0, None, False
@@ -110,6 +109,8 @@ def compare(
     trees = base, base.changed(production)
     try:
         with _sides(runner, trees, changed) as sides:
+            broken = [one for one in broken if not _is_still_there(sides, one)]
+            to_show = [_ProgramToShow(one.program, doubt=one.sentence) for one in broken[:_MOST_SIGNATURES]]
             search = InputSearch(sides, changed, budget)
             search.run(list(islice(seeds, max(budget // 3, 1))), seeds_of_docs(prose, changed, paths))
             inputs, lines = search.inputs, search.lines
@@ -143,6 +144,16 @@ def compare(
         len(dict(found)) - len(shown) + len(private),
         only_unclaimed,
     )
+
+
+def _is_still_there(sides: Sides, broken: BrokenSignature) -> bool:
+    """A name that neither side has here may be one for another platform, so it stays a doubt."""
+    if not broken.may_be_inherited:
+        return False
+    for side in sides:
+        side.load(broken.program[:-1])
+    old, new = (_last_evaluated(broken.program, side.run([broken.program])[0]) for side in sides)
+    return old is not None and old == new and not old.error and old.text != "False"
 
 
 def _may_be_shown(change: BehaviourChange, runner: Runner, idea: Idea) -> bool:

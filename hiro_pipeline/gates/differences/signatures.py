@@ -33,6 +33,8 @@ class BrokenSignature:
     """None for a lost base class, which is shown and is no doubt."""
     program: Program
     """Shows it when run."""
+    may_be_inherited: bool = False
+    """A name that the source lost may still come from a library's class, or from a `__getattr__`."""
 
 
 def broken_signatures(
@@ -115,11 +117,13 @@ def _described(breakage: griffe.Breakage) -> Iterator[BrokenSignature]:
         module = module.parent
     if module is None or (breakage.kind is not _Kind.OBJECT_REMOVED and parameter.startswith("_")):
         return
-    template = _SENTENCES[breakage.kind]
+    template, is_removed = _SENTENCES[breakage.kind], breakage.kind is _Kind.OBJECT_REMOVED
+    if is_removed and thing.name == "__init__":
+        template = "{path} has lost its __init__, and takes other parameters"
     shows = _showing(breakage, path, parameter)
     helpers = (f"import {name}" for name in ("importlib", "inspect") if f"{name}." in shows)
     program = (*helpers, f"import {module.path}", shows)
-    yield BrokenSignature(template and template.format(parameter=parameter, path=path), program)
+    yield BrokenSignature(template and template.format(parameter=parameter, path=path), program, is_removed)
 
 
 def _showing(breakage: griffe.Breakage, path: str, parameter: str) -> str:
@@ -127,7 +131,7 @@ def _showing(breakage: griffe.Breakage, path: str, parameter: str) -> str:
     match breakage.kind:
         case _Kind.OBJECT_REMOVED if not breakage.obj.is_alias and breakage.obj.is_module:
             return f"importlib.import_module({path!r}).__name__"
-        case _Kind.OBJECT_REMOVED:
+        case _Kind.OBJECT_REMOVED if breakage.obj.name != "__init__":
             return f"hasattr({owner}, {name!r})"
         case _Kind.CLASS_REMOVED_BASE:
             return f"[base.__name__ for base in {path}.__mro__ if base.__name__[0] != '_']"
