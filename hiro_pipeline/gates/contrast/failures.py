@@ -15,6 +15,8 @@ _UNSUPPORTED_KEYWORD = re.compile(r"unexpected keyword argument '(\w+)'|'(\w+)' 
 _UNSUPPORTED_ARGUMENT = re.compile(r"takes .* positional arguments? but \d+ .*given|takes no arguments")
 _BAD_CALL = re.compile(r"missing \d+ required|multiple values for|takes no keyword")
 _CALLEE = re.compile(r"(?<!\w)(?!__)(\w+|<lambda>)\(\) takes")
+# An enum says only the name. pickle raises the same class for an object that it cannot store.
+_ABOUT_A_NAME = re.compile(r"(?i)attribute|setter|deleter|member|field|^\S*$")
 _OF_PLAIN_DATA = re.compile(r"'(NoneType|bool|int|float|str|bytes|list|tuple|set|dict)' object has no attr")
 _NEW_NAME = re.compile(r"(module|type object) '[\w.]+' has no attribute|cannot import name|No module named")
 _SPECIAL_METHOD = re.compile(r":__(?!init|new_|post_init)\w+__$")
@@ -97,7 +99,7 @@ def _gives_another_type(red: TestResult, green: TestResult | None) -> bool:
 
 def _may_be_about_a_result(error: Raised, red: TestResult, green: TestResult | None) -> bool:
     """The test, or a library, chokes on what the code gave. A name that is missing is no such thing."""
-    if "AttributeError" in error.lineage:
+    if "AttributeError" in error.lineage and _ABOUT_A_NAME.search(error.message):
         is_of_an_object = "object has no attribute" in error.message and not _NEW_NAME.match(error.message)
         return bool(_OF_PLAIN_DATA.match(error.message)) or (
             is_of_an_object and _gives_another_type(red, green)
