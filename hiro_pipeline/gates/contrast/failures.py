@@ -57,11 +57,12 @@ class Credit:
 
         Then the parameter may be new, or the base may have chosen the wrong function for a sound call.
         """
-        callees = (self._unnamed_callee(error) for error in red.errors if not error.through_production)
-        return "" if self.anything else next(filter(None, callees), "")
+        return "" if self.anything else next(filter(None, map(self._callee_in, red.errors)), "")
 
-    def _unnamed_callee(self, error: Raised) -> str:
-        callee = _CALLEE.search(error.message) if _has_an_extra_argument(error) else None
+    def _callee_in(self, error: Raised) -> str:
+        if error.through_production or not _has_an_extra_argument(error):
+            return ""
+        callee = _CALLEE.search(error.message)
         return callee[1] if callee and callee[1] not in self.called else ""
 
     def _against(self, error: Raised, red: TestResult, green: TestResult | None) -> str:
@@ -72,7 +73,8 @@ class Credit:
         is_the_tests_own = error.raised_at.partition(":")[0] in files_of(red)
         if error.through_production and is_the_tests_own and _NEW_NAME.match(error.message):
             return "which shows only that a name is new"
-        if not (error.through_production or (error in red.errors and self._unnamed_callee(error))):
+        is_only_held = error in red.errors and self._callee_in(error)
+        if not (error.through_production or is_only_held):
             if _has_an_extra_argument(error):
                 return f"which shows only that a parameter is new; {_REMEDY}"
             calls = (red.activity and red.activity.calls_production) or _wants_a_method(error, green)
@@ -94,7 +96,8 @@ def _has_an_extra_argument(error: Raised) -> bool:
 def _gives_another_type(red: TestResult, green: TestResult | None) -> bool:
     """Whether some function gave the test a kind of result on the base that it does not with the patch."""
     before, after = (set(test.activity.returned if test and test.activity else ()) for test in (red, green))
-    return not dict(before - after).keys().isdisjoint(dict(after))
+    still_called = {function for function, _ in after}
+    return any(function in still_called for function, _ in before - after)
 
 
 def _may_be_about_a_result(error: Raised, red: TestResult, green: TestResult | None) -> bool:
