@@ -113,3 +113,77 @@ def test_code_that_sleeps_spends_the_budget_and_ends_the_search(tmp_path, monkey
 
     assert (found.fault, found.doubts) == (None, ())
     assert 0 < found.inputs < 20
+
+
+FIELDS = """\
+import typing
+def load(kind, row):
+    hints = typing.get_type_hints(kind)
+    return {name: len(row[name]) if typing.get_origin(hints[name]) is list else 1 for name in row}
+"""
+FIELDS_TEST = """\
+from typing import List
+from shop import load
+class Row:
+    tags: List[int]
+def test_load():
+    assert load(Row, {"tags": [1, 2]}) == {"tags": 2}
+"""
+DAY = "import datetime as dt\ndef hour(stamp):\n    return dt.datetime.utcfromtimestamp(stamp).hour\n"
+DAY_TEST = "from shop import hour\ndef test_hour():\n    assert hour(7200) == 2\n"
+FILL = "NONE = []\ndef fill(kind):\n    made = kind()\n    made.tags = list(NONE)\n    return made\n"
+FILL_TEST = "from shop import fill\nclass Row:\n    pass\ndef test_fill():\n    assert fill(Row)\n"
+TILL = """\
+class Till:
+    def label(self, text):
+        return text
+    def print(self):
+        return self.label("a")
+"""
+TILL_TEST = "from shop import Till\ndef test_print():\n    assert Till().print() == 'a'\n"
+FORM = """\
+class Field:
+    def bind(self, form):
+        return self
+class Date(Field):
+    def bind(self, form):
+        return form.locale
+class Text(Field):
+    pass
+class Many(Field):
+    def __init__(self, inner):
+        self.inner = inner
+"""
+FORM_TEST = """\
+from shop import Date, Many, Text
+def test_many():
+    assert Many(Text())
+def test_date():
+    assert Date()
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "test", "edits", "shown"),
+    [
+        (
+            FIELDS,
+            FIELDS_TEST,
+            {"typing.get_origin(hints[name]) is list": "'List' in str(hints)"},
+            "list[int]",
+        ),
+        (DAY, DAY_TEST, {"utcfromtimestamp": "fromtimestamp"}, "time.tzset()"),
+        (FILL, FILL_TEST, {"list(NONE)": "NONE"}, "fill(Row).tags is fill(Row).tags"),
+        (TILL, TILL_TEST, {"text)": "text, wide=False)", '"a"': '"a", wide=True'}, "def label(self, text):"),
+        (FORM, FORM_TEST, {"= inner": "= inner.bind(self)"}, "Many(Date())"),
+    ],
+    ids=["annotation", "time zone", "shared part", "override", "part of another class"],
+)
+def test_a_use_that_no_test_makes_is_tried(tmp_path, source, test, edits, shown):
+    patched = source
+    for old, new in edits.items():
+        patched = patched.replace(old, new)
+
+    found = compared(tmp_path, {"shop.py": source, "tests/test_shop.py": test}, {"shop.py": patched})
+
+    assert shown in "\n".join(one.as_code() for one in found.differences)

@@ -7,9 +7,10 @@ from random import Random
 import pytest
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.parents import Parent, Variation
 from hiro_pipeline.gates.differences.sweep import sweep
 from hiro_pipeline.gates.differences.texts import varied_texts
-from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
+from hiro_pipeline.gates.differences.variations import Variations
 from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.sandbox.programs import ProgramResult
 
@@ -20,13 +21,18 @@ class Cart:
 
     @size.setter
     def size(self, value): ...
+
+    def add(self, item, count=ONE, *, wrap: bool = False, **notes):
+        return item.__annotations__
 """
-CHANGED = ChangedCode([FileChange("shop.py", BASE, BASE.replace(b"1.5", b"-2"))], {"shop.py": BASE})
+PATCHED = BASE.replace(b"1.5", b"-2").replace(b"*, wrap", b"now=0, *, wrap")
+CHANGED = ChangedCode([FileChange("shop.py", BASE, PATCHED)], {"shop.py": BASE})
 PROGRAMS = [
     ("cart = Cart('', b'\\xff', mode='é{0}', **{'rate': -1})", "cart.size = f'{cart!r:>{3}}'"),
     ("rows = {**other, 'mode': (), 2: {1.5}}", "rows['mode'] = [*rows]", "cart = Cart(*rows, rate=None)"),
     ("@wraps(Cart(mode='b'))\ndef cart(n=0):\n    return Cart(n, 'a b\\nc')", "[Cart(x) for x in 'ab']"),
     ("cart = Cart()",),
+    ("class Row:\n    a: Dict[str, 'Row']\n    b: tuple[()] | None", "cart = Cart(Cart(Row))"),
     ("cart = carts[0](mode='12 000')", "Cart(10_000)"),
     ("cart = 1",),
     ("pass",),

@@ -14,6 +14,7 @@ from hiro_pipeline.records.layout import FileChange
 from hiro_pipeline.records.syntax import Function, bound_name, final_name, module_of, root_name
 
 _MOST_FILES = 60
+_READS_ANNOTATIONS = re.compile(rb"__annotations__|get_type_hints|__origin__|get_origin|\.annotation\b")
 _PIECE = re.compile(r"[A-Za-z]{3,}|[^\w\s]")
 
 
@@ -106,6 +107,10 @@ class ChangedCode:
         return [one for one in found if isinstance(one, str | bytes | int | float) and len(repr(one)) < 30]
 
     @cached_property
+    def reads_annotations(self) -> bool:
+        return any(map(_READS_ANNOTATIONS.search, self.sources.values()))
+
+    @cached_property
     def signatures(self) -> dict[str, list[Function]]:
         """By the name that is called. A class has its own constructor, then those of its bases."""
         found = defaultdict(list)
@@ -141,6 +146,16 @@ class ChangedCode:
         owners = {owner for _, owner, _ in (*self.old.functions, *self.new.functions)}
         heirs = [name for name in self.classes if not owners.isdisjoint(self.ancestry(name))]
         return sorted(heirs, key=lambda name: name not in owners)
+
+    def given_other_parameters(self, name: str) -> list[Function]:
+        """The plain public methods of this class whose parameters the patch changes, as they were."""
+        now = {(owner, one.name): _parameters(one) for _, owner, one in self.new.functions}
+        return [
+            one
+            for _, owner, one in self.old.functions
+            if owner in self.ancestry(name) and one.name[0] != "_" and not one.decorator_list
+            if now.get((owner, one.name), _parameters(one)) != _parameters(one)
+        ]
 
     def public_methods(self, classes: Iterable[str]) -> list[Function]:
         """With the setters of properties. What only reads one is looked at anyway."""
@@ -269,6 +284,10 @@ def _outside_functions(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
             yield from _outside_functions(statement.body)
         elif not isinstance(statement, Function | ast.Import | ast.ImportFrom):
             yield statement
+
+
+def _parameters(function: Function) -> list[str]:
+    return [node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)]
 
 
 def _span(node: ast.stmt) -> range:

@@ -8,9 +8,9 @@ from enum import Enum
 from functools import cached_property
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.parents import Variation
 from hiro_pipeline.gates.differences.source import code, pruned, with_imports
 from hiro_pipeline.gates.differences.values import is_malformed
-from hiro_pipeline.gates.differences.variations import Variation
 from hiro_pipeline.records.runs import HANG
 from hiro_pipeline.records.syntax import final_name
 from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramError, ProgramResult

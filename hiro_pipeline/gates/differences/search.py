@@ -10,11 +10,12 @@ from random import Random
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.findings import NEW_KEYWORD, FoundDifference, findings_in
+from hiro_pipeline.gates.differences.parents import Parent, Variation
 from hiro_pipeline.gates.differences.seeds import Seed
 from hiro_pipeline.gates.differences.source import code, needed_by, pruned, statements_of, with_imports
 from hiro_pipeline.gates.differences.sweep import sweep
 from hiro_pipeline.gates.differences.texts import VariedText, in_turn, kind_of_difference, varied_texts
-from hiro_pipeline.gates.differences.variations import Parent, Variation, Variations
+from hiro_pipeline.gates.differences.variations import Variations
 from hiro_pipeline.sandbox.programs import VALUE, Program, ProgramResult, ProgramRunner
 
 _BATCH, _KEPT_PER_GROUP, _DEEPEST, _MOST_HANGS = 50, 5, 3, 4

@@ -8,22 +8,23 @@ from dataclasses import replace
 from itertools import islice, product, zip_longest
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.parents import Parent, Variation
 from hiro_pipeline.gates.differences.source import code, parts_of, with_imports
-from hiro_pipeline.gates.differences.values import AWKWARD, WRAPPERS, VariedValue
+from hiro_pipeline.gates.differences.values import AWKWARD, WRAPPERS, VariedValue, types_near
 from hiro_pipeline.gates.differences.variations import (
     BORROWED,
     MADE_UP,
     NEIGHBOUR,
     NONE,
-    Parent,
-    Variation,
     Variations,
     slots_of,
 )
-from hiro_pipeline.records.syntax import final_name
+from hiro_pipeline.records.syntax import Function, final_name
 from hiro_pipeline.sandbox.programs import VALUE
 
 _CALLS, _PLAIN_CALLS, _VALUES_OF_A_NAME, _TEXTS, _CLASSES, _SUBCLASSES = 15, 3, 3, 5, 12, 30
+_ANNOTATIONS, _PARTS = 12, 60
+_OF_TIME = re.compile(r"(?i)utc|^tz|timezone|timestamp|mktime|localtime|^(now|today|datetime)$")
 _OPERATIONS = (
     ("{0} + 2", "2 - {0}", "{0} * 2", "{0} / 2", "{0} // 2", "{0} % 2", "{0} ** -1", "-{0}", "round({0})"),
     ("{0} + {0}", "{0} - {0}", "{0} | {0}", "{0} & {0}", "{0} <= {0}", "{0} == None", "{0} != 1"),
@@ -73,11 +74,15 @@ def sweep(
         _items(calls),
         _characters(parents, changed),
         _uses(parents, variations, changed),
+        _annotations(parents),
+        _in_other_time_zones(parents, changed),
+        (parent.with_two_results(index, call) for parent, index, call in calls),
     )
     classes = (
         _subclasses(parents, changed),
         _hashes(parents, changed),
         _in_other_places([*parents, *others], variations, changed),
+        _with_other_parts(parents, variations, changed),
     )
     turns = zip_longest(arguments, keywords, mentioned_keywords, *values, *classes)
     in_turn = (one for turn in turns for one in turn if one)
@@ -141,6 +146,32 @@ def _characters(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Var
             yield parent.edited(index, code(parent.program[index]).over(node, value.text), value, "str")
 
 
+def _annotations(parents: Sequence[Parent]) -> Iterator[Variation]:
+    """One annotation of each kind, generic ones first, in each of its other forms."""
+    kinds: dict[str, tuple[Parent, int, ast.expr]] = {}
+    for parent in parents:
+        for index, node in parent.annotations:
+            kinds.setdefault(ast.unparse(node), (parent, index, node))
+    sites = sorted(
+        kinds.values(), key=lambda site: (not isinstance(site[2], ast.Subscript), -len(site[0].lines))
+    )
+    forms = (
+        [
+            parent.with_annotation(index, node, value)
+            for value in types_near(code(parent.program[index]), node)
+        ]
+        for parent, index, node in sites[:_ANNOTATIONS]
+    )
+    return (one for turn in zip_longest(*forms) for one in turn if one)
+
+
+def _in_other_time_zones(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
+    """Tests mostly run in UTC, where local time and universal time cannot be told apart."""
+    for parent in parents[: 2 * _CALLS] if any(map(_OF_TIME.search, changed.words)) else ():
+        program = ("os.environ['TZ'] = 'LOC-13:30'", "time.tzset()", *parent.program)
+        yield parent.child(program, "time zone: another", is_weak=False)
+
+
 def _subclasses(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
     """A user's subclass in the place of a changed class, once for each place and way through the change."""
     seen: set[object] = set()
@@ -149,7 +180,8 @@ def _subclasses(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Var
             way = final_name(call.func), call.col_offset > 0, tuple(parent.result.lines.items())
             if final_name(node) in changed.changed_classes and way not in seen and len(seen) < _SUBCLASSES:
                 seen.add(way)
-                yield parent.with_a_subclass(index, node)
+                for method in (None, *changed.given_other_parameters(final_name(node))):
+                    yield parent.with_a_subclass(index, node, method)
 
 
 def _hashes(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
@@ -182,6 +214,35 @@ def _in_other_places(
                         ) not in seen:
                             seen.add(place)
                             yield variations.with_instance(parent, index, inner, name)
+
+
+def _with_other_parts(
+    parents: Sequence[Parent], variations: Variations, changed: ChangedCode
+) -> Iterator[Variation]:
+    """Where an object of a changed class is given another, each related class in that one's place."""
+    sites = {
+        final_name(outer.func): (parent, index, inner)
+        for parent in reversed(parents)
+        for index, outer, _ in parent.classes
+        if final_name(outer.func) in changed.changed_classes and parent.lines
+        for _, given in slots_of(outer)
+        for inner in ast.walk(given)
+        if isinstance(inner, ast.Call) and final_name(inner.func) in changed.classes
+    }
+
+    def overrides_nothing_near(name: str) -> bool:
+        own = (one.name for one in changed.classes[name].body if isinstance(one, Function))
+        return changed.close_words.isdisjoint(one.strip("_") for one in own)
+
+    classes = sorted(changed.classes, key=overrides_nothing_near)
+    parts = (
+        [
+            variations.with_instance(parent, index, inner, name)
+            for name in variations.relatives(final_name(inner.func), classes)
+        ]
+        for parent, index, inner in islice(sites.values(), _PLAIN_CALLS)
+    )
+    return islice((one for turn in zip_longest(*parts) for one in turn if one), _PARTS)
 
 
 def _uses(parents: Sequence[Parent], variations: Variations, changed: ChangedCode) -> Iterator[Variation]:

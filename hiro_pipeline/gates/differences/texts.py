@@ -14,9 +14,9 @@ from itertools import accumulate, zip_longest
 from random import Random
 
 from hiro_pipeline.gates.differences.findings import Evaluated, change_between, marks_of
+from hiro_pipeline.gates.differences.parents import Parent, Variation
 from hiro_pipeline.gates.differences.source import code, needed_by
 from hiro_pipeline.gates.differences.values import TOKEN, Neighbours, is_malformed
-from hiro_pipeline.gates.differences.variations import Parent, Variation
 from hiro_pipeline.sandbox.programs import Program, ProgramResult
 
 _LONGEST, _SITES_OF_A_WAY, _FOLLOWING = 1500, 60, 4

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from hiro_pipeline.gates.differences.source import Code
+from hiro_pipeline.records.syntax import final_name
 
 TOKEN = re.compile(r"\w+|\s+|.", re.DOTALL)
 _PART = re.compile(r"(?=(\[[^\[\]]+\]|\([^()]+\)|<[^<>]+>|\{[^{}]+\}|^.+\n))", re.MULTILINE)
@@ -57,7 +58,12 @@ WRAPPERS = {
     "{}[:0]": "",
     "{}[:1]": "",
     "None": "none|optional",
+    "0": "(?!)",
 }
+
+_GENERICS = {"List": "list", "Dict": "dict", "Tuple": "tuple", "Set": "set", "FrozenSet": "frozenset"}
+_AROUND_A_TYPE = ("typing.Optional[{}]", "{} | None", "typing.Union[bytes, {}]", "typing.Annotated[{}, 'a']")
+_OF_ITEMS = ("typing.Tuple[{}, ...]", "typing.Sequence[{}]", "typing.List[typing.Optional[{}]]", "set[{}]")
 
 
 @dataclass(frozen=True)
@@ -231,6 +237,20 @@ class Neighbours:
             ]
         label = self.random.choice(list(options))
         return VariedValue(collection_like(node, options[label]), label, is_weak=label.startswith("with "))
+
+
+def types_near(statement: Code, annotation: ast.expr) -> list[VariedValue]:
+    """Other annotations, most of which the same data would fit."""
+    text = statement.of(annotation)
+    forms = {form: form.format(text) for form in _AROUND_A_TYPE} | {"quoted": repr(text), "Any": "typing.Any"}
+    if isinstance(annotation, ast.Subscript):
+        name, inner = final_name(annotation.value), ast.unparse(annotation.slice)
+        spellings = _GENERICS | {builtin: f"typing.{alias}" for alias, builtin in _GENERICS.items()}
+        if name in spellings:
+            first = ast.unparse(next(iter(getattr(annotation.slice, "elts", ())), annotation.slice))
+            own = {"spelt otherwise": f"{spellings[name]}[{inner}]", "bare": name.lower()}
+            forms = own | {form: form.format(first) for form in _OF_ITEMS} | forms
+    return [VariedValue(other, label, is_weak=True) for label, other in forms.items()]
 
 
 def is_malformed(text: str) -> bool:

@@ -1,169 +1,34 @@
-"""One small change to a program: a literal, an argument, a keyword, or a step more or less."""
+"""Drawing one small change to a program: a literal, an argument, a keyword, or a step more or less."""
 
 import ast
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from random import Random
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
+from hiro_pipeline.gates.differences.parents import FOLLOWING, NO_CALL, Loan, Parent, Variation, borrowed
 from hiro_pipeline.gates.differences.source import (
-    TextReplacement,
-    bound_in,
     code,
-    needed_by,
     parts_of,
     positional,
     with_imports,
 )
-from hiro_pipeline.gates.differences.values import STRANGERS, TOKEN, WRAPPERS, Neighbours, VariedValue
-from hiro_pipeline.records.syntax import Function, final_name, root_name
+from hiro_pipeline.gates.differences.values import (
+    STRANGERS,
+    TOKEN,
+    WRAPPERS,
+    Neighbours,
+    VariedValue,
+    types_near,
+)
+from hiro_pipeline.records.syntax import Function, final_name
 from hiro_pipeline.sandbox.programs import Program, ProgramResult
 
-_LITERALS = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict
-_NOT_THE_TARGET = {"list", "tuple", "len", "str", "repr", "isinstance", "islice", "mkdtemp", "print", "type"}
-_DRAWS, _FOLLOWING = 3, 7
+_DRAWS = 3
 BORROWED, NEIGHBOUR, MADE_UP, NONE = 0.0, 0.5, 0.7, 1.0
 """Where each kind of value begins, in a draw from 0 to 1."""
-
-
-@dataclass(frozen=True)
-class Variation:
-    program: Program
-    labels: tuple[str, ...] = ()
-    """What was changed, step by step, since the seed."""
-    is_weak: bool = False
-    """It has an input of a type that the code never claimed to take."""
-    is_asked_for: bool = False
-    """Its seed shows the fix."""
-
-
-@dataclass(frozen=True)
-class Loan:
-    """An expression from another test."""
-
-    text: str
-    program: Program
-    index: int
-
-
-@dataclass(frozen=True)
-class Parent:
-    """A program that has been run, and the places where it can be varied."""
-
-    variation: Variation
-    result: ProgramResult
-    changed: ChangedCode
-
-    @property
-    def program(self) -> Program:
-        return self.variation.program
-
-    @cached_property
-    def lines(self) -> frozenset[str]:
-        """The changed lines that it runs with the patch."""
-        return self.changed.lines_run({}, self.result.lines)
-
-    @cached_property
-    def calls(self) -> list[tuple[int, ast.Call]]:
-        """The nearer to the change, the more often it is listed."""
-        return [
-            (index, node)
-            for index, text in enumerate(self.program)
-            for node in code(text).nodes
-            if isinstance(node, ast.Call) and (name := final_name(node.func)) not in _NOT_THE_TARGET
-            for _ in range(1 + 2 * (index in self.result.reaching) + 6 * (name in self.changed.names))
-        ]
-
-    @cached_property
-    def literals(self) -> list[tuple[int, ast.expr]]:
-        found: list[tuple[int, ast.expr]] = []
-        for index, text in enumerate(self.program):
-            nodes = code(text).nodes
-            in_text = {
-                id(part) for node in nodes if isinstance(node, ast.JoinedStr) for part in ast.walk(node)
-            }
-            own = [node for node in nodes if isinstance(node, _LITERALS) and id(node) not in in_text]
-            own = [node for node in own if not isinstance(getattr(node, "ctx", None), ast.Store)]
-            # A long table is one input, and must not crowd out the others.
-            found += [(index, node) for node in own[:4] * 2 + own[4 :: 1 + len(own) // 12]]
-        return found
-
-    @cached_property
-    def arriving(self) -> list[tuple[int, ast.Constant, str]]:
-        """The texts of which a changed function came to hold all or a piece, each with that piece."""
-        pieces = sorted((text for text in self.result.texts if re.search(r"\w", text)), key=len)
-        return [
-            (index, node, piece)
-            for index, node in dict.fromkeys(self.literals)
-            if isinstance(node, ast.Constant) and isinstance(node.value, str)
-            for piece in [one for one in pieces if re.search(rf"(?<!\w){re.escape(one)}(?!\w)", node.value)][
-                :2
-            ]
-        ]
-
-    @cached_property
-    def mentioned(self) -> list[tuple[int, str, ast.expr]]:
-        """The values that are given under a keyword, key or attribute which the change mentions."""
-        return [
-            (index, name, value)
-            for index, text in enumerate(self.program)
-            for node in code(text).nodes
-            for name, value in _named_values(node)
-            if name in self.changed.close_words
-        ]
-
-    @cached_property
-    def classes(self) -> list[tuple[int, ast.Call, ast.expr]]:
-        """The calls of the project's classes and class methods, each with the class as it is spelt."""
-        return [
-            (index, call, node)
-            for index, call in dict.fromkeys(self.calls)
-            for node in (call.func, getattr(call.func, "value", _NO_CALL))
-            if final_name(node) in self.changed.classes
-        ]
-
-    def with_a_subclass(self, index: int, node: ast.expr) -> Variation:
-        statement, name = code(self.program[index]), final_name(node)
-        definition = f"class My{name}({statement.of(node)}):\n    pass"
-        edited = statement.spliced(statement.over(node, f"My{name}"))
-        program = (
-            *self.program[:index],
-            definition,
-            edited,
-            *self.program[index + 1 : index + 1 + _FOLLOWING],
-        )
-        return self.child(program, f"{name}: a subclass", is_weak=False)
-
-    def resolved(self, index: int, node: ast.expr) -> ast.expr:
-        """What a name was assigned."""
-        for text in reversed(self.program[:index]) if isinstance(node, ast.Name) else ():
-            if isinstance(earlier := code(text).node, ast.Assign) and code(text).binds == {final_name(node)}:
-                return earlier.value
-        return node
-
-    def root_of(self, path: str) -> str:
-        return root_name(getattr(code(path).node, "value", _NO_CALL))
-
-    def places_after(self, path: str) -> list[int]:
-        """Where an object can be used: once it is made, once it is last assigned, and at the end."""
-        made = [at + 1 for at, text in enumerate(self.program) if self.root_of(path) in code(text).binds]
-        return [*made[:1], *made[-1:], len(self.program)]
-
-    def edited(
-        self, index: int, splice: TextReplacement, value: VariedValue, what: str, loan: Loan | None = None
-    ) -> Variation:
-        earlier, statement = self.program[:index], code(self.program[index])
-        # A long test mostly goes on to other inputs, which have been run already.
-        later = self.program[index + 1 : None if statement.is_definition else index + 1 + _FOLLOWING]
-        edited = (*earlier, *_borrowed([loan], earlier), statement.spliced(splice), *later)
-        return self.child(edited, f"{what}: {value.label}", is_weak=value.is_weak)
-
-    def child(self, program: Program, label: str, *, is_weak: bool) -> Variation:
-        old = self.variation
-        return Variation(program, (*old.labels, label), old.is_weak or is_weak, old.is_asked_for)
 
 
 class Variations:
@@ -196,6 +61,7 @@ class Variations:
             self._after_another_input: 2,
             self._use_of_an_object: 4,
             self._other_class: 2,
+            self._annotation: 6 * changed.reads_annotations,
         }
 
     def of(self, parent: Parent) -> Variation | None:
@@ -257,7 +123,7 @@ class Variations:
         return parent.edited(index, statement.over(node, value.text), value, kind)
 
     def _argument(self, parent: Parent) -> Variation | None:
-        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        index, call = self._random.choice(parent.calls or [(0, NO_CALL)])
         spread = [node.value for node in call.args if isinstance(node, ast.Starred)]
         if spread and self._random.random() < 0.5:
             form = self._random.choice(
@@ -295,7 +161,7 @@ class Variations:
         return parent.edited(index, splice, value, f"{name} {word}", loan)
 
     def _fewer_arguments(self, parent: Parent) -> Variation | None:
-        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        index, call = self._random.choice(parent.calls or [(0, NO_CALL)])
         if not parts_of(call):
             return None
         statement = code(parent.program[index])
@@ -308,7 +174,7 @@ class Variations:
 
     def _by_position(self, parent: Parent) -> Variation | None:
         """As the base's signature orders them, with its defaults in between."""
-        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        index, call = self._random.choice(parent.calls or [(0, NO_CALL)])
         name, statement = final_name(call.func), code(parent.program[index])
         given = {self._parameter(name, slot)[0]: statement.of(node) for slot, node in slots_of(call)}
         arguments = []
@@ -317,7 +183,7 @@ class Variations:
                 default = self._parameter(name, parameter.arg)[2]
                 if parameter.arg not in given and not isinstance(default, ast.Constant):
                     break
-                arguments.append(given.pop(parameter.arg, "") or ast.unparse(default or _NO_CALL))
+                arguments.append(given.pop(parameter.arg, "") or ast.unparse(default or NO_CALL))
         if len(arguments) <= len(call.args):
             return None
         splice = statement.called_with(call, [*arguments, *(f"{key}={text}" for key, text in given.items())])
@@ -325,7 +191,7 @@ class Variations:
 
     def _named_argument(self, parent: Parent) -> Variation | None:
         """What has a name is looked at afterwards: was it changed, handed back, or read further?"""
-        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        index, call = self._random.choice(parent.calls or [(0, NO_CALL)])
         program, statement = parent.program, code(parent.program[index])
         slots = [
             (slot, node) for slot, node in slots_of(call) if not isinstance(node, ast.Constant | ast.Lambda)
@@ -336,13 +202,15 @@ class Variations:
         form = self._random.choice(("{}", "list({})", "iter({})"))
         is_weak = form != "{}" and not re.search(WRAPPERS[form], self._claim(name, slot))
         steps = f"given = {form.format(statement.of(node))}", statement.spliced(statement.over(node, "given"))
-        named = (*program[:index], *steps, *program[index + 1 : index + _FOLLOWING])
+        named = (*program[:index], *steps, *program[index + 1 : index + FOLLOWING])
         return parent.child(named, f"{name} {slot}: named {form}", is_weak=is_weak)
 
     def _steps(self, parent: Parent) -> Variation | None:
         """A second call finds remembered state, and a call less finds what an object does while empty."""
         program = parent.program
-        index, call = self._random.choice(parent.calls or [(0, _NO_CALL)])
+        index, call = self._random.choice(parent.calls or [(0, NO_CALL)])
+        if parent.calls and self._random.random() < 0.3:
+            return parent.with_two_results(index, call)
         options = {
             "again": (*program[: index + 1], *program[index:]),
             "again at the end": (*program, program[index]),
@@ -361,8 +229,15 @@ class Variations:
         index = next((at for at, text in enumerate(program) if text not in varied.program), None)
         if not new or index is None or index not in parent.result.reaching:
             return None
-        both = (*varied.program[: new[-1] + 1], *program[index : index + _FOLLOWING])
+        both = (*varied.program[: new[-1] + 1], *program[index : index + FOLLOWING])
         return replace(varied, program=both, labels=(*varied.labels[:-1], f"first {varied.labels[-1]}"))
+
+    def _annotation(self, parent: Parent) -> Variation | None:
+        if not parent.annotations:
+            return None
+        index, node = self._random.choice(parent.annotations)
+        value = self._random.choice(types_near(code(parent.program[index]), node))
+        return parent.with_annotation(index, node, value)
 
     def _other_class(self, parent: Parent) -> Variation | None:
         if not parent.classes:
@@ -417,7 +292,7 @@ class Variations:
             rounds = [[self._value_for(parent, at, call, str(slot)) for slot in required] for _ in range(2)]
             steps = [f"{path}.{method.name}({', '.join(value.text for value, _ in one)})" for one in rounds]
             given, label = [*rounds[0], *rounds[1]], f"{method.name}()"
-        longer = (*program[:at], *_borrowed((loan for _, loan in given), program[:at]), *steps, *program[at:])
+        longer = (*program[:at], *borrowed((loan for _, loan in given), program[:at]), *steps, *program[at:])
         is_weak = any(value.is_weak for value, _ in given)
         return parent.child(longer, f"{parent.result.objects[path][0]}: {label}", is_weak=is_weak)
 
@@ -442,13 +317,13 @@ class Variations:
                 ), None
             return VariedValue(ast.unparse(node), "as its neighbour", is_weak=True), None
         named = [
-            one for one in ast.walk(annotation or _NO_CALL) if isinstance(one, ast.Constant) and one.value
+            one for one in ast.walk(annotation or NO_CALL) if isinstance(one, ast.Constant) and one.value
         ]
         if "literal[" in claim and named and draw < 0.9:
             return VariedValue(text := ast.unparse(random.choice(named)), text), None
         if default and draw < NONE and random.random() < 0.6:
             usual = code(ast.unparse(default))
-            if near := self.neighbours.of(usual, getattr(usual.node, "value", _NO_CALL)):
+            if near := self.neighbours.of(usual, getattr(usual.node, "value", NO_CALL)):
                 return near, None
         claimed = [text for text, words in STRANGERS.items() if re.search(rf"\b({words})", claim)]
         texts = claimed if claimed and random.random() < 0.6 else ["None", "None", *STRANGERS]
@@ -499,7 +374,6 @@ class Variations:
         return f"{parameter} {said[0] if said else ''}".lower()
 
 
-_NO_CALL = ast.Call(ast.Name(""), [], [])
 _REST = "99"
 """A position that only `*args` takes."""
 _UNRUN = ProgramResult()
@@ -515,17 +389,6 @@ def slots_of(call: ast.Call) -> list[tuple[str, ast.expr]]:
     return positional + [(one.arg, one.value) for one in call.keywords if one.arg]
 
 
-def _named_values(node: ast.AST) -> list[tuple[str, ast.expr]]:
-    match node:
-        case ast.keyword(arg=str(name), value=value):
-            return [(name, value)]
-        case ast.Assign([ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name)))], value):
-            return [(name, value)]
-        case ast.Dict(keys=keys, values=values):
-            return [(str(getattr(key, "value", "")), value) for key, value in zip(keys, values, strict=True)]
-    return []
-
-
 def _followers(texts: Iterable[str]) -> dict[str, list[str]]:
     """The next word or two, or a whole bracket."""
     found: dict[str, dict[str, None]] = defaultdict(dict)
@@ -535,14 +398,3 @@ def _followers(texts: Iterable[str]) -> dict[str, list[str]]:
             if following := phrase.match(text, token.end()):
                 found[token[0]][following[0]] = None
     return {token: list(phrases) for token, phrases in found.items()}
-
-
-def _borrowed(loans: Iterable[Loan | None], earlier: Program) -> Program:
-    """What the loans need from their own tests, where this one has nothing of the name."""
-    known = bound_in(earlier)
-    needs = (
-        text
-        for loan in filter(None, loans)
-        for text in needed_by(set(code(loan.text).uses) - known, loan.program[: loan.index])
-    )
-    return tuple(text for text in needs if not code(text).binds & known)

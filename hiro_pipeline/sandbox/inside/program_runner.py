@@ -24,11 +24,11 @@ from functools import cache
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
-from time import monotonic
+from time import monotonic, tzset
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from .views import Viewer, shown, spelt, steady
+from .views import Viewer, Visited, shown, spelt, steady
 
 RUN_FOLDER = Path(__file__).resolve().parents[2]
 TREE = f"{RUN_FOLDER / 'tree'}{os.sep}"
@@ -170,6 +170,7 @@ def _restore(environment: dict[str, str]) -> None:
         if os.environ != environment:
             os.environ.clear()
             os.environ.update(environment)
+            tzset()
 
 
 class ProgramRun:
@@ -247,7 +248,7 @@ class ProgramRun:
                 self._seen[f"{self._index} warned"] = repr(sorted(kinds))
                 self._explore_result(statement, value, names)
         self._index = len(program)
-        visited: dict[int, Any] = {}
+        visited = Visited()
         for name, value in list(names.items()) if explores else ():
             if name not in imported and name != "__builtins__":
                 self._look(name, lambda: value)  # noqa: B023
@@ -266,7 +267,7 @@ class ProgramRun:
         # What is assigned is explored at the end, since looking uses up an iterator.
         if is_expression:
             with suppress(Exception):
-                self._target.viewer.explore(VALUE, value, self._look, {})
+                self._target.viewer.explore(VALUE, value, self._look, Visited())
 
     def _execute(self, statement: str, names: dict[str, Any]) -> Any:
         code, _, name = _compiled(statement)

@@ -60,6 +60,21 @@ def shown(value: Any, depth: int = 0) -> str:
     return repr(value).replace(f"{id(value):x}", "").replace(str(id(value)), "")
 
 
+class Visited:
+    """The values that have been looked at. They are kept alive, so that no other takes the id of one."""
+
+    def __init__(self) -> None:
+        self.values: dict[int, Any] = {}
+        self._containers: dict[tuple[type, str], tuple[str, Any]] = {}
+
+    def compare_part(self, whole: Any, root: str, path: str, part: Any, look: Look) -> None:
+        """Whether a part that can be changed is the very one that an earlier value has in the same place."""
+        if path != root and (type(part) in (list, dict, set) or _is_the_programs(part)):
+            earlier, other = self._containers.setdefault((type(whole), path.removeprefix(root)), (path, part))
+            if earlier != path:
+                look(f"{path} is {earlier}", lambda: part is other)
+
+
 class Viewer:
     def __init__(self, is_production: Callable[[str], bool]) -> None:
         self._is_production = is_production
@@ -75,18 +90,21 @@ class Viewer:
             ]
         return self._own[kind]
 
-    def explore(self, root: str, start: Any, look: Look, visited: dict[int, Any]) -> dict[str, list[str]]:
+    def explore(self, root: str, start: Any, look: Look, visited: Visited) -> dict[str, list[str]]:
         """Look at the value's public parts, nearest first. Returns the target's objects among them."""
         objects, left = {}, _VIEWS
         waiting = deque([(root, start, 0)])
         while waiting and left > 0:
             path, value, depth = waiting.popleft()
-            if type(value) in _ATOMS or id(value) in visited or isinstance(value, (type, Enum)):
+            visited.compare_part(start, root, path, value, look)
+            if type(value) in _ATOMS or id(value) in visited.values or isinstance(value, (type, Enum)):
                 continue
-            visited[id(value)] = value
+            visited.values[id(value)] = value
             if classes := self.own_classes(type(value)):
                 objects[path] = classes
                 _as_a_whole(path, value, look)
+            # The project may fill in an object of a class that the program defines.
+            if classes or _is_the_programs(value):
                 for name in _attributes(value) if depth < _DEPTH else ():
                     part = look(f"{path}.{name}", partial(getattr, value, name))
                     waiting.append((f"{path}.{name}", part, depth + 1))
@@ -94,6 +112,10 @@ class Viewer:
             waiting.extend((place, part, depth) for place, part in _contents(path, value, look, depth))
             left -= 1
         return objects
+
+
+def _is_the_programs(value: Any) -> bool:
+    return type(value).__module__ == "__main__"
 
 
 def _attributes(value: Any) -> list[str]:
