@@ -231,6 +231,12 @@ def test_a_new_exception_that_the_base_would_have_caught_is_no_fix(tmp_path):
     assert refusal(proven).startswith("contrast")
 
 
+def test_another_base_for_an_exception_is_shown_by_asking_for_it(tmp_path):
+    before, after = (f"{BUGGY}class Late({base}):\n    pass\n" for base in ("Exception", "ValueError"))
+    test = OLD_TEST + "def test_late():\n    assert issubclass(shop.Late, ValueError)\n"
+    assert not refusal(attempt(tmp_path, {"shop.py": after, TEST: test}, {"shop.py": before}))
+
+
 def test_a_library_that_chokes_on_a_production_object_shows_a_bug(tmp_path):
     before = BUGGY + "FREE = type('Free', (), {})()\n"
     after = BUGGY + "class _Free:\n    def __reduce__(self):\n        return 'FREE'\nFREE = _Free()\n"

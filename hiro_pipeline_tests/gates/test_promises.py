@@ -152,6 +152,15 @@ def test_adding_renaming_moving_and_reformatting_change_no_promise(old, new):
     assert given_up(old, new) == []
 
 
+def test_a_helper_class_may_lose_its_base_only_if_that_is_object():
+    test = "class Days({}):\n    n = 1\ndef test_days():\n    assert shop.fee(Days()) == 0\n"
+
+    def without(base):
+        return given_up(f"({base})", "", {"tests/test_a.py": test.format(base)})
+
+    assert (without("object"), without("int")) == ([], ["days"])
+
+
 HELPED = """\
 import pytest
 from shop import fee

@@ -207,7 +207,13 @@ def _calls_into(modules: frozenset[str], source: bytes, line: int) -> bool:
     """A pattern or a dataclass of the target's runs none of its lines when it is called."""
     names, around = Names(module_of(source)), _functions_around(source, line)
     calls = (node for function in around for node in ast.walk(function) if isinstance(node, ast.Call))
-    return any(modules & set(name.split(".")[:-1]) for call in calls for name in names.resolve(call.func))
+    used = (name for call in calls for name in names.resolve(_callee(call)))
+    return any(modules & set(name.split(".")[:-1]) for name in used)
+
+
+def _callee(call: ast.Call) -> ast.expr:
+    """A class's bases are behaviour, since they decide what catches it, so `issubclass` counts as a use."""
+    return call.args[0] if call.args and final_name(call.func).lower().endswith("issubclass") else call.func
 
 
 def _functions_around(source: bytes, line: int) -> list[Function]:

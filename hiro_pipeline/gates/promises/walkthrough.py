@@ -221,6 +221,11 @@ def _what_may_raise(node: ast.stmt) -> ast.AST | None:
     return None
 
 
+def _says_nothing(part: ast.AST) -> bool:
+    """Of the parts of a definition: its docstring, and `object` as a base."""
+    return is_inert(part) or (isinstance(part, ast.Name) and part.id == "object")
+
+
 def _both(first: int, second: int) -> int:
     return hash((first, second)) if first and second else first or second
 
@@ -471,7 +476,7 @@ class Walkthrough:
                 self.members if wholes is self._nested else {},
                 _nested=self._nested,
             )
-            parts = [part for part in ast.iter_child_nodes(node) if not is_inert(part)]
+            parts = [part for part in ast.iter_child_nodes(node) if not _says_nothing(part)]
             wholes[node] = made_of(*(walk.value(part, Frame(value.scope)) for part in parts)), walk.names
         self.names |= wholes[node][1]
         return wholes[node][0]
