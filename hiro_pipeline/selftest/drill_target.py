@@ -33,7 +33,8 @@ evidence = {{ variations = 0 }}
 canary = {{ minutes = [0, 5] }}
 promotion = {{ mode = "auto" }}
 supervisor = {{ in_flight = 1 }}
-sandbox = {{ isolation = "{isolation}" }}
+# The real target's pytest plugins would only slow each of many short runs.
+sandbox = {{ isolation = "{isolation}", env = {{ PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1" }} }}
 
 [builder]
 kind = "model"

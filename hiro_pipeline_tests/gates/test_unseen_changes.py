@@ -163,6 +163,7 @@ def test_date():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "test", "edits", "shown"),
     [
@@ -179,7 +180,7 @@ def test_date():
     ],
     ids=["annotation", "time zone", "shared part", "override", "part of another class"],
 )
-def test_a_use_that_no_test_makes_is_tried(tmp_path, source, test, edits, shown):
+def test_a_breakage_that_no_other_argument_shows_is_found(tmp_path, source, test, edits, shown):
     patched = source
     for old, new in edits.items():
         patched = patched.replace(old, new)

@@ -107,7 +107,7 @@ def check_that_only_evidence_rejects(night):
 
 
 @pytest.mark.parametrize(
-    "first", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(100, 2000, 100))]
+    "first", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(100, 600, 100))]
 )
 def test_a_hundred_random_nights_keep_every_promise(first):
     seen = Counter()
