@@ -19,6 +19,8 @@ class Raised(Record):
     raised_at: str = ""
     through_production: bool = False
     traceback: str = ""
+    on_a_closed_object: bool = False
+    """An attribute is missing from an object to which no patch could add one, such as a date."""
 
     @property
     def name(self) -> str:

@@ -237,6 +237,16 @@ def test_another_base_for_an_exception_is_shown_by_asking_for_it(tmp_path):
     assert not refusal(attempt(tmp_path, {"shop.py": after, TEST: test}, {"shop.py": before}))
 
 
+def test_a_base_that_was_there_all_along_lends_nothing_to_a_test_of_a_constant(tmp_path):
+    before, after = (f"{BUGGY}class Late:\n    DAYS = {days}\n" for days in (1, 2))
+    test = (
+        OLD_TEST
+        + "def test_late():\n    assert issubclass(shop.Late, object)\n    assert shop.Late.DAYS == 2\n"
+    )
+    proven = attempt(tmp_path, {"shop.py": after, TEST: test}, {"shop.py": before})
+    assert "calls no production code" in refusal(proven)
+
+
 def test_a_library_that_chokes_on_a_production_object_shows_a_bug(tmp_path):
     before = BUGGY + "FREE = type('Free', (), {})()\n"
     after = BUGGY + "class _Free:\n    def __reduce__(self):\n        return 'FREE'\nFREE = _Free()\n"
@@ -293,6 +303,8 @@ def test_a_parameter_that_cannot_be_shown_does_not_stop_the_run(tmp_path):
         ("def rule(self): return True", "def rule(self): return bool", "rule()(1)", True),
         ("def rule(self) -> bool: return True", "def rule(self): return lambda: True", "rule()()", True),
         ("def size(self): return range(1)", "def size(self): return 1", "size().real == 1", True),
+        ("def size(self): return [range(1)]", "def size(self): return [1]", "size()[0].real == 1", True),
+        ("size = lambda self: 1", "size = lambda self: 1.0; n = 1", "size() and shop.Cart().n", False),
         ("size = property(lambda self: 0)", "def size(self): return 0", "size() == 0", False),
         ("def see(self): return self", "def see(self): self.seen = 1; return self", "see().seen", False),
         ("see = lambda self: self", "see = lambda self: self; __call__ = see", "see()()", False),

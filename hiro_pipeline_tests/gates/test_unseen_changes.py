@@ -115,6 +115,17 @@ def test_code_that_sleeps_spends_the_budget_and_ends_the_search(tmp_path, monkey
     assert 0 < found.inputs < 20
 
 
+@pytest.mark.parametrize(
+    ("base", "method", "doubts"),
+    [("", "__call__", 1), ("", "__lt__", 1), ("", "__ne__", 0), ("list", "__lt__", 0)],
+)
+def test_a_lost_special_method_is_a_doubt_unless_a_base_does_its_work(tmp_path, base, method, doubts):
+    rule = f"{TOTAL}class Rule({base}):\n    size = 1\n"
+    files = {"shop.py": f"{rule}    def {method}(self, other):\n        return True\n"}
+
+    assert len(compared(tmp_path, files, {"shop.py": rule}).doubts) == doubts
+
+
 FIELDS = """\
 import typing
 def load(kind, row):
@@ -130,7 +141,7 @@ def test_load():
     assert load(Row, {"tags": [1, 2]}) == {"tags": 2}
 """
 DAY = "import datetime as dt\ndef hour(stamp):\n    return dt.datetime.utcfromtimestamp(stamp).hour\n"
-DAY_TEST = "from shop import hour\ndef test_hour():\n    assert hour(7200) == 2\n"
+DAY_TEST = "import os\nfrom shop import hour\ndef test_hour():\n    assert hour(len(os.sep) * 7200) == 2\n"
 FILL = "NONE = []\ndef fill(kind):\n    made = kind()\n    made.tags = list(NONE)\n    return made\n"
 FILL_TEST = "from shop import fill\nclass Row:\n    pass\ndef test_fill():\n    assert fill(Row)\n"
 TILL = """\
@@ -173,7 +184,7 @@ def test_date():
             {"typing.get_origin(hints[name]) is list": "'List' in str(hints)"},
             "list[int]",
         ),
-        (DAY, DAY_TEST, {"utcfromtimestamp": "fromtimestamp"}, "time.tzset()"),
+        (DAY, DAY_TEST, {"utcfromtimestamp": "fromtimestamp"}, "tzset()"),
         (FILL, FILL_TEST, {"list(NONE)": "NONE"}, "fill(Row).tags is fill(Row).tags"),
         (TILL, TILL_TEST, {"text)": "text, wide=False)", '"a"': '"a", wide=True'}, "def label(self, text):"),
         (FORM, FORM_TEST, {"= inner": "= inner.bind(self)"}, "Many(Date())"),

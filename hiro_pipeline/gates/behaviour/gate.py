@@ -206,14 +206,16 @@ def _restates(constants: frozenset[str], source: bytes, line: int) -> bool:
 def _calls_into(modules: frozenset[str], source: bytes, line: int) -> bool:
     """A pattern or a dataclass of the target's runs none of its lines when it is called."""
     names, around = Names(module_of(source)), _functions_around(source, line)
-    calls = (node for function in around for node in ast.walk(function) if isinstance(node, ast.Call))
-    used = (name for call in calls for name in names.resolve(_callee(call)))
+    called = [node.func for function in around for node in ast.walk(function) if isinstance(node, ast.Call)]
+    used = (name for node in (*called, *_asked_for_its_bases(source, line)) for name in names.resolve(node))
     return any(modules & set(name.split(".")[:-1]) for name in used)
 
 
-def _callee(call: ast.Call) -> ast.expr:
-    """A class's bases are behaviour, since they decide what catches it, so `issubclass` counts as a use."""
-    return call.args[0] if call.args and final_name(call.func).lower().endswith("issubclass") else call.func
+def _asked_for_its_bases(source: bytes, line: int) -> Iterator[ast.expr]:
+    """A class's bases are behaviour: they decide, for one, what catches an exception."""
+    for node in statement.expressions if (statement := statement_at(source, line)) else ():
+        if isinstance(node, ast.Call) and final_name(node.func).lower().endswith("issubclass"):
+            yield from node.args[:1]
 
 
 def _functions_around(source: bytes, line: int) -> list[Function]:

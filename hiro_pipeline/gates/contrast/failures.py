@@ -18,6 +18,8 @@ _CALLEE = re.compile(r"(?<!\w)(?!__)(\w+|<lambda>)\(\) takes")
 # An enum says only the name. pickle raises the same class for an object that it cannot store.
 _ABOUT_A_NAME = re.compile(r"(?i)attribute|setter|deleter|member|field|^\S*$")
 _OF_PLAIN_DATA = re.compile(r"'(NoneType|bool|int|float|str|bytes|list|tuple|set|dict)' object has no attr")
+_OF_THE_WRONG_CLASS = re.compile(r"'(?:[\w.]+\.)?(\w+)' object (has no attribute|is not callable)")
+_QUOTED = re.compile(r"(?<!\w)'[^']*'")
 _NEW_NAME = re.compile(r"(module|type object) '[\w.]+' has no attribute|cannot import name|No module named")
 _SPECIAL_METHOD = re.compile(r":__(?!init|new_|post_init)\w+__$")
 _REMEDY = "test a call that the base accepts, or give the kind as feature"
@@ -73,7 +75,8 @@ class Credit:
         is_the_tests_own = error.raised_at.partition(":")[0] in files_of(red)
         if error.through_production and is_the_tests_own and _NEW_NAME.match(error.message):
             return "which shows only that a name is new"
-        is_only_held = error in red.errors and self._callee_in(error)
+        # Such a failure counts, and `unnamed_callee` then holds the patch for it.
+        is_only_held = error in red.errors and bool(self._callee_in(error))
         if not (error.through_production or is_only_held):
             if _has_an_extra_argument(error):
                 return f"which shows only that a parameter is new; {_REMEDY}"
@@ -93,22 +96,21 @@ def _has_an_extra_argument(error: Raised) -> bool:
     return error.name == "TypeError" and bool(_UNSUPPORTED_ARGUMENT.search(error.message))
 
 
-def _gives_another_type(red: TestResult, green: TestResult | None) -> bool:
-    """Whether some function gave the test a kind of result on the base that it does not with the patch."""
+def _is_no_longer_returned(kind: str, red: TestResult, green: TestResult | None) -> bool:
+    """Whether some function gave the test a result of this class on the base, and does not with the patch."""
     before, after = (set(test.activity.returned if test and test.activity else ()) for test in (red, green))
     still_called = {function for function, _ in after}
-    return any(function in still_called for function, _ in before - after)
+    return any(function in still_called and result == kind for function, result in before - after)
 
 
 def _may_be_about_a_result(error: Raised, red: TestResult, green: TestResult | None) -> bool:
     """The test, or a library, chokes on what the code gave. A name that is missing is no such thing."""
-    if "AttributeError" in error.lineage and _ABOUT_A_NAME.search(error.message):
-        is_of_an_object = "object has no attribute" in error.message and not _NEW_NAME.match(error.message)
-        return bool(_OF_PLAIN_DATA.match(error.message)) or (
-            is_of_an_object and _gives_another_type(red, green)
-        )
-    if error.name == "TypeError" and error.message.endswith("object is not callable"):
-        return _gives_another_type(red, green)
+    if error.on_a_closed_object or _OF_PLAIN_DATA.match(error.message):
+        return True
+    if wrong := _OF_THE_WRONG_CLASS.match(error.message):
+        return _is_no_longer_returned(wrong[1], red, green)
+    if "AttributeError" in error.lineage and _ABOUT_A_NAME.search(_QUOTED.sub("", error.message)):
+        return False
     is_a_bad_call = error.name == "TypeError" and _BAD_CALL.search(error.message)
     return not (is_a_bad_call or is_hang(error)) and _NOT_THE_CODES_DOING.isdisjoint(error.lineage)
 

@@ -13,7 +13,6 @@ from hiro_pipeline.gates.differences.source import (
     bound_in,
     code,
     needed_by,
-    positional,
 )
 from hiro_pipeline.gates.differences.values import (
     VariedValue,
@@ -191,14 +190,15 @@ class Parent:
 def _override_of(method: Function) -> str:
     """It takes what the base's method takes, and hands that on. Only a default that is a literal is kept."""
     given = method.args
-    ordered = positional(given)
+    ordered = [*given.posonlyargs, *given.args][1:]
     defaults = dict(zip(reversed(ordered), reversed(given.defaults), strict=False))
     defaults |= {one: value for one, value in zip(given.kwonlyargs, given.kw_defaults, strict=True) if value}
 
     def parameter(one: ast.arg) -> str:
         if (default := defaults.get(one)) is None:
             return one.arg
-        return f"{one.arg}={ast.unparse(default) if isinstance(default, ast.Constant) else None}"
+        needs_a_name = any(isinstance(node, ast.Name) for node in ast.walk(default))
+        return f"{one.arg}={None if needs_a_name else ast.unparse(default)}"
 
     rest = [f"*{given.vararg.arg}"] if given.vararg else []
     more = [f"**{given.kwarg.arg}"] if given.kwarg else []

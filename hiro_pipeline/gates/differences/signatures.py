@@ -25,6 +25,11 @@ _SENTENCES = {
     _Kind.OBJECT_REMOVED: "the public name {path} is gone",
     _Kind.CLASS_REMOVED_BASE: None,
 }
+_EVERY_CLASS_HAS = {name for name, one in (vars(object) | vars(type)).items() if callable(one)} - {
+    "__ne__",
+    "__dir__",
+}
+"""So `hasattr` cannot tell that a class lost one. Python derives `!=`, and a module may define `__dir__`."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +136,8 @@ def _showing(breakage: griffe.Breakage, path: str, parameter: str) -> str:
     match breakage.kind:
         case _Kind.OBJECT_REMOVED if not breakage.obj.is_alias and breakage.obj.is_module:
             return f"importlib.import_module({path!r}).__name__"
+        case _Kind.OBJECT_REMOVED if name in _EVERY_CLASS_HAS and breakage.obj.name != "__init__":
+            return f"any({name!r} in vars(base) for base in {owner}.__mro__[:-1])"
         case _Kind.OBJECT_REMOVED if breakage.obj.name != "__init__":
             return f"hasattr({owner}, {name!r})"
         case _Kind.CLASS_REMOVED_BASE:

@@ -14,7 +14,7 @@ from hiro_pipeline.sandbox.programs import Program
 
 _STANDARD = (
     *("collections", "contextlib", "copy", "datetime", "decimal", "fractions", "inspect", "io"),
-    *("itertools", "os", "pathlib", "pickle", "tempfile", "time", "typing", "warnings"),
+    *("itertools", "pathlib", "pickle", "tempfile", "typing", "warnings"),
 )
 _PRIVATE = re.compile(r"_(?!_\w+__$)\w+")
 

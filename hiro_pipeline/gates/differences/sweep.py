@@ -25,6 +25,12 @@ from hiro_pipeline.sandbox.programs import VALUE
 _CALLS, _PLAIN_CALLS, _VALUES_OF_A_NAME, _TEXTS, _CLASSES, _SUBCLASSES = 15, 3, 3, 5, 12, 30
 _ANNOTATIONS, _PARTS = 12, 60
 _OF_TIME = re.compile(r"(?i)utc|^tz|timezone|timestamp|mktime|localtime|^(now|today|datetime)$")
+_ANOTHER_TIME_ZONE = (
+    "from os import environ",
+    "from time import tzset",
+    "environ['TZ'] = 'LOC-13:30'",
+    "tzset()",
+)
 _OPERATIONS = (
     ("{0} + 2", "2 - {0}", "{0} * 2", "{0} / 2", "{0} // 2", "{0} % 2", "{0} ** -1", "-{0}", "round({0})"),
     ("{0} + {0}", "{0} - {0}", "{0} | {0}", "{0} & {0}", "{0} <= {0}", "{0} == None", "{0} != 1"),
@@ -114,7 +120,7 @@ def _types(parents: Sequence[Parent]) -> Iterator[Variation]:
         for index, name, node in parent.mentioned:
             taken[name] += 1
             statement = code(parent.program[index])
-            for form in (*WRAPPERS, "'1'", "0") if taken[name] <= _VALUES_OF_A_NAME else ():
+            for form in (*WRAPPERS, "'1'") if taken[name] <= _VALUES_OF_A_NAME else ():
                 value = VariedValue(form.format(statement.of(node)), form, is_weak=True)
                 yield parent.edited(index, statement.over(node, value.text), value, name)
 
@@ -168,7 +174,7 @@ def _annotations(parents: Sequence[Parent]) -> Iterator[Variation]:
 def _in_other_time_zones(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
     """Tests mostly run in UTC, where local time and universal time cannot be told apart."""
     for parent in parents[: 2 * _CALLS] if any(map(_OF_TIME.search, changed.words)) else ():
-        program = ("os.environ['TZ'] = 'LOC-13:30'", "time.tzset()", *parent.program)
+        program = (*_ANOTHER_TIME_ZONE, *parent.program)
         yield parent.child(program, "time zone: another", is_weak=False)
 
 

@@ -46,19 +46,20 @@ STRANGERS = {
 }
 """Common values, each with the words by which a function would claim to take it."""
 
+_NEVER_CLAIMED = "(?!)"
 WRAPPERS = {
     "iter({})": "iterable|iterator",
     "tuple({})": "iterable|sequence|tuple",
     "list({})": "iterable|sequence|list",
     "set({})": r"iterable|set\b",
-    "[{}]": "(?!)",
+    "[{}]": _NEVER_CLAIMED,
     "str({})": r"^str\b|\| str\b",
     "float({})": "float",
     "str.encode({})": "bytes",
     "{}[:0]": "",
     "{}[:1]": "",
     "None": "none|optional",
-    "0": "(?!)",
+    "0": _NEVER_CLAIMED,
 }
 
 _GENERICS = {"List": "list", "Dict": "dict", "Tuple": "tuple", "Set": "set", "FrozenSet": "frozenset"}

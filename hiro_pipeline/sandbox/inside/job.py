@@ -148,7 +148,18 @@ def describe(job: Job, error: BaseException, printed: str = "") -> dict[str, Any
         "raised_at": places[-1] if places else "",
         "through_production": any(job.is_production(name) for name, _, _ in frames),
         "traceback": "\n".join(places[-_SHOWN_FRAMES:]),
+        "on_a_closed_object": _is_on_a_closed_object(job, error),
     }
+
+
+def _is_on_a_closed_object(job: Job, error: BaseException) -> bool:
+    """Python names the object from 3.10 on."""
+    if type(error) is not AttributeError or getattr(error, "name", None) is None:
+        return False
+    classes = type(error.obj).__mro__
+    files = (getattr(sys.modules.get(one.__module__), "__file__", None) for one in classes)
+    is_open = any(name in vars(one) for one in classes for name in ("__dict__", "__getattr__"))
+    return not (is_open or any(map(job.path_in_tree, filter(None, files))))
 
 
 def _frames(start: TracebackType | None) -> list[tuple[str, int, str]]:

@@ -170,7 +170,7 @@ def _restore(environment: dict[str, str]) -> None:
         if os.environ != environment:
             os.environ.clear()
             os.environ.update(environment)
-            tzset()
+        tzset()
 
 
 class ProgramRun:
