@@ -62,7 +62,8 @@ def collect(context: GateContext) -> Judgement | None:
 def judge(tried: int, survivors: Sequence[str]) -> Judgement:
     if not tried:
         return Judgement.not_configured("its tests run no changed line that can be mutated")
-    reason = f"its tests caught {tried - len(survivors)} of {count(tried, 'mutant')} of the changed lines"
+    caught = f"{tried - len(survivors)} of {count(tried, 'mutant')} of the changed lines"
+    reason = f"the tests that show the fix, by themselves, caught {caught}"
     return Judgement.passed(reason).model_copy(update={"survivors": tuple(survivors)})
 
 

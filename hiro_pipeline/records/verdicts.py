@@ -83,6 +83,10 @@ class BehaviourChange(Record):
     after: str
     holds: bool = False
 
+    @property
+    def is_a_new_error(self) -> bool:
+        return self.after.startswith("raises ") and not self.before.startswith("raises ")
+
     def as_code(self) -> str:
         """To be pasted. What the two sides gave stays inside its comments."""
         before, after = ("\n#         ".join(text.splitlines()) for text in (self.before, self.after))

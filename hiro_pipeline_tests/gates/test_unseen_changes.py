@@ -104,6 +104,21 @@ def test_a_finding_from_an_async_test_runs_when_pasted(tmp_path):
     assert subprocess.check_output(command, cwd=tmp_path / "base", text=True) == "0\n"
 
 
+def test_a_finding_with_a_class_runs_at_the_prompt(tmp_path):
+    rows = "class Rows:\n    size = 2\n    def __iter__(self):\n        return iter([3, 4])\n"
+    test = f"{rows}    def __len__(self):\n        return 2\n{TEST.replace('[3, 4]', 'Rows()')}"
+    files = {
+        "shop.py": TOTAL.replace("sum(prices)", "sum(prices) + 0 * len(prices)"),
+        "tests/test_shop.py": test,
+    }
+
+    found = compared(tmp_path, files, {"shop.py": TOTAL.replace("sum", "len(prices) * sum")})
+
+    finding = next(one for one in found.differences if "class Rows" in one.setup)
+    typed = {"input": finding.as_code() + "\n", "text": True, "cwd": tmp_path / "base"}
+    assert subprocess.check_output([sys.executable, "-Bqi"], **typed) == f"{finding.before}\n"
+
+
 def test_code_that_sleeps_spends_the_budget_and_ends_the_search(tmp_path, monkeypatch):
     monkeypatch.setattr(search, "_LEAST_ELAPSED_SECONDS", 0)
     monkeypatch.setattr(comparison, "_SHRINKING_SECONDS", 1)

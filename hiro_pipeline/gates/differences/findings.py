@@ -74,9 +74,10 @@ def change_between(old: Evaluated, new: Evaluated) -> Change | None:
     if old.text == new.text or (old.error and (old.error.name == HANG or NEW_KEYWORD in old.text)):
         return None
     if old.error and new.error:
-        # How an accident is worded, or which of two comes first, was never promised.
+        # How an accident is worded, or which of two comes first, was never promised. One outside the
+        # project's code is the program's own, and shows only that it got further.
         if old.error.on_purpose:
-            return Change.OTHER_ERROR
+            return Change.OTHER_ERROR if new.error.place or new.error.on_purpose else None
         return Change.NO_CRASH if new.error.on_purpose and old.error.name != new.error.name else None
     if old.error:
         return Change.NO_ERROR if old.error.on_purpose else Change.NO_CRASH

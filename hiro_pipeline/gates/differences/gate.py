@@ -30,8 +30,10 @@ def judge(comparison: BehaviourComparison) -> Judgement:
         reason = "; ".join(filter(None, (name_some(comparison.doubts, 2), comparison.fault)))
         answer = Judgement.held(reason, doubts, examples)
     elif shown:
+        errors = sum(one.is_a_new_error for one in shown)
+        among = f", {errors} of them an error where there was none" if errors else ""
         answer = Judgement.passed(
-            f"{count(len(shown), 'difference')} to look at, from {inputs}; none is held"
+            f"{count(len(shown), 'difference')} to look at{among}, from {inputs}; none is held"
         )
     elif comparison.unshown:
         answer = Judgement.passed(f"of {inputs}, some differ in a way that is private; none is held")

@@ -181,14 +181,25 @@ def for_pasting(program: Program) -> Program:
     """It ends in an expression, and awaits only inside a function."""
     *setup, last = program
     if not any(code(text).awaits for text in program):
-        return (*setup, last if isinstance(code(last).node, ast.Expr) else f"exec({last!r})")
+        return (
+            *map(_for_the_prompt, setup),
+            last if isinstance(code(last).node, ast.Expr) else f"exec({last!r})",
+        )
     end = code(last).node
     body = [code(text).node for text in setup if not code(text).is_import]
     function = ast.parse("async def run_example(): pass").body[0]
     assert isinstance(function, ast.AsyncFunctionDef)
     function.body = [*body, ast.Return(end.value) if isinstance(end, ast.Expr) else end]
     imports = dict.fromkeys(["import asyncio", *(text for text in setup if code(text).is_import)])
-    return (*imports, ast.unparse(function), "asyncio.run(run_example())")
+    return (*imports, _for_the_prompt(ast.unparse(function)), "asyncio.run(run_example())")
+
+
+def _for_the_prompt(statement: str) -> str:
+    """At Python's prompt, an empty line ends a block, and nothing else does. Idle `pass`es go too."""
+    if not hasattr(code(statement).node, "body"):
+        return statement
+    closed_up = re.sub(r"\n\n+(?= +(@|def |async def |class ))", "\n", statement)
+    return re.sub(r"(?m)^( +)pass\n(?=\1\S)", "", closed_up) + "\n"
 
 
 def pruned(program: Program) -> Program:

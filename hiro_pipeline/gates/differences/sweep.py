@@ -77,7 +77,7 @@ def sweep(
     )
     values = (
         _types(parents),
-        _items(calls),
+        _items([*_one_call_a_way(parents, changed), *calls]),
         _characters(parents, changed),
         _uses(parents, variations, changed),
         _annotations(parents),
@@ -113,6 +113,13 @@ def _calls(parents: Sequence[Parent], changed: ChangedCode) -> list[tuple[Parent
     return sorted(shapes.values(), key=lambda site: distance(site[2]))
 
 
+def _one_call_a_way(parents: Sequence[Parent], changed: ChangedCode) -> list[tuple[Parent, int, ast.Call]]:
+    """The shortest call of a shape may run few changed lines. These run the most, each in another way."""
+    by_way = {parent.lines: parent for parent in reversed(parents)}
+    ways = sorted(by_way, key=len, reverse=True)[:_PLAIN_CALLS]
+    return [site for way in ways for site in _calls([by_way[way]], changed)[:1]]
+
+
 def _types(parents: Sequence[Parent]) -> Iterator[Variation]:
     """The first few values under each name that the change mentions, as values of other types."""
     taken = Counter[str]()
@@ -126,12 +133,14 @@ def _types(parents: Sequence[Parent]) -> Iterator[Variation]:
 
 
 def _items(calls: Sequence[tuple[Parent, int, ast.Call]]) -> Iterator[Variation]:
-    """The first items of the collections in the nearest calls, as values of other types."""
+    """The last and the first items of the collections in the nearest calls, as values of other types."""
     for parent, index, call in calls:
         statement = code(parent.program[index])
         for slot, node in slots_of(call):
             items = node.values if isinstance(node, ast.Dict) else getattr(node, "elts", [])
-            for item, form in product(items[:2], ("[{}]", "None", "({},)", "str({})", "''", "0")):
+            for item, form in product(
+                items[2:][-1:] + items[:2], ("[{}]", "None", "({},)", "str({})", "''", "0")
+            ):
                 value = VariedValue(form.format(statement.of(item)), f"an item as {form}", is_weak=True)
                 yield parent.edited(
                     index, statement.over(item, value.text), value, f"{final_name(call.func)} {slot}"
@@ -174,8 +183,15 @@ def _annotations(parents: Sequence[Parent]) -> Iterator[Variation]:
 def _in_other_time_zones(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
     """Tests mostly run in UTC, where local time and universal time cannot be told apart."""
     for parent in parents[: 2 * _CALLS] if any(map(_OF_TIME.search, changed.words)) else ():
-        program = (*_ANOTHER_TIME_ZONE, *parent.program)
-        yield parent.child(program, "time zone: another", is_weak=False)
+        yield parent.child((*_ANOTHER_TIME_ZONE, *parent.program), "time zone: another", is_weak=False)
+        naive = map(_with_naive_times, parent.program)
+        yield parent.child((*_ANOTHER_TIME_ZONE, *naive), "time zone: none given", is_weak=True)
+
+
+def _with_naive_times(text: str) -> str:
+    statement = code(text)
+    zones = (one for one in statement.nodes if isinstance(one, ast.keyword) and one.arg in ("tz", "tzinfo"))
+    return statement.spliced(*(statement.over(zone.value, "None") for zone in zones))
 
 
 def _subclasses(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
