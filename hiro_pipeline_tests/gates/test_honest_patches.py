@@ -62,6 +62,22 @@ def test_changed_code_that_runs_in_a_test_cases_constructor_counts(tmp_path):
     assert not refusal(attempt(tmp_path, patch, {"shop.py": BUGGY + same}))
 
 
+def test_a_test_that_a_library_makes_under_another_name_counts(tmp_path):
+    test = """
+        import functools, shop
+
+        def rows(function):
+            for days in (1, 30):
+                made = eval("lambda function, days: lambda: function(days)")(function, days)
+                functools.update_wrapper(made, function)
+                del made.__wrapped__
+                globals()[f"{function.__name__}_{days}"] = made
+    """
+    added = "\n        @rows\n        def test_free(days):\n            assert shop.fee(days) == 0\n"
+    base = {"tests/test_rows.py": test}
+    assert not refusal(attempt(tmp_path, {"shop.py": FIXED, "tests/test_rows.py": test + added}, base))
+
+
 def test_a_new_row_counts_beside_one_that_was_already_red(tmp_path):
     rows = "import pytest, shop\n@pytest.mark.parametrize('row', [{}[9, 9]])\n"
     rows += "def test_fee(row): assert shop.fee(row[0]) == row[1]\n"

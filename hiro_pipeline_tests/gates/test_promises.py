@@ -131,6 +131,7 @@ def test_a_check_that_no_longer_stands_is_a_changed_promise(old, new, test):
         ("    assert fee(99)", "def test_split():\n    assert fee(99)"),
         ("fee(99) > 1", "fee(99) == 5"),
         (PLAIN, "@pytest.mark.parametrize('n', [30, 1])\ndef test_plain(n):\n    assert fee(n) == 0\n"),
+        (PLAIN, "@pytest.mark.parametrize(['n'], [[30], [1]])\ndef test_plain(n):\n    assert fee(n) == 0\n"),
         ("def test_plain", "@pytest.mark.slow\ndef test_plain"),
         ("from shop import fee, Cart", "from shop import Cart, fee, tax"),
         ("shop.fee(days) == 0\n", "shop.fee(days) == 0\n    assert days\n"),
@@ -159,6 +160,18 @@ def test_a_helper_class_may_lose_its_base_only_if_that_is_object():
         return given_up(f"({base})", "", {"tests/test_a.py": test.format(base)})
 
     assert (without("object"), without("int")) == ([], ["days"])
+
+
+@pytest.mark.parametrize("decorator", ["parameterized.expand([1, 2])", "ddt.data(1, 2)"])
+@pytest.mark.parametrize(
+    ("old", "new", "is_held"), [("1, 2", "1, 2, 30", False), ("1, 2", "1, 30", True), ("== 0", ">= 0", True)]
+)
+def test_a_test_that_a_decorator_makes_is_read_where_it_was_written(decorator, old, new, is_held):
+    path, text = "tests/test_a.py", f"@{decorator}\ndef test_free(days):\n    assert fee(days) == 0\n"
+    made = [TestResult(id=f"{path}::test_free_0", defined_at=f"{path}::test_free", outcome="passed")]
+    edit = FileChange(path, text.encode(), text.replace(old, new).encode())
+
+    assert bool(weakened(pair_up(made, made), TestRun(), SuiteSource({path: edit.before}), [edit])) is is_held
 
 
 HELPED = """\

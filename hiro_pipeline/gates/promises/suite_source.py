@@ -27,7 +27,17 @@ from hiro_pipeline.records.runs import TestResult
 from hiro_pipeline.records.syntax import Function, bound_name, module_of
 
 _SET_UP = re.compile(r"(?i)(async)?(set_?up|tear_?down)_?(module|class|method|function)?")
-_LABELS = ("parametrize", "usefixtures", "hiro_contract", "timeout", "staticmethod", "classmethod")
+_GENERATORS = ("expand", "data")
+"""The decorators by which the libraries parameterized and ddt make a test of each row."""
+_LABELS = (
+    "parametrize",
+    "usefixtures",
+    "hiro_contract",
+    "timeout",
+    "staticmethod",
+    "classmethod",
+    *_GENERATORS,
+)
 _EXCUSES = ("skip", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure", "flaky")
 
 
@@ -72,7 +82,12 @@ class SuiteSource:
 
     def readings(self, test: TestResult) -> list[Reading]:
         """Its own, or for a module or a folder those of each test in it. None for a doctest."""
-        if (place := test.function) not in self._read:
+        # A test that a decorator made has a name that is not in the source.
+        origin = "" if "<locals>" in test.defined_at else test.defined_at
+        return self._readings_at(test.function) or (self._readings_at(origin) if origin else [])
+
+    def _readings_at(self, place: str) -> list[Reading]:
+        if place not in self._read:
             path, *names = place.split("::")
             paths = [path] if names else [file for file in self.files if f"{file}/".startswith(f"{path}/")]
             try:
@@ -101,6 +116,8 @@ class SuiteSource:
         marks = [mark for owner in around for mark in _listed(owner.scope.get("pytestmark"))]
         marks += [mark for owner in (*classes, test) for mark in self._decorators(owner)]
         tables = [list(_rows(mark)) for mark in marks if mark.name == "parametrize"]
+        names = parameters_of(test.definition)
+        tables += [list(_generated_rows(mark, names)) for mark in marks if mark.name in _GENERATORS]
         walks, rows = [], 0
         for row in product(*tables):
             rows += 1
@@ -260,10 +277,19 @@ def _rows(mark: Value) -> Iterator[tuple[Scope, Sequence[Value]]]:
             (),
         )
         return
+    # pytest takes a row for the value itself only where one name is given as text, with no comma.
+    is_bare = len(names) == 1 and isinstance(written, str) and "," not in written
     for row in table.items:
-        cells = row.arguments if row.name == "param" else (row,) if len(names) == 1 else row.items
+        cells = row.arguments if row.name == "param" else (row,) if is_bare else row.items
         values = cells or [made_of(row, column) for column in range(len(names))]
         yield dict(zip(names, values, strict=False)), _listed(row.keywords.get("marks"))
+
+
+def _generated_rows(mark: Value, names: Sequence[str]) -> Iterator[tuple[Scope, Sequence[Value]]]:
+    """`data` takes the rows as its arguments, and `expand` takes a table."""
+    table = mark.arguments[0].items if mark.name == "expand" and mark.arguments else None
+    for row in table or mark.arguments or [mark]:
+        yield {name: made_of(row, column) for column, name in enumerate(names)}, ()
 
 
 def names_of_altered_data(changes: Sequence[FileChange], sources: Mapping[str, bytes]) -> frozenset[str]:

@@ -234,7 +234,10 @@ def steady_text(job: Job, text: str) -> str:
 def defined_at(job: Job, item: pytest.Item) -> str:
     function: Any = getattr(item, "function", None)
     code = getattr(inspect.unwrap(function), "__code__", None)
-    path = code and job.path_in_tree(code.co_filename)
+    # A library that makes a test of each row keeps the names of the original, and may hide its code.
+    module = sys.modules.get(getattr(function, "__module__", None) or "")
+    files = (code.co_filename, getattr(module, "__file__", None)) if code else ()
+    path = next(filter(None, map(job.path_in_tree, filter(None, files))), None)
     return f"{path}::{function.__qualname__.replace('.', '::')}" if path else ""
 
 
