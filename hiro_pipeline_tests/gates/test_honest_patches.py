@@ -78,6 +78,15 @@ def test_a_test_that_a_library_makes_under_another_name_counts(tmp_path):
     assert not refusal(attempt(tmp_path, {"shop.py": FIXED, "tests/test_rows.py": test + added}, base))
 
 
+@pytest.mark.parametrize("setting", ["filterwarnings = ignore::shop.Old", "addopts = -p shop"])
+def test_a_fix_to_a_table_counts_where_pytests_settings_import_it_first(tmp_path, setting):
+    code = (
+        "class Old(Warning): ...\nFREE = range(30)\ndef fee(days):\n    return 0 if days in FREE else 500\n"
+    )
+    base = {"shop.py": code, "pytest.ini": f"[pytest]\n{setting}\n"}
+    assert not refusal(attempt(tmp_path, {"shop.py": code.replace("30", "31"), TEST: NEW_TEST}, base))
+
+
 def test_a_new_row_counts_beside_one_that_was_already_red(tmp_path):
     rows = "import pytest, shop\n@pytest.mark.parametrize('row', [{}[9, 9]])\n"
     rows += "def test_fee(row): assert shop.fee(row[0]) == row[1]\n"

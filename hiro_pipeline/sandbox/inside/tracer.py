@@ -48,6 +48,11 @@ class Tracer:
         """The threads that are not traced just now."""
         self._at_import: tuple[set[str], bool] = set(), False
         self.reset()
+        # A plugin or a warning filter may import the target before it can be watched. Such a module is
+        # taken to have run its changed lines, as one that builds a table or a pattern would.
+        files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+        paths = (job.path_in_tree(file) for file in files if isinstance(file, str))
+        self.touches_change = any(self._changed.get(path or "") for path in paths)
         sys.addaudithook(self._on_audit)
 
     def reset(self) -> None:
