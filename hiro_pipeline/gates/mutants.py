@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import islice, zip_longest
+from itertools import islice
 
 from hiro_pipeline.gates.context import GateContext
 from hiro_pipeline.gates.contrast.gate import red_and_green
@@ -15,6 +15,7 @@ from hiro_pipeline.gates.statements import Statement, difference
 from hiro_pipeline.records.layout import FileChange, Role
 from hiro_pipeline.records.syntax import Definition, encoding_of
 from hiro_pipeline.records.text import clip, count, one_line
+from hiro_pipeline.records.turns import round_robin
 from hiro_pipeline.records.verdicts import Judgement
 
 _MOST_MUTANTS, _SECONDS_FOR_ALL, _LEAST_HANG_SECONDS = 3, 15, 1
@@ -80,7 +81,7 @@ def mutants_of(production: Sequence[FileChange], reached: Collection[str]) -> It
             if statement.essence.partition(" ")[2] not in old and not isinstance(statement.node, Definition)
             if any(f"{change.path}:{line}" in reached for line in statement.lines)
         ]
-    return (mutant for turn in zip_longest(*rows) for mutant in turn if mutant)
+    return round_robin(rows)
 
 
 def _mistakes(statement: Statement) -> Iterator[tuple[ast.expr, ast.expr]]:

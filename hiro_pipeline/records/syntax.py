@@ -62,3 +62,15 @@ def final_name(node: ast.AST) -> str:
         case ast.Name(id=name) | ast.Attribute(attr=name):
             return name
     return ""
+
+
+def parameter_names(function: Function) -> list[str]:
+    return [node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)]
+
+
+def defaults_of(signature: ast.arguments) -> dict[str, ast.expr]:
+    positional = zip(
+        reversed([*signature.posonlyargs, *signature.args]), reversed(signature.defaults), strict=False
+    )
+    by_keyword = zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
+    return {parameter.arg: default for parameter, default in (*positional, *by_keyword) if default}

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from itertools import chain, zip_longest
 
 from hiro_pipeline.builders.context.passages import Index, Passage
 from hiro_pipeline.builders.context.ranking import Clues, Executed, lines_run_by
@@ -12,6 +11,7 @@ from hiro_pipeline.builders.interface import BuildFolder
 from hiro_pipeline.builders.prompts.context import PromptContext
 from hiro_pipeline.records.building import BuildTask
 from hiro_pipeline.records.text import clip
+from hiro_pipeline.records.turns import round_robin
 from hiro_pipeline.records.verdicts import Obstacle
 
 _HEADINGS_BYTES = 100
@@ -85,7 +85,7 @@ class Prompter:
     def _wanted(self, task: BuildTask) -> list[Passage]:
         found = [self.index.look_up(wish) for wish in [*self.wishes, *self.context.hints(task)]]
         # In turns, so that one large class does not crowd out the other wishes.
-        return [passage for passage in chain(*zip_longest(*found)) if passage]
+        return list(round_robin(found))
 
     def _full(self, question: Question, room: int) -> Prompt:
         # A long report or history is shortened until the code has a fair part of the room.

@@ -7,7 +7,14 @@ from dataclasses import replace
 from hiro_pipeline.gates.contrast.contract import new_doctests, only_the_doctests
 from hiro_pipeline.gates.statements import statements_in
 from hiro_pipeline.records.layout import FileChange
-from hiro_pipeline.records.syntax import Definition, Function, bound_name, encoding_of, parse_to_edit
+from hiro_pipeline.records.syntax import (
+    Definition,
+    Function,
+    bound_name,
+    encoding_of,
+    parameter_names,
+    parse_to_edit,
+)
 
 # A new member is there for tests alone. Production code that asked for it would change its ways.
 _PLACEHOLDERS = """
@@ -57,19 +64,15 @@ def _module(change: FileChange, tests: Sequence[str]) -> FileChange:
 
 def _add_parameters(module: ast.Module, patched: bytes | None) -> None:
     functions = (one.node for one in statements_in(patched) if isinstance(one.node, Function))
-    wanted = {function.name: _parameters(function) for function in functions}
+    wanted = {function.name: set(parameter_names(function)) for function in functions}
     for function in ast.walk(module):
         if isinstance(function, Function) and not function.args.kwarg:
-            unknown = wanted.get(function.name, set()) - _parameters(function)
+            unknown = wanted.get(function.name, set()).difference(parameter_names(function))
             for name in sorted(
                 unknown - {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
             ):
                 function.args.kwonlyargs.append(ast.arg(name))
                 function.args.kw_defaults.append(ast.Constant(None))
-
-
-def _parameters(function: Function) -> set[str]:
-    return {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
 
 
 def _names(source: bytes | None) -> Iterator[tuple[str, ...]]:

@@ -11,7 +11,14 @@ from functools import cached_property
 from hiro_pipeline.gates.differences.source import names_bound
 from hiro_pipeline.gates.statements import Statement, difference
 from hiro_pipeline.records.layout import FileChange
-from hiro_pipeline.records.syntax import Function, bound_name, final_name, module_of, root_name
+from hiro_pipeline.records.syntax import (
+    Function,
+    bound_name,
+    final_name,
+    module_of,
+    parameter_names,
+    root_name,
+)
 
 _MOST_FILES = 60
 _READS_ANNOTATIONS = re.compile(rb"__annotations__|get_type_hints|__origin__|get_origin|\.annotation\b")
@@ -149,12 +156,12 @@ class ChangedCode:
 
     def given_other_parameters(self, name: str) -> list[Function]:
         """The plain public methods of this class whose parameters the patch changes, as they were."""
-        now = {(owner, one.name): _parameters(one) for _, owner, one in self.new.functions}
+        now = {(owner, one.name): parameter_names(one) for _, owner, one in self.new.functions}
         return [
             one
             for _, owner, one in self.old.functions
             if owner in self.ancestry(name) and one.name[0] != "_" and not one.decorator_list
-            if now.get((owner, one.name), _parameters(one)) != _parameters(one)
+            if now.get((owner, one.name), parameter_names(one)) != parameter_names(one)
         ]
 
     def public_methods(self, classes: Iterable[str]) -> list[Function]:
@@ -284,10 +291,6 @@ def _outside_functions(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
             yield from _outside_functions(statement.body)
         elif not isinstance(statement, Function | ast.Import | ast.ImportFrom):
             yield statement
-
-
-def _parameters(function: Function) -> list[str]:
-    return [node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)]
 
 
 def _span(node: ast.stmt) -> range:

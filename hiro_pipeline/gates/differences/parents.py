@@ -8,16 +8,9 @@ from functools import cached_property
 from textwrap import indent
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
-from hiro_pipeline.gates.differences.source import (
-    TextReplacement,
-    bound_in,
-    code,
-    needed_by,
-)
-from hiro_pipeline.gates.differences.values import (
-    VariedValue,
-)
-from hiro_pipeline.records.syntax import Function, final_name, root_name
+from hiro_pipeline.gates.differences.source import TextReplacement, bound_in, code, needed_by
+from hiro_pipeline.gates.differences.values import VariedValue
+from hiro_pipeline.records.syntax import Function, defaults_of, final_name, root_name
 from hiro_pipeline.sandbox.programs import Program, ProgramResult
 
 _LITERALS = ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict
@@ -191,11 +184,10 @@ def _override_of(method: Function) -> str:
     """It takes what the base's method takes, and hands that on. Only a default that is a literal is kept."""
     given = method.args
     ordered = [*given.posonlyargs, *given.args][1:]
-    defaults = dict(zip(reversed(ordered), reversed(given.defaults), strict=False))
-    defaults |= {one: value for one, value in zip(given.kwonlyargs, given.kw_defaults, strict=True) if value}
+    defaults = defaults_of(given)
 
     def parameter(one: ast.arg) -> str:
-        if (default := defaults.get(one)) is None:
+        if (default := defaults.get(one.arg)) is None:
             return one.arg
         needs_a_name = any(isinstance(node, ast.Name) for node in ast.walk(default))
         return f"{one.arg}={None if needs_a_name else ast.unparse(default)}"

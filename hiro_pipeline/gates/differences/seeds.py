@@ -8,7 +8,7 @@ from ast import get_docstring
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import PurePosixPath
 from random import Random
 from textwrap import dedent
@@ -19,6 +19,7 @@ from hiro_pipeline.gates.differences.source import bound_in, code, names_bound, 
 from hiro_pipeline.records.cases import Call
 from hiro_pipeline.records.layout import FileChange, is_test_module
 from hiro_pipeline.records.syntax import module_of
+from hiro_pipeline.records.turns import round_robin
 from hiro_pipeline.sandbox.programs import Program, module_name
 
 _MOST_FILES, _MOST_ROWS, _LONGEST = 30, 24, 12_000
@@ -75,7 +76,7 @@ def seeds_of_tests(
     # Every test gets its turn before any gets many.
     for start in range(0, len(rows), 300):
         yield from (seed for one in rows[start : start + 300] for seed in islice(one, 2))
-    yield from (seed for turn in zip_longest(*rows) for seed in turn if seed)
+    yield from round_robin(rows)
 
 
 def _seeds_of(test: InlinedTest, before: InlinedTest | None, is_asked_for: bool) -> Iterator[Seed]:

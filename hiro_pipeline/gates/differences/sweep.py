@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, product, zip_longest
+from itertools import islice, product
 
 from hiro_pipeline.gates.differences.changed_code import ChangedCode
 from hiro_pipeline.gates.differences.parents import Parent, Variation
@@ -20,6 +20,7 @@ from hiro_pipeline.gates.differences.variations import (
     slots_of,
 )
 from hiro_pipeline.records.syntax import Function, final_name
+from hiro_pipeline.records.turns import round_robin
 from hiro_pipeline.sandbox.programs import VALUE
 
 _CALLS, _PLAIN_CALLS, _VALUES_OF_A_NAME, _TEXTS, _CLASSES, _SUBCLASSES = 15, 3, 3, 5, 12, 30
@@ -90,8 +91,7 @@ def sweep(
         _in_other_places([*parents, *others], variations, changed),
         _with_other_parts(parents, variations, changed),
     )
-    turns = zip_longest(arguments, keywords, mentioned_keywords, *values, *classes)
-    in_turn = (one for turn in turns for one in turn if one)
+    in_turn = round_robin([arguments, keywords, mentioned_keywords, *values, *classes])
     return (replace(one, program=with_imports(one.program)) for one in in_turn)
 
 
@@ -177,7 +177,7 @@ def _annotations(parents: Sequence[Parent]) -> Iterator[Variation]:
         ]
         for parent, index, node in sites[:_ANNOTATIONS]
     )
-    return (one for turn in zip_longest(*forms) for one in turn if one)
+    return round_robin(forms)
 
 
 def _in_other_time_zones(parents: Sequence[Parent], changed: ChangedCode) -> Iterator[Variation]:
@@ -264,7 +264,7 @@ def _with_other_parts(
         ]
         for parent, index, inner in islice(sites.values(), _PLAIN_CALLS)
     )
-    return islice((one for turn in zip_longest(*parts) for one in turn if one), _PARTS)
+    return islice(round_robin(parts), _PARTS)
 
 
 def _uses(parents: Sequence[Parent], variations: Variations, changed: ChangedCode) -> Iterator[Variation]:

@@ -10,13 +10,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, zip_longest
+from itertools import accumulate
 from random import Random
 
 from hiro_pipeline.gates.differences.findings import Evaluated, change_between, marks_of
 from hiro_pipeline.gates.differences.parents import Parent, Variation
 from hiro_pipeline.gates.differences.source import code, needed_by
 from hiro_pipeline.gates.differences.values import TOKEN, Neighbours, is_malformed
+from hiro_pipeline.records.turns import round_robin
 from hiro_pipeline.sandbox.programs import Program, ProgramResult
 
 _LONGEST, _SITES_OF_A_WAY, _FOLLOWING = 1500, 60, 4
@@ -145,4 +146,4 @@ def in_turn(texts: Iterable[VariedText]) -> Iterator[VariedText]:
     by_way = defaultdict(list)
     for one in sorted(texts, key=lambda one: (is_malformed(one.text), len(one.text))):
         by_way[one.site.way].append(one)
-    return (one for turn in zip_longest(*by_way.values()) for one in turn if one)
+    return round_robin(by_way.values())

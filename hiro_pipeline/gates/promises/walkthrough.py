@@ -18,7 +18,7 @@ from typing import Any, Self
 from hiro_pipeline.gates.promises.extensions import marked
 from hiro_pipeline.gates.promises.folding import UNWRITTEN, folded, is_scalar, rebound_names
 from hiro_pipeline.records.layout import is_an_assertion
-from hiro_pipeline.records.syntax import Definition, Function, is_inert, root_name
+from hiro_pipeline.records.syntax import Definition, Function, defaults_of, is_inert, root_name
 
 ALWAYS = 0
 _RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -255,12 +255,10 @@ class Walkthrough:
         assert isinstance(node, Function) and function.scope is not None
         frame = Frame(function.scope, {}, condition, rebound=rebound_names(node))
         frame.local = {name: frame.holding(name, value) for name, value in given.items()}
-        positional = [*node.args.posonlyargs, *node.args.args]
-        defaults = [*zip(reversed(positional), reversed(node.args.defaults), strict=False)]
-        for parameter, default in [*defaults, *zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)]:
-            if default and parameter.arg not in given:
-                value = frame.holding(parameter.arg, self.value(default, frame))
-                frame.local[parameter.arg] = _unsettled(value) if "**" in given else value
+        for name, default in defaults_of(node.args).items():
+            if name not in given:
+                value = frame.holding(name, self.value(default, frame))
+                frame.local[name] = _unsettled(value) if "**" in given else value
         self._entered.append(node)
         self.block(node.body, frame)
         self._entered.pop()
